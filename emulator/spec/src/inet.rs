@@ -1,0 +1,100 @@
+//! Ethernet, IP, TCP and UDP headers, as bit offset and width.
+
+pub mod ethertype {
+    pub const IPV4: u16 = 0x0800;
+    pub const IPV6: u16 = 0x86dd;
+    pub const CUSTOMER_VLAN: u16 = 0x8100;
+    pub const SERVICE_VLAN: u16 = 0x88a8;
+}
+
+pub mod protocol {
+    pub const HOP_BY_HOP: u8 = 0;
+    pub const TCP: u8 = 6;
+    pub const UDP: u8 = 17;
+    pub const ROUTING: u8 = 43;
+    pub const FRAGMENT: u8 = 44;
+    pub const DESTINATION_OPTIONS: u8 = 60;
+}
+
+crate::layout! {
+    pub mod ethernet[14] {
+        DESTINATION: u64 = (0, 48),
+        SOURCE: u64 = (48, 48),
+        ETHERTYPE: u16 = (96, 16),
+    }
+
+    /// What follows a VLAN ethertype.
+    pub mod vlan[4] {
+        TAG: u16 = (0, 16),
+        ETHERTYPE: u16 = (16, 16),
+    }
+
+    pub mod vlan_tag[2] {
+        PRIORITY: u8 = (0, 3),
+        DROP_ELIGIBLE: bool = (3, 1),
+        ID: u16 = (4, 12),
+    }
+
+    pub mod traffic_class[1] {
+        DSCP: u8 = (0, 6),
+        ECN: u8 = (6, 2),
+    }
+
+    pub mod ipv4[20] {
+        VERSION: u8 = (0, 4),
+        HEADER_WORDS: u8 = (4, 4),
+        TRAFFIC_CLASS: u8 = (8, 8),
+        TOTAL_LENGTH: u16 = (16, 16),
+        IDENTIFICATION: u16 = (32, 16),
+        DONT_FRAGMENT: bool = (49, 1),
+        MORE_FRAGMENTS: bool = (50, 1),
+        FRAGMENT_OFFSET: u16 = (51, 13),
+        TIME_TO_LIVE: u8 = (64, 8),
+        PROTOCOL: u8 = (72, 8),
+        CHECKSUM: u16 = (80, 16),
+        SOURCE: u32 = (96, 32),
+        DESTINATION: u32 = (128, 32),
+    }
+
+    pub mod ipv6[40] {
+        VERSION: u8 = (0, 4),
+        TRAFFIC_CLASS: u8 = (4, 8),
+        FLOW_LABEL: u32 = (12, 20),
+        PAYLOAD_LENGTH: u16 = (32, 16),
+        NEXT_HEADER: u8 = (48, 8),
+        HOP_LIMIT: u8 = (56, 8),
+        SOURCE: bytes = (64, 128),
+        DESTINATION: bytes = (192, 128),
+    }
+
+    pub mod ipv6_extension[8] {
+        NEXT_HEADER: u8 = (0, 8),
+        /// In units of eight bytes, after the first eight.
+        LENGTH: u8 = (8, 8),
+    }
+
+    pub mod udp[8] {
+        SOURCE_PORT: u16 = (0, 16),
+        DESTINATION_PORT: u16 = (16, 16),
+        LENGTH: u16 = (32, 16),
+        CHECKSUM: u16 = (48, 16),
+    }
+
+    pub mod tcp[20] {
+        SOURCE_PORT: u16 = (0, 16),
+        DESTINATION_PORT: u16 = (16, 16),
+        SEQUENCE: u32 = (32, 32),
+        HEADER_WORDS: u8 = (96, 4),
+        FLAGS: u16 = (103, 9),
+        CHECKSUM: u16 = (128, 16),
+    }
+}
+
+pub mod tcp_flag {
+    pub const FIN: u16 = 0x01;
+    pub const PSH: u16 = 0x08;
+    pub const CWR: u16 = 0x80;
+}
+
+/// The ECN value that marks congestion.
+pub const CONGESTION_EXPERIENCED: u8 = 3;

@@ -1,0 +1,119 @@
+//! Declaring a structure's fields, and the table that describes them.
+
+/// A field's name and place, in bits from the most significant of the first byte.
+#[derive(Clone, Copy, Debug)]
+pub struct Span {
+    pub name: &'static str,
+    pub offset: usize,
+    pub width: usize,
+}
+
+impl Span {
+    #[doc(hidden)]
+    pub const fn bit(byte: usize, bit: usize) -> usize {
+        byte * 8 + bit
+    }
+}
+
+/// The declared fields of a structure, for decoders and for checks against other sources.
+#[derive(Clone, Copy, Debug)]
+pub struct Layout {
+    pub name: &'static str,
+    /// In bytes.
+    pub size: usize,
+    pub fields: &'static [Span],
+}
+
+impl Layout {
+    #[doc(hidden)]
+    pub const fn checked(self) -> Self {
+        let mut index = 0;
+        while index < self.fields.len() {
+            let field = self.fields[index];
+            assert!(field.offset + field.width <= self.size * 8, "a field ends past its structure");
+            let mut earlier = 0;
+            while earlier < index {
+                let other = self.fields[earlier];
+                let apart = other.offset + other.width <= field.offset
+                    || field.offset + field.width <= other.offset;
+                assert!(apart, "two fields overlap");
+                earlier += 1;
+            }
+            index += 1;
+        }
+        self
+    }
+}
+
+/// Declares a structure as a module with a constant for each field, `SIZE` in bytes, and `LAYOUT`.
+///
+/// A place is `(bit offset, width)` as mlx5 and the RFCs give it, or `(byte, bit, width)` as the
+/// InfiniBand specification does. Both count from the most significant bit. The type `bytes`
+/// makes a [`Region`](crate::Region), and any other a [`Field`](crate::Field).
+///
+/// ```
+/// wasmnic_spec::layout! {
+///     pub mod aeth[4] {
+///         SYNDROME: u8 = (0, 0, 8),
+///         MSN: u32 = (0x8, 24),
+///     }
+/// }
+/// assert_eq!(aeth::MSN.get(&[0x1f, 0, 1, 2]), 0x102);
+/// ```
+///
+/// Fields that overlap, end past the structure or exceed their type fail to compile:
+///
+/// ```compile_fail,E0080
+/// wasmnic_spec::layout! { mod overlapping[4] { A: u8 = (0, 8), B: u8 = (7, 8) } }
+/// ```
+///
+/// ```compile_fail,E0080
+/// wasmnic_spec::layout! { mod overhanging[4] { A: u16 = (24, 16) } }
+/// ```
+///
+/// ```compile_fail,E0080
+/// wasmnic_spec::layout! { mod oversized[4] { A: u8 = (0, 9) } }
+/// ```
+#[macro_export]
+macro_rules! layout {
+    ($(
+        $(#[$attribute:meta])*
+        $visibility:vis mod $name:ident[$size:expr] {
+            $($(#[$field_attribute:meta])* $field:ident: $kind:tt = $place:tt),* $(,)?
+        }
+    )*) => {$(
+        $(#[$attribute])*
+        $visibility mod $name {
+            pub const SIZE: usize = $size;
+            pub const LAYOUT: $crate::Layout = $crate::Layout {
+                name: stringify!($name),
+                size: SIZE,
+                fields: &[$($crate::Span {
+                    name: stringify!($field),
+                    offset: $crate::layout!(@offset $place),
+                    width: $crate::layout!(@width $place),
+                }),*],
+            }
+            .checked();
+            const _: $crate::Layout = LAYOUT;
+
+            $($crate::layout!(
+                @field $(#[$field_attribute])* $field, $kind,
+                $crate::layout!(@offset $place), $crate::layout!(@width $place)
+            );)*
+        }
+    )*};
+    (@offset ($offset:expr, $width:expr)) => { $offset };
+    (@offset ($byte:expr, $bit:expr, $width:expr)) => { $crate::Span::bit($byte, $bit) };
+    (@width ($offset:expr, $width:expr)) => { $width };
+    (@width ($byte:expr, $bit:expr, $width:expr)) => { $width };
+    (@field $(#[$attribute:meta])* $field:ident, bytes, $offset:expr, $width:expr) => {
+        $(#[$attribute])*
+        pub const $field: $crate::Region<{ $offset / 8 }, { $width / 8 }> =
+            $crate::Region::aligned($offset, $width);
+    };
+    (@field $(#[$attribute:meta])* $field:ident, $kind:ty, $offset:expr, $width:expr) => {
+        $(#[$attribute])*
+        pub const $field: $crate::Field<$kind, { $offset }, { $width }> = $crate::Field::CHECKED;
+    };
+}

@@ -1,0 +1,2 @@
+//! wasmnic
+fn main() {}

@@ -1,0 +1,1 @@
+//! A device that the stock mlx5 drivers bind to.

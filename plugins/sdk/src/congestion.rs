@@ -1,0 +1,38 @@
+//! Congestion control plugins. `wit/congestion.wit` says what each call means.
+
+pub use crate::bindings::congestion::exports::wasmnic::plugin::congestion::{
+    Acknowledged, Action, Allowance, Event, Feedback, Interests, Opened, Outcome, Sent,
+};
+use crate::types::{Boot, Instant};
+
+pub trait Congestion: Sized {
+    fn start(boot: &Boot) -> Result<(Self, Interests), String>;
+    fn step(&mut self, now: Instant, events: &[Event]) -> Outcome;
+}
+
+/// Makes a component of a type that implements [`Congestion`].
+#[macro_export]
+macro_rules! export_congestion {
+    ($plugin:ty) => {
+        #[cfg(target_arch = "wasm32")]
+        const _: () = {
+            use $crate::bindings::congestion::exports::wasmnic::plugin::congestion as wit;
+            use $crate::{congestion::Congestion, runtime::Instance, types};
+
+            static PLUGIN: Instance<$plugin> = Instance::empty();
+            struct Component;
+
+            impl wit::Guest for Component {
+                fn start(boot: types::Boot) -> ::std::result::Result<wit::Interests, String> {
+                    PLUGIN.start(&boot, Congestion::start)
+                }
+
+                fn step(now: u64, events: Vec<wit::Event>) -> wit::Outcome {
+                    PLUGIN.with(|it| Congestion::step(it, now, &events))
+                }
+            }
+
+            $crate::bindings::congestion::export_congestion_bindings!(Component);
+        };
+    };
+}

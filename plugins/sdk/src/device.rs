@@ -1,0 +1,129 @@
+//! Device plugins. `wit/device.wit` says what each call means.
+
+pub use crate::bindings::device::exports::wasmnic::plugin::device::{
+    Bar, Completion, Demand, Destination, Event, FrameDone, FrameFlags, MessageDone, Offloads,
+    Operation, Origin, PciFunction, Receive, ReceiveFailed, Receives, Request, RequestDone,
+    RequestFlags, Requests, Segment, Target,
+};
+pub use crate::bindings::device::wasmnic::plugin::{
+    bus, clock, counters, keys, port, queue_pairs, receive_queues, steering,
+};
+use crate::types::{Boot, Counter, Instant, IpAddress, QpState, Qpn, Service, Status};
+
+pub trait Device: Sized {
+    fn start(host: &mut impl Host, boot: &Boot) -> Result<(Self, PciFunction), String>;
+    fn read(&mut self, host: &mut impl Host, bar: u8, offset: u64, size: u8) -> u64;
+    fn write(&mut self, host: &mut impl Host, bar: u8, offset: u64, size: u8, value: u64);
+    fn fetch_requests(&mut self, host: &mut impl Host, demands: &[Demand]) -> Requests;
+    fn fetch_receives(&mut self, host: &mut impl Host, demands: &[Demand]) -> Receives;
+    fn execute(&mut self, host: &mut impl Host, qp: Qpn, tag: u32) -> Status;
+    fn complete(&mut self, host: &mut impl Host, completions: &[Completion]);
+    fn notify(&mut self, host: &mut impl Host, event: Event);
+}
+
+crate::imports::imports! {
+    /// What a device can ask of the emulator.
+    pub trait Host {
+        fn read(address: u64, length: u32) -> Option<Vec<u8>> = bus::read;
+        fn read_word(address: u64) -> Option<u32> = bus::read_word;
+        fn write(address: u64, data: &[u8]) -> bool = bus::write;
+        fn publish(address: u64, entries: &[u8], entry_size: u32) -> bool = bus::publish;
+        fn interrupt(vector: u16) = bus::interrupt;
+
+        fn now() -> Instant = clock::now;
+        fn wake_at(deadline: Instant) = clock::wake_at;
+
+        fn put_key(key: keys::MemoryKey) -> bool = keys::put;
+        fn put_pages(index: u32, first: u32, pages: &[u64]) -> bool = keys::put_pages;
+        fn put_pieces(index: u32, first: u32, pieces: &[keys::Piece]) -> bool = keys::put_pieces;
+        fn key_is_valid(index: u32) -> bool = keys::is_valid;
+        fn remove_key(index: u32) = keys::remove;
+        fn read_by_key(qp: Qpn, key: u32, address: u64, length: u32) -> Option<Vec<u8>>
+            = keys::read;
+
+        fn create_qp(qp: Qpn, service: Service) -> bool = queue_pairs::create;
+        fn configure_qp(qp: Qpn, settings: queue_pairs::Settings) = queue_pairs::configure;
+        fn set_qp_state(qp: Qpn, state: QpState) = queue_pairs::set_state;
+        fn qp_state(qp: Qpn) -> QpState = queue_pairs::state;
+        fn query_qp(qp: Qpn) = queue_pairs::query;
+        fn ring(qp: Qpn) = queue_pairs::ring;
+        fn destroy_qp(qp: Qpn) = queue_pairs::destroy;
+        fn set_members(group: IpAddress, members: &[Qpn]) -> bool = queue_pairs::set_members;
+
+        fn put_receive_queue(queue: u32, settings: receive_queues::ReceiveQueue) -> bool
+            = receive_queues::put;
+        fn remove_receive_queue(queue: u32) = receive_queues::remove;
+
+        fn put_table(table: u32, miss: Option<u32>) -> bool = steering::put_table;
+        fn remove_table(table: u32) = steering::remove_table;
+        fn put_rule(table: u32, position: u32, rule: &steering::Rule) -> bool = steering::put_rule;
+        fn remove_rule(table: u32, position: u32) = steering::remove_rule;
+        fn put_group(id: u32, group: &steering::Group) -> bool = steering::put_group;
+        fn remove_group(id: u32) = steering::remove_group;
+        fn set_roots(tables: &[u32]) = steering::set_roots;
+        fn set_loopback(frames: steering::Casts) = steering::set_loopback;
+
+        fn set_port_enabled(enabled: bool) = port::set_enabled;
+        fn set_max_frame(length: u16) = port::set_max_frame;
+        fn has_link() -> bool = port::has_link;
+        fn set_addresses(addresses: &[port::LocalAddress]) = port::set_addresses;
+
+        fn port_counters() -> counters::PortCounters = counters::read_port;
+        fn counter(counter_set: u32, counter: Counter) -> u64 = counters::read;
+        fn clear_counters(counter_set: u32) = counters::clear;
+        fn flow_counter(flow_counter: u32) -> counters::Tally = counters::read_flow;
+        fn clear_flow_counter(flow_counter: u32) = counters::clear_flow;
+    }
+}
+
+/// Makes a component of a type that implements [`Device`].
+#[macro_export]
+macro_rules! export_device {
+    ($plugin:ty) => {
+        #[cfg(target_arch = "wasm32")]
+        const _: () = {
+            use $crate::bindings::device::exports::wasmnic::plugin::device as wit;
+            use $crate::device::{Device, Emulator};
+            use $crate::{runtime::Instance, types};
+
+            static PLUGIN: Instance<$plugin> = Instance::empty();
+            struct Component;
+
+            impl wit::Guest for Component {
+                fn start(boot: types::Boot) -> ::std::result::Result<wit::PciFunction, String> {
+                    PLUGIN.start(&boot, |boot| Device::start(&mut Emulator, boot))
+                }
+
+                fn read(bar: u8, offset: u64, size: u8) -> u64 {
+                    PLUGIN.with(|it| Device::read(it, &mut Emulator, bar, offset, size))
+                }
+
+                fn write(bar: u8, offset: u64, size: u8, value: u64) {
+                    PLUGIN.with(|it| Device::write(it, &mut Emulator, bar, offset, size, value));
+                }
+
+                fn fetch_requests(demands: Vec<wit::Demand>) -> wit::Requests {
+                    PLUGIN.with(|it| Device::fetch_requests(it, &mut Emulator, &demands))
+                }
+
+                fn fetch_receives(demands: Vec<wit::Demand>) -> wit::Receives {
+                    PLUGIN.with(|it| Device::fetch_receives(it, &mut Emulator, &demands))
+                }
+
+                fn execute(qp: types::Qpn, tag: u32) -> types::Status {
+                    PLUGIN.with(|it| Device::execute(it, &mut Emulator, qp, tag))
+                }
+
+                fn complete(completions: Vec<wit::Completion>) {
+                    PLUGIN.with(|it| Device::complete(it, &mut Emulator, &completions));
+                }
+
+                fn notify(event: wit::Event) {
+                    PLUGIN.with(|it| Device::notify(it, &mut Emulator, event));
+                }
+            }
+
+            $crate::bindings::device::export_device_bindings!(Component);
+        };
+    };
+}

@@ -1,0 +1,34 @@
+//! The SDK for wasmnic plugins.
+//!
+//! A plugin is a plain Rust type that implements the trait of its kind, and one macro call that
+//! makes a component of it. Its imports reach it through a trait too, so the same source runs
+//! natively in unit tests. The `log` crate's macros and panic messages reach the emulator's log.
+//!
+//! | Kind | Trait | Macro |
+//! |---|---|---|
+//! | device | [`device::Device`] | [`export_device!`] |
+//! | transport | [`transport::Transport`] | [`export_transport!`] |
+//! | ICRC | [`icrc::Icrc`] | [`export_icrc!`] |
+//! | congestion | [`congestion::Congestion`] | [`export_congestion!`] |
+
+#[doc(hidden)]
+pub mod bindings;
+pub mod congestion;
+pub mod device;
+pub mod icrc;
+mod imports;
+#[doc(hidden)]
+pub mod runtime;
+pub mod transport;
+
+pub use bindings::device::wasmnic::plugin::types;
+
+impl types::Boot {
+    /// For a plugin that takes no parameters, so that a misplaced one is not ignored.
+    pub fn refuse_parameters(&self) -> Result<(), String> {
+        match self.parameters.first() {
+            Some(parameter) => Err(format!("unknown parameter `{}`", parameter.name)),
+            None => Ok(()),
+        }
+    }
+}
