@@ -1,0 +1,107 @@
+//! Builds the lab's parts from Debian's packages and keeps them.
+//!
+//! Each entry is the product of a script in `recipes/`, and is named after a checksum of that
+//! script. No entry refers to its own location, so the cache can be moved.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, io};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::process;
+
+const DEFAULT_MIRROR: &str = "http://deb.debian.org/debian";
+
+/// Programs that the recipes call, each with its Debian package.
+const HOST_TOOLS: [(&str, &str); 4] = [
+    ("mmdebstrap", "mmdebstrap"),
+    ("fakeroot", "fakeroot"),
+    ("mkfs.ext4", "e2fsprogs"),
+    ("unxz", "xz-utils"),
+];
+
+pub struct Cache {
+    folder: PathBuf,
+}
+
+impl Cache {
+    pub fn open() -> Result<Self> {
+        let base = dirs::cache_dir().context("no cache folder: set XDG_CACHE_HOME")?;
+        Ok(Self { folder: base.join("wasmnic/lab") })
+    }
+
+    pub fn qemu(&self) -> Result<PathBuf> {
+        self.entry("qemu", include_str!("recipes/qemu.sh"), &[])
+    }
+
+    pub fn root(&self) -> Result<PathBuf> {
+        self.entry("root", include_str!("recipes/root.sh"), &[])
+    }
+
+    pub fn kernel(&self, suite: &str) -> Result<PathBuf> {
+        let name = format!("kernel-{suite}");
+        self.entry(&name, include_str!("recipes/kernel.sh"), &[suite])
+    }
+
+    fn entry(&self, name: &str, recipe: &str, arguments: &[&str]) -> Result<PathBuf> {
+        let script = [include_str!("recipes/common.sh"), recipe].concat();
+        let checksum = crc32fast::hash(script.as_bytes());
+        let entry = self.folder.join(format!("{name}-{checksum:08x}"));
+        if !entry.exists() {
+            self.build(&entry, &script, arguments)
+                .with_context(|| format!("cannot build {}", entry.display()))?;
+        }
+        Ok(entry)
+    }
+
+    fn build(&self, entry: &Path, script: &str, arguments: &[&str]) -> Result<()> {
+        fs::create_dir_all(&self.folder)?;
+        let lock = File::create(self.folder.join("lock"))?;
+        lock.lock()?;
+        if entry.exists() {
+            return Ok(());
+        }
+
+        // Only root has mkfs.ext4 on its PATH.
+        let mut path = env::var_os("PATH").unwrap_or_default();
+        path.push(":/usr/sbin:/sbin");
+        for (tool, package) in HOST_TOOLS {
+            ensure!(
+                which::which_in(tool, Some(&path), ".").is_ok(),
+                "{tool} is missing: install the package {package}"
+            );
+        }
+
+        eprintln!("wasmnic-lab: building {}", entry.display());
+        let partial = self.folder.join("partial");
+        if partial.exists() {
+            fs::remove_dir_all(&partial)?;
+        }
+        fs::create_dir(&partial)?;
+        let status = Command::new("fakeroot")
+            .args(["bash", "-c", script, "recipe", &mirror()])
+            .args(arguments)
+            .env("PATH", path)
+            .current_dir(&partial)
+            .stdin(Stdio::null())
+            .stdout(io::stderr())
+            .status()?;
+        ensure!(status.success(), "its recipe ended with {status}");
+        Ok(fs::rename(partial, entry)?)
+    }
+}
+
+fn mirror() -> String {
+    env::var("WASMNIC_LAB_MIRROR")
+        .ok()
+        .or_else(host_mirror)
+        .unwrap_or_else(|| DEFAULT_MIRROR.to_owned())
+}
+
+fn host_mirror() -> Option<String> {
+    let query = ["indextargets", "--format", "$(REPO_URI)", "Label: Debian"];
+    let mirrors = process::output(Command::new("apt-get").args(query)).ok()?;
+    mirrors.lines().next().map(str::to_owned)
+}

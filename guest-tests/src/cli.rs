@@ -1,0 +1,100 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
+
+use crate::kernel::KernelChoice;
+
+#[derive(Parser)]
+#[command(version, about)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Boot guests, run a script in each, and exit with the result
+    Run {
+        #[command(flatten)]
+        options: Options,
+        /// Fail the run if the guests take longer than this
+        #[arg(long, value_name = "SECONDS", default_value_t = 600, value_parser = value_parser!(u32).range(1..))]
+        timeout: u32,
+        /// The script and its arguments
+        #[arg(value_name = "SCRIPT", required = true, trailing_var_arg = true)]
+        command: Vec<String>,
+    },
+    /// Boot guests and give a prompt in the first
+    Shell {
+        #[command(flatten)]
+        options: Options,
+        /// A script for the other guests, and its arguments
+        #[arg(value_name = "SCRIPT", trailing_var_arg = true)]
+        command: Vec<String>,
+    },
+    /// Fill the cache now instead of on first use
+    Prepare,
+    /// Print the folder of a guest kernel's headers
+    Headers {
+        /// `stable` or `new`
+        #[arg(long, default_value = "stable")]
+        kernel: KernelChoice,
+    },
+}
+
+#[derive(Args)]
+pub struct Options {
+    /// How many guests to boot
+    #[arg(long, value_name = "COUNT", default_value_t = 2, value_parser = value_parser!(u8).range(1..=254))]
+    pub guests: u8,
+    /// The wasmnic config [default: one mlx5 NIC for each guest]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Join the guests by QEMU's virtio-net and Soft-RoCE, without wasmnic
+    #[arg(long, conflicts_with_all = ["config", "capture"])]
+    pub soft_roce: bool,
+    /// Have wasmnic write the frames on its switch to this file
+    #[arg(long, value_name = "FILE")]
+    pub capture: Option<PathBuf>,
+    /// `stable`, `new`, or a folder with vmlinuz and lib/modules
+    #[arg(long, default_value = "stable")]
+    pub kernel: KernelChoice,
+    /// Add to the kernel's command line
+    #[arg(long, value_name = "ARGUMENTS")]
+    pub append: Vec<String>,
+    /// How QEMU runs the guests [default: kvm if it works, else tcg]
+    #[arg(long)]
+    pub accel: Option<Accelerator>,
+    /// Memory of each guest
+    #[arg(long, value_name = "MIB", default_value_t = 1024, value_parser = value_parser!(u32).range(256..))]
+    pub memory: u32,
+    /// CPUs of each guest
+    #[arg(long, value_name = "COUNT", default_value_t = 1, value_parser = value_parser!(u8).range(1..))]
+    pub cpus: u8,
+    /// Put the NIC behind an IOMMU
+    #[arg(long)]
+    pub iommu: bool,
+    /// The NIC's MTU; the default leaves room for RoCE packets of 4096 bytes
+    #[arg(long, value_name = "BYTES", default_value_t = 4200, value_parser = value_parser!(u16).range(1280..))]
+    pub mtu: u16,
+    /// Start the script with the NIC's driver not yet loaded
+    #[arg(long)]
+    pub no_nic_up: bool,
+    /// Mount this folder, writable, at /share in every guest
+    #[arg(long, value_name = "FOLDER")]
+    pub share: Option<PathBuf>,
+    /// Where to keep consoles and logs [default: a new folder in wasmnic-lab-out]
+    #[arg(long, value_name = "FOLDER")]
+    pub out: Option<PathBuf>,
+    /// Add one argument to every QEMU command line
+    #[arg(long, value_name = "ARGUMENT", allow_hyphen_values = true)]
+    pub qemu_arg: Vec<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Accelerator {
+    Kvm,
+    Tcg,
+}

@@ -1,0 +1,134 @@
+//! One run: starts everything, watches it, and gives the verdict.
+
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use crate::cache::Cache;
+use crate::cli::Options;
+use crate::guest::{Guest, State};
+use crate::logs;
+use crate::machine::Machine;
+use crate::network::{self, Emulator};
+use crate::process::POLL_INTERVAL;
+use crate::run_folder::{Job, RunFolder};
+
+const GUEST_FAULT: u8 = 1;
+
+/// As timeout(1) has it.
+const TIMED_OUT: u8 = 124;
+
+enum Verdict {
+    Passed,
+    Failed { status: u8, reason: String },
+    Interrupted { signal: u8 },
+}
+
+pub fn run(cache: &Cache, options: &Options, job: &Job, timeout: Option<u32>) -> Result<ExitCode> {
+    let machine = Machine::prepare(cache, options, job)?;
+    let signal = catch_signals()?;
+    let run = RunFolder::create(options, job)?;
+    machine.write_initramfs(&run)?;
+    let logs = logs::create_folder(options.out.as_deref())?;
+    eprintln!("wasmnic-lab: logs are in {}", logs.display());
+
+    let (mut emulator, nics) = if options.soft_roce {
+        (None, network::soft_roce_nics(options.guests)?)
+    } else {
+        let (emulator, nics) = Emulator::start(options, run.path(), &logs)?;
+        (Some(emulator), nics)
+    };
+    let mut guests = (0..)
+        .zip(&nics)
+        .map(|(index, nic)| {
+            Guest::boot(&machine, &run, &logs, index, nic, job.is_interactive(index))
+        })
+        .collect::<Result<Vec<_>>>()?;
+
+    let stream = matches!(job, Job::Script(_));
+    let deadline = timeout.map(|seconds| Instant::now() + Duration::from_secs(seconds.into()));
+    let verdict = loop {
+        if let signal @ 1.. = signal.load(Ordering::Relaxed) {
+            break Verdict::Interrupted { signal: signal as u8 };
+        }
+        emulator.as_mut().map_or(Ok(()), Emulator::check_running)?;
+        guests.iter_mut().try_for_each(|guest| guest.poll(&run, stream))?;
+        if let Some(verdict) = judge(&guests, deadline) {
+            break verdict;
+        }
+        sleep(POLL_INTERVAL);
+    };
+
+    for guest in &mut guests {
+        guest.stop()?;
+        guest.flush()?;
+    }
+    let status = match verdict {
+        Verdict::Passed => 0,
+        Verdict::Interrupted { signal } => 128 + signal,
+        Verdict::Failed { status, reason } => {
+            emulator.iter().for_each(Emulator::show_log);
+            for guest in guests.iter().filter(|guest| is_suspect(guest, status)) {
+                guest.show_console();
+                if !stream && !guest.interactive {
+                    guest.show_output();
+                }
+            }
+            eprintln!("wasmnic-lab: {reason}; logs are in {}", logs.display());
+            status
+        }
+    };
+    emulator.map_or(Ok(()), Emulator::stop)?;
+    Ok(status.into())
+}
+
+/// Returns where the number of a caught signal appears.
+fn catch_signals() -> Result<Arc<AtomicUsize>> {
+    let caught = Arc::default();
+    for signal in [SIGHUP, SIGINT, SIGTERM] {
+        signal_hook::flag::register_usize(signal, Arc::clone(&caught), signal as usize)?;
+    }
+    Ok(caught)
+}
+
+/// The first failure ends a run, except that a script may go on after a kernel warning.
+/// A prompt lasts until its own guest ends.
+fn judge(guests: &[Guest], deadline: Option<Instant>) -> Option<Verdict> {
+    let deciding = if guests[0].interactive { &guests[..1] } else { guests };
+    let failed = |status, guest: &Guest, what: &str| {
+        let reason = format!("guest {} {what}", guest.index);
+        Verdict::Failed { status, reason }
+    };
+
+    let failure = deciding.iter().find_map(|guest| match guest.state {
+        State::Running | State::Finished { status: 0 } => None,
+        State::Finished { status } => Some(failed(status, guest, &format!("exited with {status}"))),
+        State::Panicked => Some(failed(GUEST_FAULT, guest, "had a kernel panic")),
+        State::PoweredOff => Some(failed(GUEST_FAULT, guest, "powered off")),
+    });
+    if failure.is_some() {
+        return failure;
+    }
+    if let Some(guest) = deciding.iter().find(|guest| guest.state == State::Running) {
+        let is_late = deadline.is_some_and(|deadline| Instant::now() > deadline);
+        return is_late.then(|| failed(TIMED_OUT, guest, "timed out"));
+    }
+    Some(match guests.iter().find(|guest| guest.warned) {
+        Some(guest) => failed(GUEST_FAULT, guest, "had a kernel warning"),
+        None => Verdict::Passed,
+    })
+}
+
+fn is_suspect(guest: &Guest, run_status: u8) -> bool {
+    match guest.state {
+        _ if guest.warned => true,
+        State::Running => run_status == TIMED_OUT,
+        State::Finished { status } => status != 0,
+        State::Panicked | State::PoweredOff => true,
+    }
+}

@@ -1,0 +1,154 @@
+//! What joins the guests: wasmnic, or for the Soft-RoCE baseline a plain socket.
+
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::{self, Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+use std::{env, fs};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Deserialize;
+
+use crate::cli::Options;
+use crate::logs::Log;
+use crate::process::{self, POLL_INTERVAL, Process};
+
+/// Long enough to compile every plugin on a busy machine.
+const TIME_TO_LISTEN: Duration = Duration::from_secs(120);
+
+/// A guest's NIC. Sockets are named relative to the run folder, where QEMU and wasmnic both run,
+/// which keeps them below the 108 bytes that a socket's path may have.
+pub enum Nic {
+    VfioUser { socket: String },
+    VirtioConnecting { socket: String },
+    VirtioListening { socket: String },
+    VirtioAlone,
+}
+
+pub fn soft_roce_nics(guests: u8) -> Result<Vec<Nic>> {
+    let socket = || "wire.sock".to_owned();
+    Ok(match guests {
+        1 => vec![Nic::VirtioAlone],
+        2 => vec![
+            Nic::VirtioListening { socket: socket() },
+            Nic::VirtioConnecting { socket: socket() },
+        ],
+        _ => bail!("--soft-roce joins at most two guests"),
+    })
+}
+
+/// What `wasmnic check --json` prints.
+#[derive(Deserialize)]
+struct Topology {
+    nics: Vec<NicEntry>,
+    ports: Vec<PortEntry>,
+}
+
+#[derive(Deserialize)]
+struct NicEntry {
+    name: String,
+}
+
+#[derive(Deserialize)]
+struct PortEntry {
+    socket: Option<String>,
+}
+
+pub struct Emulator {
+    process: Process,
+    log: Log,
+}
+
+impl Emulator {
+    /// Starts wasmnic, and returns once every guest's NIC can be connected to.
+    pub fn start(options: &Options, run_folder: &Path, logs: &Path) -> Result<(Self, Vec<Nic>)> {
+        let program = find_program()?;
+        let config = match &options.config {
+            Some(config) => path::absolute(config)?,
+            None => write_default_config(run_folder, options.guests)?,
+        };
+        let topology =
+            process::output(Command::new(&program).arg("check").arg(&config).arg("--json"))?;
+        let topology =
+            serde_json::from_str(&topology).context("cannot read `wasmnic check --json`")?;
+        let nics = assign_nics(topology, options.guests)?;
+
+        let log = Log::create(logs.join("wasmnic.log"))?;
+        let mut command = Command::new(program);
+        command.arg("serve").arg(config).args(["--dir", "."]);
+        if let Some(capture) = &options.capture {
+            command.arg("--capture").arg(path::absolute(capture)?);
+        }
+        // In a group of its own it outlasts Ctrl-C, so that no guest sees its NIC vanish.
+        command.current_dir(run_folder).process_group(0);
+        command.stdin(Stdio::null()).stdout(log.writer()?).stderr(log.writer()?);
+        let process = Process::spawn(&mut command)?;
+
+        let mut emulator = Self { process, log };
+        let deadline = Instant::now() + TIME_TO_LISTEN;
+        for nic in &nics {
+            if let Nic::VfioUser { socket } | Nic::VirtioConnecting { socket } = nic {
+                while !run_folder.join(socket).exists() {
+                    emulator.check_running()?;
+                    ensure!(Instant::now() < deadline, "wasmnic did not create {socket}");
+                    sleep(POLL_INTERVAL);
+                }
+            }
+        }
+        Ok((emulator, nics))
+    }
+
+    pub fn check_running(&mut self) -> Result<()> {
+        if let Some(status) = self.process.exit_status()? {
+            self.show_log();
+            bail!("wasmnic ended early with {status}");
+        }
+        Ok(())
+    }
+
+    pub fn show_log(&self) {
+        self.log.show(None);
+    }
+
+    pub fn stop(mut self) -> Result<()> {
+        let status = self.process.stop()?;
+        if !status.success() {
+            self.show_log();
+            bail!("wasmnic ended with {status} when told to stop");
+        }
+        Ok(())
+    }
+}
+
+fn find_program() -> Result<PathBuf> {
+    let beside_lab = env::current_exe()?.with_file_name("wasmnic");
+    let name = env::var_os("WASMNIC")
+        .or_else(|| beside_lab.exists().then(|| beside_lab.into()))
+        .unwrap_or_else(|| OsString::from("wasmnic"));
+    which::which(&name).with_context(|| {
+        format!("cannot find {}: set WASMNIC to the wasmnic binary", name.display())
+    })
+}
+
+fn write_default_config(run_folder: &Path, guests: u8) -> Result<PathBuf> {
+    let path = run_folder.join("wasmnic.toml");
+    let tables = (0..guests).map(|index| format!("[[nic]]\nname = \"nic{index}\"\n"));
+    fs::write(&path, tables.collect::<String>())?;
+    Ok(path)
+}
+
+fn assign_nics(topology: Topology, guests: u8) -> Result<Vec<Nic>> {
+    let nics =
+        topology.nics.into_iter().map(|nic| Nic::VfioUser { socket: format!("{}.sock", nic.name) });
+    let sockets = topology.ports.into_iter().filter_map(|port| port.socket);
+    let ports = sockets.map(|socket| Nic::VirtioConnecting { socket });
+    let assigned: Vec<_> = nics.chain(ports).take(guests.into()).collect();
+    ensure!(
+        assigned.len() == usize::from(guests),
+        "the config has NICs and listening stream ports for {} of the {guests} guests",
+        assigned.len()
+    );
+    Ok(assigned)
+}

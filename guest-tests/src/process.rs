@@ -1,0 +1,67 @@
+//! Child processes that do not outlive the lab.
+
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use rustix::process::{Pid, Signal, kill_process, set_parent_process_death_signal};
+
+/// How often the lab looks at its processes and their logs.
+pub const POLL_INTERVAL: Duration = Duration::from_millis(20);
+
+const TIME_TO_EXIT: Duration = Duration::from_secs(10);
+
+/// Runs a command to its end and returns what it printed.
+pub fn output(command: &mut Command) -> Result<String> {
+    let program = command.get_program().display().to_string();
+    let output =
+        command.stdin(Stdio::null()).output().with_context(|| format!("cannot run {program}"))?;
+    ensure!(
+        output.status.success(),
+        "{program} ended with {}:\n{}",
+        output.status,
+        String::from_utf8_lossy(&output.stderr).trim_end()
+    );
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+/// A child that ends when this is dropped, or when the lab is killed.
+pub struct Process(Child);
+
+impl Process {
+    pub fn spawn(command: &mut Command) -> Result<Self> {
+        let die_with_lab = || Ok(set_parent_process_death_signal(Some(Signal::KILL))?);
+        // SAFETY: the closure makes one system call, and neither allocates nor locks.
+        unsafe { command.pre_exec(die_with_lab) };
+        let child = command
+            .spawn()
+            .with_context(|| format!("cannot run {}", command.get_program().display()))?;
+        Ok(Self(child))
+    }
+
+    pub fn exit_status(&mut self) -> io::Result<Option<ExitStatus>> {
+        self.0.try_wait()
+    }
+
+    /// Asks the process to exit, and kills it if it does not.
+    pub fn stop(&mut self) -> io::Result<ExitStatus> {
+        if self.exit_status()?.is_none() {
+            kill_process(Pid::from_child(&self.0), Signal::TERM)?;
+        }
+        let deadline = Instant::now() + TIME_TO_EXIT;
+        while self.exit_status()?.is_none() && Instant::now() < deadline {
+            sleep(POLL_INTERVAL);
+        }
+        self.0.kill()?;
+        self.0.wait()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.stop();
+    }
+}

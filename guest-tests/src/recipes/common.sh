@@ -1,0 +1,27 @@
+# shellcheck shell=bash
+# Comes before every recipe. A recipe runs under fakeroot in an empty folder, which becomes the cache entry.
+set -euo pipefail
+
+mirror=$1
+shift
+
+# unpack FOLDER SUITE PACKAGE...
+# No maintainer script runs, so this needs neither root nor namespaces.
+unpack() {
+    local folder=$1 suite=$2
+    shift 2
+    local sources=("deb $mirror trixie main")
+    [[ $suite == trixie ]] || sources+=("deb $mirror $suite main")
+    mmdebstrap --mode=chrootless --variant=extract \
+        --keyring=/usr/share/keyrings/debian-archive-keyring.gpg \
+        --aptopt="APT::Default-Release \"$suite\"" "${@/#/--include=}" \
+        trixie "$folder" "${sources[@]}" 2> >(grep -v 'might damage the host' >&2)
+}
+
+# run_from FOLDER PROGRAM ARGUMENT...
+# Runs an unpacked program on its own C library. fakeroot's preload is built for the host's.
+run_from() {
+    local libraries=$1/usr/lib/x86_64-linux-gnu program=$1/$2
+    shift 2
+    LD_PRELOAD='' "$libraries/ld-linux-x86-64.so.2" --library-path "$libraries" "$program" "$@"
+}
