@@ -1,0 +1,20 @@
+#!/bin/bash
+# Format and lint checks for every language in the repository, the quick ones first.
+set -euo pipefail
+
+files() {
+    git ls-files --cached --others --exclude-standard "$@"
+}
+mapfile -t shell_scripts < <(files '*.sh' .ci/run guest-tests/src/guest)
+mapfile -t python_programs < <(files '*.py')
+PATH=$WASMNIC_TOOLS/linters/bin:$PATH
+
+set -x
+cargo fmt --all --check
+cargo fmt --all --check --manifest-path plugins/Cargo.toml
+shellcheck --external-sources "${shell_scripts[@]}"
+ruff format --no-cache --config ci/ruff.toml --check "${python_programs[@]}"
+ruff check --no-cache --config ci/ruff.toml "${python_programs[@]}"
+mypy --config-file ci/mypy.ini "${python_programs[@]}"
+cargo clippy --locked --workspace --all-targets --manifest-path plugins/Cargo.toml -- -D warnings
+cargo clippy --release --locked --workspace --all-targets -- -D warnings

@@ -1,0 +1,176 @@
+#!/bin/bash
+# Two guests with two CPUs each: the network interface. Guest 1 sends, and guest 0 receives.
+# shellcheck source=guest-tests/scripts/suite.sh
+. "$(dirname "$0")/suite.sh"
+
+statistic() {
+    ethtool -S "$LAB_NETDEV" | awk -v name="$1:" '$1 == name { print $2; found = 1 } END { exit !found }'
+}
+
+# expect_counted sender|receiver STATISTIC OPERATOR NUMBER COMMAND...
+expect_counted() {
+    local before after role=sender
+    ! is_server || role=receiver
+    before=$(statistic "$2")
+    "${@:5}"
+    barrier
+    after=$(statistic "$2")
+    [[ $role != "$1" ]] || expect "the rise of $2" $((after - before)) "$3" "$4"
+}
+
+on_receiver() {
+    ! is_server || "$@"
+}
+
+# packets KIND ARGUMENT...
+packets() {
+    local role=send
+    ! is_server || role=receive
+    "$here/packets.py" $role "$(server_address)" "$@"
+}
+
+# expect_frames arrive|vanish DESTINATION [VLAN]
+expect_frames() {
+    packets frames "$@"
+}
+
+ping_peer() {
+    ping -q -c 20 -i 0.01 -w 30 "$@" "$LAB_PEER_IP4" >/dev/null
+}
+
+check_settings() {
+    expect_output 'driver: mlx5_core' ethtool -i "$LAB_NETDEV"
+    expect_output 'Speed: [1-9][0-9]+Mb/s.*Duplex: Full.*Link detected: yes' ethtool "$LAB_NETDEV"
+}
+
+check_statistics() {
+    expect_counted receiver rx_vport_unicast_packets '>=' 20 ping_peer
+    expect_counted sender tx_vport_unicast_bytes '>=' 20000 ping_peer -s 1000
+    expect_counted receiver rx_packets_phy '>=' 20 ping_peer
+    expect_counted sender tx_bytes_phy '>=' 20000 ping_peer -s 1000
+}
+
+# With its offload off, the receiving kernel checks the sums that the sending NIC made.
+check_transmit_checksums() {
+    local family
+    on_receiver ethtool -K "$LAB_NETDEV" rx off
+    for family in 4 6; do
+        expect_counted sender tx_csum_partial '>=' 64 packets udp-flows
+        packets tcp
+    done
+    on_receiver ethtool -K "$LAB_NETDEV" rx on
+}
+
+check_receive_checksums() {
+    local family
+    for family in 4 6; do
+        expect_counted receiver rx_csum_none '<' 32 packets udp-flows
+        packets bad-checksum
+    done
+}
+
+check_tcp_segmentation() {
+    local family
+    for family in 4 6; do
+        expect_counted sender tx_tso_packets '>' 0 packets tcp
+    done
+}
+
+check_udp_segmentation() {
+    local family
+    for family in 4 6; do
+        expect_counted sender tx_tso_packets '>' 0 packets udp-segments
+    done
+}
+
+check_rss() {
+    local family
+    for family in 4 6; do
+        expect_counted receiver rx0_packets '>=' 10 packets udp-flows
+        expect_counted receiver rx1_packets '>=' 10 packets udp-flows
+    done
+    family=4
+    on_receiver ethtool -X "$LAB_NETDEV" weight 0 1
+    expect_counted receiver rx1_packets '>=' 64 packets udp-flows
+    on_receiver ethtool -X "$LAB_NETDEV" default
+}
+
+check_channels() {
+    local count
+    for count in 1 2; do
+        ethtool -L "$LAB_NETDEV" combined $count
+        expect_output "Current.*Combined:\s+$count" ethtool -l "$LAB_NETDEV"
+        packets udp-flows
+    done
+}
+
+check_rings() {
+    local size
+    for size in 128 1024; do
+        ethtool -G "$LAB_NETDEV" rx $size tx $size
+        expect_output "Current.*RX:\s+$size.*TX:\s+$size" ethtool -g "$LAB_NETDEV"
+        packets tcp
+    done
+}
+
+check_unicast_filter() {
+    local other=02:00:00:00:99:01
+    expect_frames vanish $other
+    on_receiver bridge fdb add $other dev "$LAB_NETDEV" self
+    expect_frames arrive $other
+    on_receiver bridge fdb delete $other dev "$LAB_NETDEV" self
+    expect_frames vanish $other
+}
+
+check_multicast_filter() {
+    local group=01:00:5e:00:99:01
+    expect_frames vanish $group
+    on_receiver ip maddress add $group dev "$LAB_NETDEV"
+    expect_frames arrive $group
+    on_receiver ip maddress delete $group dev "$LAB_NETDEV"
+    expect_frames vanish $group
+    on_receiver ip link set "$LAB_NETDEV" allmulticast on
+    expect_frames arrive $group
+    on_receiver ip link set "$LAB_NETDEV" allmulticast off
+}
+
+check_promiscuous_mode() {
+    local other=02:00:00:00:99:02
+    on_receiver ip link set "$LAB_NETDEV" promisc on
+    expect_frames arrive $other
+    on_receiver ip link set "$LAB_NETDEV" promisc off
+    expect_frames vanish $other
+}
+
+check_vlan_filter() {
+    expect_frames vanish ff:ff:ff:ff:ff:ff 7
+    ip link add link "$LAB_NETDEV" name vlan7 up type vlan id 7
+    expect_frames arrive ff:ff:ff:ff:ff:ff 7
+    expect_frames vanish ff:ff:ff:ff:ff:ff 8
+    ip link delete vlan7
+}
+
+check_vlan_offloads() {
+    local LAB_IP4=10.0.7.$((LAB_INDEX + 1)) LAB_PEER_IP4=10.0.7.$((2 - LAB_INDEX))
+    ip link add link "$LAB_NETDEV" name vlan7 up type vlan id 7
+    ip address add "$LAB_IP4/24" dev vlan7
+    ethtool -K "$LAB_NETDEV" rxvlan off
+    expect_counted receiver rx_removed_vlan_packets == 0 packets tcp
+    ethtool -K "$LAB_NETDEV" rxvlan on
+    expect_counted receiver rx_removed_vlan_packets '>' 0 packets tcp
+    ip link delete vlan7
+}
+
+check_mtu() {
+    local mtu
+    for mtu in 1500 9000 "$LAB_MTU"; do
+        ip link set "$LAB_NETDEV" mtu "$mtu"
+        barrier
+        ping_peer -M 'do' -s $((mtu - 28))
+        packets tcp
+        rping_pair
+        barrier
+    done
+}
+
+run_checks "$@"

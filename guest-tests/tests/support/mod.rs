@@ -1,0 +1,72 @@
+//! Runs `wasmnic-lab` for a test. Logs stay in `target/tmp/lab/TEST`.
+
+// Each test binary uses a part of this.
+#![allow(dead_code)]
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{env, fs, thread};
+
+pub const LAB: &str = env!("CARGO_BIN_EXE_wasmnic-lab");
+
+pub fn repository_path(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
+}
+
+pub fn script(name: &str) -> PathBuf {
+    repository_path("guest-tests/scripts").join(name)
+}
+
+/// The emulator that the lab will run.
+pub fn wasmnic() -> PathBuf {
+    env::var_os("WASMNIC").map_or_else(|| Path::new(LAB).with_file_name("wasmnic"), PathBuf::from)
+}
+
+/// An empty folder, named after the running test.
+pub fn test_folder() -> PathBuf {
+    let name = thread::current().name().expect("test threads have names").replace("::", "-");
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("lab").join(name);
+    if folder.exists() {
+        fs::remove_dir_all(&folder).unwrap();
+    }
+    fs::create_dir_all(&folder).unwrap();
+    folder
+}
+
+/// `wasmnic-lab run`, working in `folder` and keeping its logs there.
+pub fn lab_run(folder: &Path) -> Command {
+    let mut command = Command::new(LAB);
+    command.current_dir(folder).args(["run", "--out", "."]);
+    command
+}
+
+/// Held while guests carry traffic: RDMA's timeouts do not allow for a host that is overbooked.
+pub fn whole_host() -> MutexGuard<'static, ()> {
+    static HOST: Mutex<()> = Mutex::new(());
+    HOST.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub struct Outcome {
+    pub status: Option<i32>,
+    /// Standard output, then standard error.
+    pub text: String,
+}
+
+impl Outcome {
+    pub fn of(command: &mut Command) -> Self {
+        println!("{command:?}");
+        let output = command.output().unwrap();
+        let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+        println!("{text}");
+        Self { status: output.status.code(), text }
+    }
+
+    #[track_caller]
+    pub fn expect(&self, status: i32, texts: &[&str]) {
+        assert_eq!(self.status, Some(status), "wrong exit status");
+        for text in texts {
+            assert!(self.text.contains(text), "the output lacks {text:?}");
+        }
+    }
+}
