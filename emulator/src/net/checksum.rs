@@ -1,0 +1,90 @@
+//! The Internet checksum.
+
+use wasmnic_spec::inet::{ipv4, tcp, udp};
+
+use super::{IpHeader, Transport};
+
+const ALL_ONES: u16 = 0xffff;
+
+/// The ones' complement sum of big-endian 16-bit words, not inverted.
+#[inline]
+pub fn sum(bytes: &[u8]) -> u16 {
+    let (words, rest) = bytes.as_chunks();
+    let mut last = [0; 4];
+    last[..rest.len()].copy_from_slice(rest);
+    fold(words.iter().chain([&last]).map(|word| u64::from(u32::from_be_bytes(*word))).sum())
+}
+
+#[inline]
+pub fn add(a: u16, b: u16) -> u16 {
+    fold(u64::from(a) + u64::from(b))
+}
+
+#[inline]
+fn fold(mut sum: u64) -> u16 {
+    while sum > ALL_ONES.into() {
+        sum = (sum >> u16::BITS) + u64::from(sum as u16);
+    }
+    sum as u16
+}
+
+#[inline]
+pub fn fill_ipv4(header: &mut [u8]) {
+    ipv4::CHECKSUM.set(header, 0);
+    let checksum = !sum(header);
+    ipv4::CHECKSUM.set(header, checksum);
+}
+
+#[inline]
+pub fn ip_is_good(frame: &[u8], ip: &IpHeader) -> bool {
+    ip.is_v6 || sum(&frame[ip.start..ip.payload_start]) == ALL_ONES
+}
+
+/// `packet` is the frame without any Ethernet padding.
+pub fn fill_transport(packet: &mut [u8], ip: &IpHeader, transport: &Transport) {
+    let store = |packet: &mut [u8], checksum| match transport.is_tcp {
+        true => tcp::CHECKSUM.set(&mut packet[ip.payload_start..], checksum),
+        false => udp::CHECKSUM.set(&mut packet[ip.payload_start..], checksum),
+    };
+    store(packet, 0);
+    match !transport_sum(packet, ip) {
+        // To UDP, zero means that there is no checksum.
+        0 if !transport.is_tcp => store(packet, ALL_ONES),
+        checksum => store(packet, checksum),
+    }
+}
+
+pub fn transport_is_good(frame: &[u8], ip: &IpHeader, transport: &Transport) -> bool {
+    let whole = (transport.payload_start..=frame.len()).contains(&ip.claimed_end);
+    let absent =
+        !transport.is_tcp && !ip.is_v6 && udp::CHECKSUM.get(&frame[ip.payload_start..]) == 0;
+    whole && (absent || transport_sum(&frame[..ip.claimed_end], ip) == ALL_ONES)
+}
+
+fn transport_sum(packet: &[u8], ip: &IpHeader) -> u16 {
+    // The prefix of a mapped IPv4 address is all ones, which adds nothing.
+    let addresses = add(sum(&ip.source.0.to_be_bytes()), sum(&ip.destination.0.to_be_bytes()));
+    let segment = &packet[ip.payload_start..];
+    let rest = u64::from(ip.protocol) + segment.len() as u64;
+    fold(u64::from(addresses) + rest + u64::from(sum(segment)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sums_agree_with_word_by_word_addition_at_every_length() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for length in 0..70 {
+            let bytes: Vec<u8> = (0..length).map(|_| random.u8(..)).collect();
+            let words =
+                bytes.chunks(2).map(|w| u16::from_be_bytes([w[0], *w.get(1).unwrap_or(&0)]));
+            let expected = words.fold(0u16, |total, word| {
+                let (total, carry) = total.overflowing_add(word);
+                total + u16::from(carry)
+            });
+            assert_eq!(sum(&bytes), expected, "{length} bytes");
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! The Ethernet, IP and UDP headers around a RoCE packet.
+
+use wasmnic_spec::inet::{ethernet, ethertype, ipv4, ipv6, protocol, udp, vlan};
+use wasmnic_spec::roce;
+
+use super::{Ip, Mac, checksum};
+use crate::plugin::wit::queue_pairs::Path;
+
+const LONGEST: usize = ethernet::SIZE + vlan::SIZE + ipv6::SIZE + udp::SIZE;
+
+/// Built once for a path. Only the lengths and the IPv4 checksum differ between its packets.
+#[derive(Clone)]
+pub struct Envelope {
+    bytes: [u8; LONGEST],
+    ip_start: u8,
+    udp_start: u8,
+    pub destination: Ip,
+}
+
+impl Envelope {
+    pub fn new(path: &Path) -> Self {
+        let (source, destination) = (Ip::from(path.source_ip), Ip::from(path.destination_ip));
+        let v4_addresses = source.v4().zip(destination.v4());
+        let ethertype = if v4_addresses.is_some() { ethertype::IPV4 } else { ethertype::IPV6 };
+
+        let mut bytes = [0; LONGEST];
+        ethernet::DESTINATION.set(&mut bytes, path.destination_mac);
+        ethernet::SOURCE.set(&mut bytes, path.source_mac);
+        ethernet::ETHERTYPE.set(&mut bytes, ethertype);
+        let mut ip_start = ethernet::SIZE;
+        if let Some(tag) = path.vlan {
+            ethernet::ETHERTYPE.set(&mut bytes, ethertype::CUSTOMER_VLAN);
+            vlan::TAG.set(&mut bytes[ip_start..], tag);
+            vlan::ETHERTYPE.set(&mut bytes[ip_start..], ethertype);
+            ip_start += vlan::SIZE;
+        }
+
+        let ip = &mut bytes[ip_start..];
+        let udp_start = if let Some((source, destination)) = v4_addresses {
+            ipv4::VERSION.set(ip, 4);
+            ipv4::HEADER_WORDS.set(ip, (ipv4::SIZE / 4) as u8);
+            ipv4::TRAFFIC_CLASS.set(ip, path.traffic_class);
+            ipv4::DONT_FRAGMENT.set(ip, true);
+            ipv4::TIME_TO_LIVE.set(ip, path.hop_limit);
+            ipv4::PROTOCOL.set(ip, protocol::UDP);
+            ipv4::SOURCE.set(ip, source);
+            ipv4::DESTINATION.set(ip, destination);
+            ip_start + ipv4::SIZE
+        } else {
+            ipv6::VERSION.set(ip, 6);
+            ipv6::TRAFFIC_CLASS.set(ip, path.traffic_class);
+            ipv6::FLOW_LABEL.set(ip, path.flow_label);
+            ipv6::NEXT_HEADER.set(ip, protocol::UDP);
+            ipv6::HOP_LIMIT.set(ip, path.hop_limit);
+            *ipv6::SOURCE.of_mut(ip) = source.0.to_be_bytes();
+            *ipv6::DESTINATION.of_mut(ip) = destination.0.to_be_bytes();
+            ip_start + ipv6::SIZE
+        };
+
+        // The UDP checksum stays zero, as on hardware: the ICRC does its job.
+        udp::SOURCE_PORT.set(&mut bytes[udp_start..], path.source_port);
+        udp::DESTINATION_PORT.set(&mut bytes[udp_start..], roce::UDP_PORT);
+        Self { bytes, ip_start: ip_start as u8, udp_start: udp_start as u8, destination }
+    }
+
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes[..usize::from(self.udp_start) + udp::SIZE]
+    }
+
+    #[inline]
+    pub fn ip_start(&self) -> usize {
+        self.ip_start.into()
+    }
+
+    pub fn destination_mac(&self) -> Mac {
+        Mac::destination_of(&self.bytes)
+    }
+
+    /// Whether the packets are for the port that sends them.
+    pub fn is_loopback(&self) -> bool {
+        self.destination_mac() == Mac(ethernet::SOURCE.get(&self.bytes))
+    }
+
+    /// Fills in the lengths of a frame that begins with this envelope and has its final size.
+    #[inline]
+    pub fn seal(&self, frame: &mut [u8]) {
+        let (ip_start, udp_start) = (self.ip_start(), usize::from(self.udp_start));
+        let udp_length = (frame.len() - udp_start) as u16;
+        udp::LENGTH.set(&mut frame[udp_start..], udp_length);
+        let ip = &mut frame[ip_start..udp_start];
+        if let Ok(ip) = <&mut [u8; ipv4::SIZE]>::try_from(&mut *ip) {
+            ipv4::TOTAL_LENGTH.set(ip, udp_length + ipv4::SIZE as u16);
+            checksum::fill_ipv4(ip);
+        } else {
+            ipv6::PAYLOAD_LENGTH.set(ip, udp_length);
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Runs the checksum that an ICRC plugin has declared, with a SIMD CRC.
+
+use anyhow::{Result, ensure};
+use crc32fast::Hasher;
+use wasmnic_spec::inet::{ipv4, ipv6, udp};
+use wasmnic_spec::roce::bth;
+
+use crate::plugin::wit::icrc::{self, ByteOrder, Header};
+
+const IPV4_HEADERS: usize = ipv4::SIZE + udp::SIZE + bth::SIZE;
+const IPV6_HEADERS: usize = ipv6::SIZE + udp::SIZE + bth::SIZE;
+
+pub struct Recipe {
+    seeded: Hasher,
+    ipv4_mask: [u8; IPV4_HEADERS],
+    ipv6_mask: [u8; IPV6_HEADERS],
+    byte_order: ByteOrder,
+}
+
+impl Recipe {
+    pub fn new(declared: &icrc::Recipe) -> Result<Self> {
+        Ok(Self {
+            seeded: Hasher::new_with_initial(declared.seed),
+            ipv4_mask: mask(&declared.masked, Header::Ipv4)?,
+            ipv6_mask: mask(&declared.masked, Header::Ipv6)?,
+            byte_order: declared.byte_order,
+        })
+    }
+
+    /// Takes a packet from its IP header through its padding, and leaves it as it was.
+    #[inline]
+    pub fn checksum(&self, packet: &mut [u8]) -> [u8; 4] {
+        let crc = match ipv4::VERSION.get(packet) {
+            4 => self.masked_crc(packet, &self.ipv4_mask),
+            _ => self.masked_crc(packet, &self.ipv6_mask),
+        };
+        match self.byte_order {
+            ByteOrder::LeastFirst => crc.to_le_bytes(),
+            ByteOrder::MostFirst => crc.to_be_bytes(),
+        }
+    }
+
+    /// Masks in place, because one long CRC is much quicker than a short and a long one.
+    #[inline]
+    fn masked_crc<const N: usize>(&self, packet: &mut [u8], mask: &[u8; N]) -> u32 {
+        let headers: [u8; N] = *packet.first_chunk().expect("a RoCE packet has a BTH");
+        packet[..N].iter_mut().zip(mask).for_each(|(byte, mask)| *byte |= mask);
+        let mut crc = self.seeded.clone();
+        crc.update(packet);
+        packet[..N].copy_from_slice(&headers);
+        crc.finalize()
+    }
+
+    /// Checks the recipe against the plugin's own function. A bit that only one of them masks
+    /// shows when it is zero, so the samples include each filling and its complement.
+    pub fn compare(&self, mut function: impl FnMut(&[u8]) -> Result<u32>) -> Result<()> {
+        for (version, length) in [(4, IPV4_HEADERS), (4, 1100), (6, IPV6_HEADERS), (6, 1100)] {
+            for flip in [0, 0xff] {
+                let mut packet: Vec<u8> = (0..length).map(|at| (at * 37) as u8 ^ flip).collect();
+                ipv4::VERSION.set(&mut packet, version);
+                ensure!(
+                    function(&packet)?.to_be_bytes() == self.checksum(&mut packet),
+                    "its recipe and its `checksum` function disagree on an IPv{version} packet"
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+fn mask<const N: usize>(fields: &[icrc::MaskedField], ip: Header) -> Result<[u8; N]> {
+    let bth_start = N - bth::SIZE;
+    let udp_start = bth_start - udp::SIZE;
+    let mut mask = [0; N];
+    for field in fields {
+        let header = match field.header {
+            Header::Bth => &mut mask[bth_start..],
+            Header::Udp => &mut mask[udp_start..bth_start],
+            header if header == ip => &mut mask[..udp_start],
+            _ => continue,
+        };
+        let bits = usize::from(field.bit)..usize::from(field.bit) + usize::from(field.width);
+        ensure!(bits.end <= header.len() * 8, "it masks bits past the end of {:?}", field.header);
+        bits.for_each(|bit| header[bit / 8] |= 0x80 >> (bit % 8));
+    }
+    Ok(mask)
+}

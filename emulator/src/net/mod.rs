@@ -1,0 +1,16 @@
+//! Frames and their formats. Nothing here knows about queues or plugins' instances.
+
+mod address;
+pub mod checksum;
+mod envelope;
+mod frame;
+mod headers;
+mod icrc;
+pub mod offload;
+pub mod rss;
+
+pub use address::{Cast, Ip, Mac};
+pub use envelope::Envelope;
+pub use frame::{Frame, FramePool};
+pub use headers::{Headers, IpHeader, Transport};
+pub use icrc::Recipe;

@@ -1,0 +1,227 @@
+//! Tells the congestion plugin what happens, and holds queue pairs to the limits that it sets.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+
+use wasmnic_spec::roce::{CNP_OPCODE, Psn, bth, cnp};
+
+use super::hardware::Task;
+use super::queue_pair::QueuePair;
+use super::transmit::{Lane, Wire};
+use super::{Hardware, Link};
+use crate::ids::{Nanos, Qpn};
+use crate::plugin::wit::congestion::{
+    Acknowledged, Action, Event, Feedback, Interests, Opened, Sent,
+};
+use crate::plugin::{self, Checksum, PluginError};
+
+/// How much lateness a paced sender may make up for, since real timers are coarse.
+const CATCH_UP: Nanos = 20_000;
+const NANOS_PER_SECOND: u64 = 1_000_000_000;
+/// Unacknowledged packets that are remembered one by one. Further ones join the last.
+const FLIGHT_RECORDS: usize = 4096;
+
+#[derive(Default)]
+pub struct Congestion {
+    pub interests: Interests,
+    pub events: Vec<Event>,
+    timer: Option<Nanos>,
+    /// When queue pairs that their rate holds back may send again.
+    wakeups: BinaryHeap<Reverse<(Nanos, Qpn)>>,
+    notifications: Vec<Feedback>,
+}
+
+/// A connected queue pair has one while the plugin is interested in anything.
+#[derive(Default)]
+pub struct Pacer {
+    bits_per_second: Option<u64>,
+    window: Option<u32>,
+    next_packet: Nanos,
+    wakeup_set: bool,
+    flight: VecDeque<InFlight>,
+    bytes_in_flight: u64,
+}
+
+struct InFlight {
+    psn: Psn,
+    bytes: u32,
+    sent_at: Nanos,
+}
+
+impl Pacer {
+    pub fn allows(&self, lane: Lane, now: Nanos) -> bool {
+        let window_open =
+            self.window.is_none_or(|window| self.bytes_in_flight < window.max(1).into());
+        self.next_packet <= now && (window_open || lane == Lane::Responses)
+    }
+
+    /// Accounts for a packet. One with a PSN stays in flight until that is acknowledged.
+    pub fn charge(&mut self, bytes: u32, psn: Option<Psn>, now: Nanos) {
+        if let Some(rate) = self.bits_per_second {
+            let duration = u64::from(bytes * u8::BITS) * NANOS_PER_SECOND / rate.max(1);
+            self.next_packet = self.next_packet.max(now.saturating_sub(CATCH_UP)) + duration;
+        }
+        // A selective resend is of a packet that is in flight already.
+        let is_new = |psn: &Psn| self.flight.back().is_none_or(|last| psn.since(last.psn) > 0);
+        let Some(psn) = psn.filter(is_new) else { return };
+        self.bytes_in_flight += u64::from(bytes);
+        let full = self.flight.len() == FLIGHT_RECORDS;
+        let joined = self.flight.pop_back_if(|_| full).map_or(0, |last| last.bytes);
+        self.flight.push_back(InFlight { psn, bytes: bytes.saturating_add(joined), sent_at: now });
+    }
+}
+
+impl Congestion {
+    pub fn deadline(&self) -> Option<Nanos> {
+        self.timer.into_iter().chain(self.wakeups.peek().map(|Reverse((at, _))| *at)).min()
+    }
+
+    #[inline]
+    fn tell(&mut self, qp: &QueuePair, interest: Interests, event: Event) {
+        if qp.pacer.is_some() && self.interests.contains(interest) {
+            self.events.push(event);
+        }
+    }
+
+    #[inline]
+    pub fn sent(&mut self, qp: &QueuePair, bytes: u32) {
+        if bytes > 0 {
+            self.tell(qp, Interests::SENT, Event::Sent(Sent { qp: qp.number.0, bytes }));
+        }
+    }
+
+    /// Returns whether that may have opened the window.
+    #[inline]
+    pub fn acknowledged(&mut self, qp: &mut QueuePair, next: Psn, now: Nanos) -> bool {
+        let Some(pacer) = &mut qp.pacer else { return false };
+        let (mut bytes, mut round_trip) = (0u32, None);
+        while let Some(packet) = pacer.flight.pop_front_if(|packet| packet.psn.since(next) < 0) {
+            bytes = bytes.saturating_add(packet.bytes);
+            round_trip = Some(now.saturating_sub(packet.sent_at));
+        }
+        pacer.bytes_in_flight =
+            if pacer.flight.is_empty() { 0 } else { pacer.bytes_in_flight - u64::from(bytes) };
+        let acknowledged = Acknowledged { qp: qp.number.0, bytes, round_trip };
+        self.tell(qp, Interests::ACKNOWLEDGED, Event::Acknowledged(acknowledged));
+        !qp.request_lane.is_empty()
+    }
+
+    pub fn lost(&mut self, qp: &mut QueuePair) {
+        if let Some(pacer) = &mut qp.pacer {
+            pacer.flight.clear();
+            pacer.bytes_in_flight = 0;
+        }
+        self.tell(qp, Interests::LOST, Event::Lost(qp.number.0));
+    }
+
+    pub fn marked(&mut self, qp: &QueuePair) {
+        self.tell(qp, Interests::MARKED, Event::Marked(qp.number.0));
+    }
+
+    pub fn notified(&mut self, qp: &QueuePair, payload: &[u8]) {
+        let value = payload.get(..cnp::SIZE).map_or(0, |reserved| cnp::FEEDBACK.get(reserved));
+        self.tell(qp, Interests::NOTIFIED, Event::Notified(Feedback { qp: qp.number.0, value }));
+    }
+
+    /// The queue pair has stopped sending. If its rate is why, it gets a wake-up.
+    #[inline]
+    pub fn paused(&mut self, qp: &mut QueuePair, now: Nanos) {
+        let waits = !qp.request_lane.is_empty() || !qp.response_lane.is_empty();
+        let Some(pacer) = qp.pacer.as_mut().filter(|pacer| waits && pacer.next_packet > now) else {
+            return;
+        };
+        if !std::mem::replace(&mut pacer.wakeup_set, true) {
+            self.wakeups.push(Reverse((pacer.next_packet, qp.number)));
+        }
+    }
+}
+
+pub fn step(hardware: &mut Hardware, plugin: &mut plugin::Congestion) -> Result<(), PluginError> {
+    let (congestion, now) = (&mut hardware.congestion, hardware.now);
+    if congestion.events.is_empty() && congestion.timer.is_none_or(|deadline| deadline > now) {
+        return Ok(());
+    }
+    let outcome = plugin.step(now, &congestion.events)?;
+    congestion.events.clear();
+    congestion.timer = outcome.deadline;
+    for action in outcome.actions {
+        match action {
+            Action::Notify(feedback) => congestion.notifications.push(feedback),
+            Action::Allow(allowance) => {
+                let Some(qp) = hardware.qps.get_mut(&Qpn(allowance.qp)) else { continue };
+                let Some(pacer) = &mut qp.pacer else { continue };
+                (pacer.bits_per_second, pacer.window) =
+                    (allowance.bits_per_second, allowance.window);
+                if !qp.request_lane.is_empty() {
+                    hardware.agenda.add(Task::Send, qp);
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+impl Hardware {
+    pub(super) fn follow_state_in_congestion(&mut self, number: Qpn) {
+        let Some(qp) = self.qps.get_mut(&number) else { return };
+        let controlled = qp.state.receives()
+            && !qp.service.is_datagram()
+            && self.congestion.interests != Interests::empty();
+        match (qp.envelope.as_ref().filter(|_| controlled), &qp.pacer) {
+            (Some(envelope), None) => {
+                let (destination, mtu) = (envelope.destination.halves(), qp.connection.mtu);
+                self.congestion.events.push(Event::Opened(Opened {
+                    qp: number.0,
+                    destination,
+                    mtu,
+                }));
+                qp.pacer = Some(Box::default());
+            }
+            (None, Some(_)) => {
+                self.congestion.events.push(Event::Closed(number.0));
+                qp.pacer = None;
+                // A last NAK may wait behind a paced read response.
+                self.agenda.add(Task::Send, qp);
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn wake_paced(&mut self) {
+        while let Some(&Reverse((at, number))) = self.congestion.wakeups.peek()
+            && at <= self.now
+        {
+            self.congestion.wakeups.pop();
+            let Some(qp) = self.qps.get_mut(&number) else { continue };
+            if let Some(pacer) = &mut qp.pacer {
+                pacer.wakeup_set = false;
+                self.agenda.add(Task::Send, qp);
+            }
+        }
+    }
+
+    pub(super) fn send_notifications(
+        &mut self,
+        icrc: &mut Checksum,
+        link: &mut Link,
+    ) -> Result<(), PluginError> {
+        let mut wire = Wire { icrc, link, port: &self.port, counters: &mut self.counters };
+        while let Some(feedback) = self.congestion.notifications.pop() {
+            let qp = self.qps.get(&Qpn(feedback.qp)).filter(|qp| qp.pacer.is_some());
+            let Some((qp, envelope)) = qp.and_then(|qp| Some((qp, qp.envelope.as_ref()?))) else {
+                continue;
+            };
+            let mut packet = [0; bth::SIZE + cnp::SIZE];
+            bth::OPCODE.set(&mut packet, CNP_OPCODE);
+            bth::PARTITION_KEY.set(&mut packet, qp.connection.partition_key);
+            bth::BECN.set(&mut packet, true);
+            bth::DESTINATION_QP.set(&mut packet, qp.connection.remote_qp);
+            cnp::FEEDBACK.set(&mut packet[bth::SIZE..], feedback.value);
+            let mut frame = wire.link.switch.pool.take();
+            frame.append(envelope.bytes());
+            frame.append(&packet);
+            wire.send(envelope, frame)?;
+        }
+        Ok(())
+    }
+}

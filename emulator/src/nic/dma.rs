@@ -1,0 +1,158 @@
+//! Copies between frames and guest memory, by key or by a work entry's segments.
+
+use std::ops::Range;
+
+use anyhow::{Context, ensure};
+
+use super::keys::Keys;
+use super::send_queue::Segments;
+use crate::ids::{Iova, Key, Qpn};
+use crate::limits;
+use crate::memory::{GuestMemory, Unmapped};
+use crate::plugin::wit::device::Segment;
+use crate::plugin::wit::keys::Access;
+
+/// On whose behalf memory is accessed, and the right that this needs.
+#[derive(Clone, Copy)]
+pub struct User {
+    pub qp: Option<Qpn>,
+    /// With none, no key fits.
+    pub protection_domain: Option<u32>,
+    pub right: Access,
+}
+
+impl User {
+    pub fn local(qp: Option<Qpn>, protection_domain: u32) -> Self {
+        Self { qp, protection_domain: Some(protection_domain), right: Access::empty() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub enum Denied {
+    #[error("key {0:#x} is not valid")]
+    NoSuchKey(u32),
+    #[error("key {0:#x} belongs to another protection domain")]
+    OtherDomain(u32),
+    #[error("key {0:#x} does not allow this")]
+    NotAllowed(u32),
+    #[error("the range is outside key {0:#x}")]
+    OutOfBounds(u32),
+    #[error("key {0:#x} has no translation for the range")]
+    NoTranslation(u32),
+    #[error("key {0:#x} nests too deeply")]
+    TooDeep(u32),
+    #[error("the segments are too short")]
+    PastSegments,
+    #[error(transparent)]
+    Unmapped(#[from] Unmapped),
+}
+
+#[derive(Clone, Copy)]
+pub struct Dma<'a> {
+    pub keys: &'a Keys,
+    pub memory: &'a GuestMemory,
+}
+
+impl Dma<'_> {
+    #[inline]
+    pub fn read(self, user: User, key: Key, address: u64, into: &mut [u8]) -> Result<(), Denied> {
+        self.keys.translate(user, key, address, 0..into.len(), &mut |iova, part| {
+            match iova {
+                Some(Iova(iova)) => self.memory.read(iova, &mut into[part])?,
+                None => into[part].fill(0),
+            }
+            Ok(())
+        })
+    }
+
+    #[inline]
+    pub fn write(self, user: User, key: Key, address: u64, data: &[u8]) -> Result<(), Denied> {
+        self.keys.translate(user, key, address, 0..data.len(), &mut |iova, part| match iova {
+            Some(Iova(iova)) => Ok(self.memory.write(iova, &data[part])?),
+            None => Ok(()),
+        })
+    }
+
+    /// Changes a 64-bit word atomically, and returns what it held.
+    pub fn update_word(
+        self,
+        user: User,
+        key: Key,
+        address: u64,
+        change: impl Fn(u64) -> u64,
+    ) -> Result<u64, Denied> {
+        let mut found = 0;
+        self.keys.translate(user, key, address, 0..size_of::<u64>(), &mut |iova, part| {
+            if part.len() < size_of::<u64>() {
+                return Err(Denied::NoTranslation(key.0));
+            }
+            if let Some(Iova(iova)) = iova {
+                found = self.memory.update_word(iova, &change)?;
+            }
+            Ok(())
+        })?;
+        Ok(found)
+    }
+
+    #[inline]
+    pub fn gather(
+        self,
+        user: User,
+        segments: &[Segment],
+        offset: usize,
+        into: &mut [u8],
+    ) -> Result<(), Denied> {
+        each_part(segments, offset, into.len(), |key, address, part| match key {
+            Some(key) => self.read(user, key, address, &mut into[part]),
+            None => Ok(self.memory.read(address, &mut into[part])?),
+        })
+    }
+
+    #[inline]
+    pub fn scatter(
+        self,
+        user: User,
+        segments: &[Segment],
+        offset: usize,
+        data: &[u8],
+    ) -> Result<(), Denied> {
+        let user = User { right: Access::LOCAL_WRITE, ..user };
+        each_part(segments, offset, data.len(), |key, address, part| match key {
+            Some(key) => self.write(user, key, address, &data[part]),
+            None => Ok(self.memory.write(address, &data[part])?),
+        })
+    }
+}
+
+/// Visits the segments that hold `length` bytes from `offset` on.
+#[inline]
+fn each_part(
+    segments: &[Segment],
+    mut offset: usize,
+    length: usize,
+    mut visit: impl FnMut(Option<Key>, u64, Range<usize>) -> Result<(), Denied>,
+) -> Result<(), Denied> {
+    let mut segments = segments.iter();
+    let mut done = 0;
+    while done < length {
+        let segment = segments.next().ok_or(Denied::PastSegments)?;
+        let skipped = offset.min(segment.length as usize);
+        let bytes = (segment.length as usize - skipped).min(length - done);
+        visit(
+            segment.key.map(Key),
+            segment.address.wrapping_add(skipped as u64),
+            done..done + bytes,
+        )?;
+        offset -= skipped;
+        done += bytes;
+    }
+    Ok(())
+}
+
+/// Takes one entry's segments from the front of a device's batch.
+#[inline]
+pub fn take_segments(batch: &mut &[Segment], count: u16) -> anyhow::Result<Segments> {
+    ensure!(usize::from(count) <= limits::SEGMENTS, "it gave an entry {count} segments");
+    let segments = batch.split_off(..count.into()).context("an entry's segments are missing")?;
+    Ok(Segments::from_slice(segments))
+}

@@ -1,0 +1,187 @@
+//! From a doorbell to the transport: the device decodes work entries, and they start in order.
+
+use anyhow::{Context, Result, ensure};
+use smallvec::SmallVec;
+
+use super::Hardware;
+use super::dma::take_segments;
+use super::hardware::Task;
+use super::queue_pair::QueuePair;
+use super::send_queue::{Request, Segments};
+use crate::ids::Qpn;
+use crate::limits;
+use crate::net::Envelope;
+use crate::plugin::wit::device::{self, Demand, Destination, Operation, RequestFlags};
+use crate::plugin::wit::transport::{DatagramTarget, Event, Post, Target};
+use crate::plugin::wit::{Message, QpState, Service, Status};
+use crate::plugin::{Blame, Device, PluginError, PluginKind};
+
+const QPS_PER_ROUND: usize = 64;
+/// Shared evenly by the queue pairs of a round.
+const REQUESTS_PER_ROUND: usize = 512;
+/// Requests that the device or the engine carries out itself, such as loading a key.
+const LOCAL_REQUESTS_PER_ROUND: usize = 64;
+const ATOMIC_BYTES: u64 = 8;
+
+pub fn fetch_requests(
+    hardware: &mut Box<Hardware>,
+    device: &mut Device,
+) -> Result<(), PluginError> {
+    let demands = hardware.demand_requests();
+    if demands.is_empty() {
+        return Ok(());
+    }
+    let batch = device.fetch_requests(hardware, &demands)?;
+    hardware.queue_requests(&batch).blame(PluginKind::Device)?;
+
+    for demand in demands {
+        let Some(qp) = hardware.qps.get_mut(&Qpn(demand.queue)) else { continue };
+        let unmet = std::mem::take(&mut qp.send_queue.demanded);
+        qp.send_queue.ring_has_more |= unmet == 0;
+        if qp.wants_fetch() {
+            hardware.agenda.add(Task::Fetch, qp);
+        }
+        if unmet < demand.count {
+            hardware.agenda.add(Task::Start, qp);
+        }
+    }
+    Ok(())
+}
+
+pub fn start_requests(
+    hardware: &mut Box<Hardware>,
+    device: &mut Device,
+) -> Result<(), PluginError> {
+    let mut local_budget = LOCAL_REQUESTS_PER_ROUND;
+    while local_budget > 0 && hardware.agenda.len(Task::Start) > 0 {
+        let Some((qp, request)) = hardware.start_next_qp() else { continue };
+        local_budget -= 1;
+        let status = match request {
+            LocalRequest::Execute { tag } => device.execute(hardware, qp.0, tag)?,
+            LocalRequest::End(status) => status,
+        };
+        match status {
+            Status::Success => hardware.complete_requests(qp, 1, status),
+            _ => hardware.fail_request(qp, status),
+        }
+    }
+    Ok(())
+}
+
+enum LocalRequest {
+    Execute { tag: u32 },
+    End(Status),
+}
+
+impl Hardware {
+    fn demand_requests(&mut self) -> SmallVec<[Demand; QPS_PER_ROUND]> {
+        let waiting = self.agenda.len(Task::Fetch).min(QPS_PER_ROUND);
+        let mut demands = SmallVec::new();
+        for _ in 0..waiting {
+            let Some(qp) = self.agenda.next(Task::Fetch, &mut self.qps) else { continue };
+            let count = match self.requests < limits::REQUESTS {
+                true => qp.send_queue.room().min(REQUESTS_PER_ROUND / waiting) as u32,
+                false => u32::from(qp.send_queue.len() == 0),
+            };
+            if qp.wants_fetch() && count > 0 {
+                qp.send_queue.ring_has_more = false;
+                qp.send_queue.demanded = count;
+                demands.push(Demand { queue: qp.number.0, count });
+            }
+        }
+        demands
+    }
+
+    fn queue_requests(&mut self, batch: &device::Requests) -> Result<()> {
+        let mut segments = &batch.segments[..];
+        for requests in batch.requests.chunk_by(|a, b| a.qp == b.qp) {
+            let number = Qpn(requests[0].qp);
+            let qp = self.qps.get_mut(&number).with_context(|| format!("no {number}"))?;
+            let demanded = &mut qp.send_queue.demanded;
+            ensure!(requests.len() <= *demanded as usize, "it gave {number} too many requests");
+            *demanded -= requests.len() as u32;
+            for request in requests {
+                let segments = take_segments(&mut segments, request.segments)?;
+                qp.send_queue.push(checked(qp, request, segments, &batch.destinations)?);
+                self.requests += 1;
+            }
+        }
+        Ok(())
+    }
+
+    /// Starts what the next queue pair on the agenda can start, up to a request that takes no
+    /// packets. Such a request waits for all earlier ones: they may need its key for a resend.
+    fn start_next_qp(&mut self) -> Option<(Qpn, LocalRequest)> {
+        let qp = self.agenda.next(Task::Start, &mut self.qps)?;
+        let number = qp.number;
+        if qp.state.flushes_requests() {
+            self.complete_requests(number, usize::MAX, Status::Flushed);
+            return None;
+        }
+        while qp.state == QpState::ReadyToSend {
+            let (id, request) = qp.send_queue.next()?;
+            let is_oldest = qp.send_queue.started == 0;
+            let local = |request| is_oldest.then_some((number, request));
+            match request.operation {
+                _ if request.flags.contains(RequestFlags::FENCED) && !is_oldest => break,
+                Operation::Message(message) => self.transport_events.push(Event::Post(Post {
+                    qp: number.0,
+                    id,
+                    length: request.length,
+                    solicited: request.flags.contains(RequestFlags::SOLICITED),
+                    target: request.target,
+                    message,
+                })),
+                Operation::Frame(_) => self.agenda.add(Task::Send, qp),
+                Operation::Local => return local(LocalRequest::Execute { tag: request.tag }),
+                Operation::Nothing => return local(LocalRequest::End(Status::Success)),
+                Operation::Malformed(status) => return local(LocalRequest::End(status)),
+            }
+            qp.send_queue.started += 1;
+        }
+        None
+    }
+}
+
+/// A request that its queue pair cannot carry out becomes one that fails in its turn.
+#[inline]
+fn checked(
+    qp: &QueuePair,
+    request: &device::Request,
+    segments: Segments,
+    destinations: &[Destination],
+) -> Result<Request> {
+    let (target, envelope) = match request.target {
+        device::Target::Peer => (Target::Peer, None),
+        device::Target::Queue(queue) => (Target::Queue(queue), None),
+        device::Target::Destination(position) => {
+            let to = destinations.get(position as usize).context("it named no destination")?;
+            let target = DatagramTarget { qp: to.qp, queue_key: to.queue_key };
+            (Target::Datagram(target), Some(Box::new(Envelope::new(&to.path))))
+        }
+    };
+    let length: u64 = segments.iter().map(|segment| u64::from(segment.length)).sum();
+    let has_way = if qp.service.is_datagram() { envelope.is_some() } else { qp.envelope.is_some() };
+    let longest =
+        if qp.service.is_datagram() { qp.connection.mtu.into() } else { limits::MESSAGE_BYTES };
+    let operation = match request.operation {
+        Operation::Message(_) if !qp.service.has_transport() || !has_way => {
+            Operation::Malformed(Status::LocalOperation)
+        }
+        Operation::Message(_) if length > longest.into() => {
+            Operation::Malformed(Status::LocalLength)
+        }
+        Operation::Message(Message::Atomic(_)) if length != ATOMIC_BYTES => {
+            Operation::Malformed(Status::LocalLength)
+        }
+        Operation::Frame(_) if qp.service != Service::Ethernet => {
+            Operation::Malformed(Status::LocalOperation)
+        }
+        Operation::Frame(_) if length > limits::OFFLOAD_BYTES as u64 => {
+            Operation::Malformed(Status::LocalLength)
+        }
+        operation => operation,
+    };
+    let device::Request { tag, flags, .. } = *request;
+    Ok(Request { tag, flags, operation, target, envelope, segments, length: length as u32 })
+}

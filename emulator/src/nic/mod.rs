@@ -1,0 +1,229 @@
+//! One NIC: its plugins, its tables, and the round of work that joins them.
+//!
+//! An RDMA write passes through these files:
+//!
+//! | Step | File | What happens |
+//! |---|---|---|
+//! | 1 | `fetch` | After a doorbell, the device decodes the work entry, and it goes to the transport |
+//! | 2 | `actions` | The transport answers with a burst, which joins the queue pair's lane |
+//! | 3 | `transmit` | The burst is cut into packets, filled from guest memory and checksummed |
+//! | 4 | `receive` | The peer checks each ICRC and tells its transport about runs of packets |
+//! | 5 | `placement` | That transport has the payload written to guest memory, and acknowledges it |
+//! | 6 | `actions` | The acknowledgement completes the request |
+//! | 7 | `reports` | The device writes the completion and raises an interrupt |
+
+mod actions;
+mod congestion;
+mod counters;
+mod dma;
+mod ethernet;
+mod fetch;
+mod hardware;
+mod keys;
+mod opcodes;
+mod placement;
+mod port;
+mod queue_pair;
+mod receive;
+mod receive_queue;
+mod reports;
+mod send_queue;
+mod steering;
+mod transmit;
+
+use anyhow::ensure;
+
+pub(crate) use hardware::Hardware;
+pub(crate) use opcodes::Opcodes;
+pub(crate) use receive::Run;
+
+use crate::ids::Nanos;
+use crate::memory::GuestMemory;
+use crate::plugin::wit::PciFunction;
+use crate::plugin::{Blame, PluginError, PluginKind, PluginSpec, Plugins, Programs, Runtime};
+use crate::switch::{Attachment, PortId, Switch};
+
+const SMALLEST_BAR: u64 = 4 << 10;
+const MSIX_VECTORS: u16 = 2048;
+
+#[derive(Clone, Debug)]
+pub struct NicSpec {
+    pub name: String,
+    pub mac: [u8; 6],
+    pub device: PluginSpec,
+    pub transport: PluginSpec,
+    pub icrc: PluginSpec,
+    pub congestion: PluginSpec,
+}
+
+impl NicSpec {
+    /// A NIC with the default plugin of each kind.
+    pub fn new(name: &str, mac: [u8; 6]) -> Self {
+        let [device, transport, icrc, congestion] = PluginKind::ALL.map(|kind| {
+            let default = kind.builtins().next().and_then(|name| PluginSpec::builtin(kind, name));
+            default.expect("each kind has a built-in plugin")
+        });
+        Self { name: name.into(), mac, device, transport, icrc, congestion }
+    }
+
+    pub(crate) fn plugin(&self, kind: PluginKind) -> &PluginSpec {
+        match kind {
+            PluginKind::Device => &self.device,
+            PluginKind::Transport => &self.transport,
+            PluginKind::Icrc => &self.icrc,
+            PluginKind::Congestion => &self.congestion,
+        }
+    }
+}
+
+pub(crate) struct Nic {
+    programs: Programs,
+    /// Absent once they have failed to restart.
+    plugins: Option<Plugins>,
+    hardware: Box<Hardware>,
+    function: PciFunction,
+    port: PortId,
+}
+
+/// A NIC's connection to the switch, for one round.
+struct Link<'a> {
+    switch: &'a mut Switch,
+    port: PortId,
+}
+
+impl Nic {
+    pub fn new(
+        spec: NicSpec,
+        runtime: &mut Runtime,
+        switch: &mut Switch,
+    ) -> Result<Self, PluginError> {
+        let programs = Programs::compile(spec, runtime)?;
+        let mut hardware = Box::new(Hardware::named(&programs.spec.name));
+        let (plugins, function) = programs.start(&mut hardware, false)?;
+        check_function(&function).blame(PluginKind::Device)?;
+        hardware.vectors = function.vectors;
+        let port = switch.add_port(&programs.spec.name, Attachment::Nic);
+        Ok(Self { programs, plugins: Some(plugins), hardware, function, port })
+    }
+
+    pub fn pci_function(&self) -> &PciFunction {
+        &self.function
+    }
+
+    pub fn memory(&mut self) -> &mut GuestMemory {
+        &mut self.hardware.memory
+    }
+
+    pub fn on_interrupt(&mut self, raise: Box<dyn FnMut(u16) + Send>) {
+        self.hardware.raise_interrupt = Some(raise);
+    }
+
+    pub fn read_bar(&mut self, now: Nanos, bar: u8, offset: u64, data: &mut [u8]) {
+        data.fill(0xff);
+        if self.decodes(bar, offset, data.len()) {
+            self.with_plugins(now, |plugins, hardware| {
+                let value = plugins.device.read(hardware, bar, offset, data.len() as u8)?;
+                data.copy_from_slice(&value.to_le_bytes()[..data.len()]);
+                Ok(())
+            });
+        }
+    }
+
+    pub fn write_bar(&mut self, now: Nanos, bar: u8, offset: u64, data: &[u8]) {
+        if self.decodes(bar, offset, data.len()) {
+            let mut value = [0; 8];
+            value[..data.len()].copy_from_slice(data);
+            let (size, value) = (data.len() as u8, u64::from_le_bytes(value));
+            self.with_plugins(now, |plugins, hardware| {
+                plugins.device.write(hardware, bar, offset, size, value)
+            });
+        }
+    }
+
+    fn decodes(&mut self, bar: u8, offset: u64, size: usize) -> bool {
+        let found = self.function.bars.iter().find(|found| found.index == bar);
+        let decoded = matches!(size, 1 | 2 | 4 | 8)
+            && found.is_some_and(|bar| offset <= bar.size - size as u64);
+        if !decoded {
+            self.hardware.warn(format_args!("ignored {size} bytes at {offset:#x} in BAR {bar}"));
+        }
+        decoded
+    }
+
+    pub fn run(&mut self, switch: &mut Switch) {
+        let now = switch.now;
+        if self.deadline(switch).is_none_or(|deadline| deadline > now) {
+            return;
+        }
+        let mut link = Link { switch, port: self.port };
+        self.with_plugins(now, |plugins, hardware| {
+            fetch::fetch_requests(hardware, &mut plugins.device)?;
+            fetch::start_requests(hardware, &mut plugins.device)?;
+            receive::sort_frames(hardware, plugins, &mut link)?;
+            receive_queue::fetch_entries(hardware, &mut plugins.device)?;
+            ethernet::deliver_frames(hardware, &mut link);
+            actions::step_transport(hardware, &mut plugins.transport, &mut link)?;
+            congestion::step(hardware, &mut plugins.congestion)?;
+            transmit::send(hardware, &mut plugins.icrc, &mut link)?;
+            reports::hand_over(hardware, plugins)
+        });
+        if self.plugins.is_none() {
+            switch.discard(self.port, usize::MAX);
+        }
+    }
+
+    /// When there is next something to do.
+    pub fn deadline(&self, switch: &Switch) -> Option<Nanos> {
+        if switch.waiting(self.port).is_empty() { self.hardware.deadline() } else { Some(0) }
+    }
+
+    pub fn reset(&mut self) {
+        self.restart(false);
+    }
+
+    /// A plugin that fails takes the others with it, as in a firmware crash.
+    fn with_plugins(
+        &mut self,
+        now: Nanos,
+        work: impl FnOnce(&mut Plugins, &mut Box<Hardware>) -> Result<(), PluginError>,
+    ) {
+        self.hardware.now = now;
+        let Some(plugins) = &mut self.plugins else { return };
+        if let Err(error) = work(plugins, &mut self.hardware) {
+            self.log_failure("crashed", &error);
+            self.restart(true);
+        }
+    }
+
+    fn restart(&mut self, after_crash: bool) {
+        self.plugins = None;
+        self.hardware.clear();
+        match self.programs.start(&mut self.hardware, after_crash) {
+            Ok((plugins, _)) => self.plugins = Some(plugins),
+            Err(error) => {
+                self.log_failure("did not restart, so the NIC is dead until a reset", &error);
+                self.hardware.clear();
+            }
+        }
+    }
+
+    fn log_failure(&mut self, what: &str, error: &PluginError) {
+        if self.hardware.log_limit.allow() {
+            let (spec, kind) = (&self.programs.spec, error.kind);
+            let label = &spec.plugin(kind).label;
+            log::error!("{}: the {kind} plugin `{label}` {what}: {error}", spec.name);
+        }
+    }
+}
+
+fn check_function(function: &PciFunction) -> anyhow::Result<()> {
+    let vectors = function.vectors;
+    ensure!((1..=MSIX_VECTORS).contains(&vectors), "it asks for {vectors} MSI-X vectors");
+    for (position, bar) in function.bars.iter().enumerate() {
+        let repeated = function.bars[..position].iter().any(|other| other.index == bar.index);
+        ensure!(matches!(bar.index, 0 | 2) && !repeated, "it cannot have BAR {}", bar.index);
+        let fits = bar.size.is_power_of_two() && bar.size >= SMALLEST_BAR;
+        ensure!(fits, "the size of BAR {} is not a power of two of at least 4 KiB", bar.index);
+    }
+    Ok(())
+}

@@ -1,0 +1,192 @@
+//! Moves received payload into guest memory, where the transport says and the keys allow.
+
+use wasmnic_spec::roce::GRH_SIZE;
+
+use super::dma::{Denied, Dma, User};
+use super::queue_pair::QueuePair;
+use super::{Hardware, Run};
+use crate::ids::Key;
+use crate::plugin::wit::device::{Completion, MessageDone, Operation, Segment};
+use crate::plugin::wit::keys::Access;
+use crate::plugin::wit::placement::Fault;
+use crate::plugin::wit::{
+    Arrival, AtomicOperation, Counter, Message, RemoteMemory, Status, Trailer,
+};
+
+impl Hardware {
+    #[inline]
+    pub fn place_write(
+        &mut self,
+        run: Run,
+        to: RemoteMemory,
+        whole: Option<u32>,
+    ) -> Result<(), Fault> {
+        let user =
+            self.remote_user(run, Access::REMOTE_WRITE, whole.map(|_| Counter::WriteRequests))?;
+        let (key, packets) = (Key(to.key), self.inbound.packets(run));
+        // For a lone packet, the write below checks just the same.
+        if let Some(length) = whole.filter(|&length| length as usize > packets[0].payload().len()) {
+            self.keys.check(user, key, to.address, length as usize).map_err(self.refusal(run))?;
+        }
+        let mut address = to.address;
+        for packet in packets {
+            self.dma().write(user, key, address, packet.payload()).map_err(self.refusal(run))?;
+            address = address.wrapping_add(packet.payload().len() as u64);
+        }
+        Ok(())
+    }
+
+    pub fn admit_read(
+        &mut self,
+        run: Run,
+        source: RemoteMemory,
+        length: u32,
+        repeated: bool,
+    ) -> Result<(), Fault> {
+        let counter = (!repeated).then_some(Counter::ReadRequests);
+        let user = self.remote_user(run, Access::REMOTE_READ, counter)?;
+        if length > 0 {
+            let checked = self.keys.check(user, Key(source.key), source.address, length as usize);
+            checked.map_err(self.refusal(run))?;
+        }
+        Ok(())
+    }
+
+    pub fn place_atomic(
+        &mut self,
+        run: Run,
+        at: RemoteMemory,
+        operation: AtomicOperation,
+    ) -> Result<u64, Fault> {
+        let user = self.remote_user(run, Access::REMOTE_ATOMIC, Some(Counter::AtomicRequests))?;
+        if !at.address.is_multiple_of(size_of::<u64>() as u64) {
+            return Err(Fault::InvalidRequest);
+        }
+        let change = |found: u64| match operation {
+            AtomicOperation::FetchAdd(addend) => found.wrapping_add(addend),
+            AtomicOperation::CompareSwap(operands) if found == operands.compare => operands.swap,
+            AtomicOperation::CompareSwap(_) => found,
+        };
+        self.dma().update_word(user, Key(at.key), at.address, change).map_err(self.refusal(run))
+    }
+
+    pub fn place_send(&mut self, run: Run, offset: u32) -> Result<(), Fault> {
+        self.take_receive_entry(run)?;
+        let qp = &self.qps[&run.qp];
+        let Some((queue, entry)) = &qp.receiving else { return Err(Fault::NoBuffer) };
+        let domain = self.receive_queues.get(*queue).map(|queue| queue.settings.protection_domain);
+        let user = User { protection_domain: domain, ..run.user(Access::empty()) };
+        let packets = self.inbound.packets(run);
+
+        let start = offset as usize + header_room(qp);
+        let end = start + packets.iter().map(|packet| packet.payload().len()).sum::<usize>();
+        if end as u64 > entry.capacity {
+            self.fail_receive(run.qp, Status::LocalLength);
+            return Err(Fault::Length);
+        }
+        let mut placed = Ok(());
+        if qp.service.is_datagram() {
+            // An IPv4 header fills the end of the room that an IPv6 header would take.
+            let (mut room, ip_header) = ([0; GRH_SIZE], packets[0].ip_header());
+            room[GRH_SIZE - ip_header.len()..].copy_from_slice(ip_header);
+            placed = self.dma().scatter(user, &entry.segments, 0, &room);
+        }
+        let placed = placed.and_then(|()| self.scatter_run(run, user, &entry.segments, start));
+        placed.map_err(|cause| {
+            log::debug!("{}: {} cannot fill a receive entry: {cause}", self.name, run.qp);
+            self.fail_receive(run.qp, Status::LocalProtection);
+            Fault::Protection
+        })
+    }
+
+    pub fn deliver_message(&mut self, run: Run, mut arrival: Arrival) -> Result<(), Fault> {
+        self.take_receive_entry(run)?;
+        if let Trailer::Invalidate(key) = arrival.trailer {
+            let invalidated = self.keys.invalidate(run.user(Access::REMOTE_INVALIDATE), Key(key));
+            invalidated.map_err(self.refusal(run))?;
+        }
+        let qp = self.qps.get_mut(&run.qp).ok_or(Fault::InvalidRequest)?;
+        let (queue, entry) = qp.receiving.take().ok_or(Fault::NoBuffer)?;
+        arrival.length = arrival.length.saturating_add(header_room(qp) as u32);
+        let origin = self.inbound.packets(run)[0].origin;
+        let done = MessageDone { qp: run.qp.0, queue: queue.0, tag: entry.tag, arrival, origin };
+        self.reports.completions.push(Completion::Message(done));
+        Ok(())
+    }
+
+    pub fn place_read_response(&self, run: Run, request: u32, offset: u32) -> Result<(), Fault> {
+        let (user, segments) = self.response_target(run, request)?;
+        self.scatter_run(run, user, segments, offset as usize).map_err(|_| Fault::Protection)
+    }
+
+    /// Like the word that it came from, the value is stored little-endian.
+    pub fn place_atomic_response(&self, run: Run, request: u32, value: u64) -> Result<(), Fault> {
+        let (user, segments) = self.response_target(run, request)?;
+        self.dma().scatter(user, segments, 0, &value.to_le_bytes()).map_err(|_| Fault::Protection)
+    }
+
+    fn response_target(&self, run: Run, request: u32) -> Result<(User, &[Segment]), Fault> {
+        let qp = self.qps.get(&run.qp).ok_or(Fault::Protection)?;
+        let request = qp.send_queue.started_with_id(request).ok_or(Fault::Protection)?;
+        match request.operation {
+            Operation::Message(Message::Read(_) | Message::Atomic(_)) => {
+                Ok((qp.local_user(), &request.segments))
+            }
+            _ => Err(Fault::Protection),
+        }
+    }
+
+    #[inline]
+    fn scatter_run(
+        &self,
+        run: Run,
+        user: User,
+        segments: &[Segment],
+        mut offset: usize,
+    ) -> Result<(), Denied> {
+        let dma: Dma = self.dma();
+        for packet in self.inbound.packets(run) {
+            dma.scatter(user, segments, offset, packet.payload())?;
+            offset += packet.payload().len();
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn remote_user(
+        &mut self,
+        run: Run,
+        right: Access,
+        counter: Option<Counter>,
+    ) -> Result<User, Fault> {
+        let qp = self.qps.get(&run.qp).filter(|_| run.protection_domain.is_some());
+        let qp = qp.ok_or(Fault::InvalidRequest)?;
+        counter.inspect(|&counter| self.counters.count(qp.counter_set, counter));
+        if qp.access.contains(right) { Ok(run.user(right)) } else { Err(Fault::Access) }
+    }
+
+    fn refusal(&self, run: Run) -> impl FnOnce(Denied) -> Fault {
+        move |cause| {
+            log::debug!("{}: {} refused its peer: {cause}", self.name, run.qp);
+            Fault::Access
+        }
+    }
+
+    fn take_receive_entry(&mut self, run: Run) -> Result<(), Fault> {
+        let qp = self.qps.get_mut(&run.qp).ok_or(Fault::InvalidRequest)?;
+        if qp.receiving.is_none() {
+            let queue = run.queue.ok_or(Fault::InvalidRequest)?;
+            let Some(entry) = self.receive_queues.take_entry(queue) else {
+                self.counters.count(qp.counter_set, Counter::OutOfBuffer);
+                return Err(Fault::NoBuffer);
+            };
+            qp.receiving = Some((queue, entry));
+        }
+        Ok(())
+    }
+}
+
+/// What precedes the payload in a receive buffer.
+fn header_room(qp: &QueuePair) -> usize {
+    if qp.service.is_datagram() { GRH_SIZE } else { 0 }
+}

@@ -1,0 +1,68 @@
+//! The NIC's port: whether it passes frames, and which RoCE packets are its own.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use wasmnic_spec::inet::vlan_tag;
+
+use crate::ids::Qpn;
+use crate::limits;
+use crate::net::{Ip, Mac};
+use crate::plugin::wit::port::LocalAddress;
+use crate::plugin::wit::steering::Casts;
+
+pub struct Port {
+    pub enabled: bool,
+    pub max_frame: usize,
+    /// The sent Ethernet frames that this NIC also receives.
+    pub loopback: Casts,
+    addresses: FxHashSet<(Mac, Ip, u16)>,
+    multicast: FxHashMap<Ip, Vec<Qpn>>,
+}
+
+impl Default for Port {
+    fn default() -> Self {
+        Self {
+            enabled: false,
+            max_frame: limits::FRAME_BYTES,
+            loopback: Casts::empty(),
+            addresses: FxHashSet::default(),
+            multicast: FxHashMap::default(),
+        }
+    }
+}
+
+impl Port {
+    pub fn set_addresses(&mut self, addresses: &[LocalAddress]) {
+        let key = |local: &LocalAddress| (Mac(local.mac), Ip::from(local.ip), vlan_id(local.vlan));
+        self.addresses = addresses.iter().map(key).collect();
+    }
+
+    pub fn set_members(&mut self, group: Ip, members: Vec<Qpn>) -> bool {
+        let has_room =
+            self.multicast.len() < limits::MULTICAST_GROUPS || self.multicast.contains_key(&group);
+        if members.is_empty() {
+            self.multicast.remove(&group);
+        } else if has_room && members.len() <= limits::MULTICAST_MEMBERS {
+            self.multicast.insert(group, members);
+        } else {
+            return false;
+        }
+        true
+    }
+
+    pub fn members(&self, group: Ip) -> &[Qpn] {
+        self.multicast.get(&group).map_or(&[], Vec::as_slice)
+    }
+
+    #[inline]
+    pub fn takes_roce_for(&self, mac: Mac, ip: Ip, tag: Option<u16>) -> bool {
+        match mac.is_group() {
+            true => self.multicast.contains_key(&ip),
+            false => self.addresses.contains(&(mac, ip, vlan_id(tag))),
+        }
+    }
+}
+
+/// A tag with id 0 only carries a priority, and counts as no tag.
+fn vlan_id(tag: Option<u16>) -> u16 {
+    tag.map_or(0, |tag| vlan_tag::ID.get(&tag.to_be_bytes()))
+}

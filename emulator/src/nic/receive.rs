@@ -1,0 +1,285 @@
+//! Sorts arriving frames: RoCE packets become events for the transport, and the rest is steered.
+
+use std::ops::Range;
+
+use wasmnic_spec::inet::{CONGESTION_EXPERIENCED, traffic_class};
+use wasmnic_spec::roce::{self, ICRC_SIZE, Psn, bth, xrceth};
+
+use super::dma::User;
+use super::{Hardware, Link, Opcodes};
+use crate::ids::{Qpn, QueueId};
+use crate::net::{Frame, FramePool, Headers, Ip, IpHeader, Mac, checksum};
+use crate::plugin::wit::device::{self, Origin};
+use crate::plugin::wit::keys::Access;
+use crate::plugin::wit::queue_pairs::Receives;
+use crate::plugin::wit::transport::{Event, Packets, Traits};
+use crate::plugin::wit::{Alarm, QpState};
+use crate::plugin::{PluginError, Plugins};
+
+/// The RoCE packets of this round, kept until the transport has said what to do with them.
+#[derive(Default)]
+pub struct Inbound {
+    packets: Vec<Packet>,
+    runs: Vec<Run>,
+    /// The transport headers of each run, end to end.
+    pub headers: Vec<u8>,
+}
+
+pub struct Packet {
+    frame: Frame,
+    ip_header: Range<usize>,
+    transport_header: Range<usize>,
+    payload_end: usize,
+    source: Ip,
+    pub origin: Origin,
+}
+
+/// Consecutive packets for one queue pair, which the transport sees as one event.
+#[derive(Clone, Copy)]
+pub struct Run {
+    pub qp: Qpn,
+    /// Where its receive entries come from.
+    pub queue: Option<QueueId>,
+    /// For XRC, that of the receive queue; absent if the queue pair may not use that queue.
+    pub protection_domain: Option<u32>,
+    first: u32,
+    count: u32,
+}
+
+impl Run {
+    pub fn user(&self, right: Access) -> User {
+        User { qp: Some(self.qp), protection_domain: self.protection_domain, right }
+    }
+}
+
+impl Packet {
+    pub fn ip_header(&self) -> &[u8] {
+        &self.frame[self.ip_header.clone()]
+    }
+
+    #[inline]
+    pub fn payload(&self) -> &[u8] {
+        &self.frame[self.transport_header.end..self.payload_end]
+    }
+
+    #[inline]
+    fn header(&self) -> &[u8] {
+        &self.frame[self.transport_header.clone()]
+    }
+
+    /// Whether the two differ only in their payload's content, AckReq, and by one in the PSN.
+    #[inline]
+    fn follows(&self, before: &Self) -> bool {
+        const NUMBERING: usize = bth::ACK_REQUEST.byte_offset();
+        let (this, that) = (self.header(), before.header());
+        this[..NUMBERING] == that[..NUMBERING]
+            && Psn::new(bth::PSN.get(this)) == Psn::new(bth::PSN.get(that)).plus(1)
+            && this[bth::SIZE..] == that[bth::SIZE..]
+            && (self.source, self.payload().len()) == (before.source, before.payload().len())
+    }
+}
+
+impl Inbound {
+    #[inline]
+    pub fn run(&self, id: u32) -> Option<Run> {
+        self.runs.get(id as usize).copied()
+    }
+
+    #[inline]
+    pub fn packets(&self, run: Run) -> &[Packet] {
+        &self.packets[run.first as usize..][..run.count as usize]
+    }
+
+    pub fn release(&mut self, pool: &mut FramePool) {
+        self.runs.clear();
+        // In reverse, so that the pool hands the same buffers out in the same order again.
+        self.packets.drain(..).rev().for_each(|packet| pool.recycle(packet.frame));
+    }
+}
+
+pub fn sort_frames(
+    hardware: &mut Hardware,
+    plugins: &mut Plugins,
+    link: &mut Link,
+) -> Result<(), PluginError> {
+    while let Some(frame) = link.switch.take(link.port) {
+        if let Some(unwanted) = hardware.sort_frame(frame, plugins)? {
+            link.switch.pool.recycle(unwanted);
+        }
+    }
+    Ok(())
+}
+
+impl Hardware {
+    /// Returns the frame if nothing wants it.
+    #[inline]
+    fn sort_frame(
+        &mut self,
+        mut frame: Frame,
+        plugins: &mut Plugins,
+    ) -> Result<Option<Frame>, PluginError> {
+        if !self.port.enabled {
+            return Ok(Some(frame));
+        }
+        if frame.len() > self.port.max_frame {
+            self.counters.port.too_long_to_receive += 1;
+            return Ok(Some(frame));
+        }
+        let headers = Headers::parse(&frame);
+        let Some((ip, bth_start)) = self.as_roce(&frame, &headers) else {
+            return Ok(self.steer(frame, headers));
+        };
+
+        let whole = (bth_start + bth::SIZE + ICRC_SIZE..=frame.len()).contains(&ip.claimed_end);
+        if !whole || !checksum::ip_is_good(&frame, &ip) {
+            return Ok(Some(frame));
+        }
+        let icrc_start = ip.claimed_end - ICRC_SIZE;
+        if plugins.icrc.verify {
+            let expected = plugins.icrc.of(&mut frame[ip.start..icrc_start])?;
+            if frame[icrc_start..ip.claimed_end] != expected {
+                self.counters.port.bad_icrc += 1;
+                return Ok(Some(frame));
+            }
+        }
+        self.counters.port.received.rdma.count(Mac::destination_of(&frame), frame.len());
+
+        let opcodes = &plugins.transport.opcodes;
+        let header = &frame[bth_start..];
+        let header_end = bth_start + opcodes.header_length(bth::OPCODE.get(header));
+        let payload_end = icrc_start - usize::from(bth::PAD_COUNT.get(header));
+        if payload_end < header_end {
+            return Ok(Some(frame));
+        }
+        let packet = Packet {
+            frame,
+            ip_header: ip.start..ip.payload_start,
+            transport_header: bth_start..header_end,
+            payload_end,
+            source: ip.source,
+            origin: Origin { ipv6: ip.is_v6, vlan: headers.vlan.map(|(_, tag)| tag) },
+        };
+        Ok(self.admit(packet, &ip, opcodes))
+    }
+
+    /// The IP header and the place of the BTH, if this is a RoCE packet for this NIC.
+    #[inline]
+    fn as_roce(&self, frame: &Frame, headers: &Headers) -> Option<(IpHeader, usize)> {
+        let ip = headers.ip.filter(|ip| !ip.has_options())?;
+        let udp = ip.transport.filter(|it| !it.is_tcp && it.destination_port == roce::UDP_PORT)?;
+        let tag = headers.vlan.map(|(_, tag)| tag);
+        let ours = self.port.takes_roce_for(Mac::destination_of(frame), ip.destination, tag);
+        ours.then_some((ip, udp.payload_start))
+    }
+
+    #[inline]
+    fn admit(&mut self, packet: Packet, ip: &IpHeader, opcodes: &Opcodes) -> Option<Frame> {
+        let header = packet.header();
+        let traits = opcodes.traits(bth::OPCODE.get(header));
+        let destination = bth::DESTINATION_QP.get(header);
+        let runs_before = self.inbound.runs.len();
+
+        if Mac::destination_of(&packet.frame).is_group() {
+            if destination == roce::MULTICAST_QP {
+                for member in self.port.members(ip.destination).to_vec() {
+                    self.begin_run(member, &packet, traits);
+                }
+            }
+        } else if bth::OPCODE.get(header) == roce::CNP_OPCODE {
+            if let Some(qp) = self.qps.get(&Qpn(destination)) {
+                self.congestion.notified(qp, packet.payload());
+            }
+        } else {
+            let qp = match destination {
+                roce::MANAGEMENT_QP => self.management_qp,
+                other => Some(Qpn(other)),
+            };
+            if traffic_class::ECN.get(&[ip.traffic_class]) == CONGESTION_EXPERIENCED
+                && let Some(qp) = qp.and_then(|qp| self.qps.get(&qp))
+            {
+                self.congestion.marked(qp);
+            }
+            if traits.contains(Traits::MIDDLE) && self.extend_run(&packet) {
+                self.inbound.packets.push(packet);
+                return None;
+            }
+            qp.inspect(|&qp| self.begin_run(qp, &packet, traits));
+        }
+
+        if self.inbound.runs.len() == runs_before {
+            return Some(packet.frame);
+        }
+        self.inbound.packets.push(packet);
+        None
+    }
+
+    #[inline]
+    fn extend_run(&mut self, packet: &Packet) -> bool {
+        let Inbound { packets, runs, headers } = &mut self.inbound;
+        let (Some(before), Some(run), Some(Event::Packets(event))) =
+            (packets.last(), runs.last_mut(), self.transport_events.last_mut())
+        else {
+            return false;
+        };
+        if event.count == u16::MAX || !packet.follows(before) {
+            return false;
+        }
+        run.count += 1;
+        event.count += 1;
+        event.payload_length += packet.payload().len() as u32;
+        if bth::ACK_REQUEST.get(packet.header()) {
+            let start = headers.len() - usize::from(event.header_length);
+            bth::ACK_REQUEST.set(&mut headers[start..], true);
+        }
+        true
+    }
+
+    /// Tells the transport of the packet, which the caller then keeps, unless the queue pair is in
+    /// no state to take it or is connected to someone else.
+    #[inline]
+    fn begin_run(&mut self, number: Qpn, packet: &Packet, traits: Traits) {
+        let Some(qp) = self.qps.get_mut(&number) else { return };
+        let from_peer = qp.envelope.as_ref().is_some_and(|way| way.destination == packet.source);
+        if !qp.state.receives()
+            || !qp.service.has_transport()
+            || !(from_peer || qp.service.is_datagram())
+        {
+            return;
+        }
+        let connecting = qp.state == QpState::ReadyToReceive && !qp.service.is_datagram();
+        if connecting && !std::mem::replace(&mut qp.established, true) {
+            self.reports.events.push_back(device::Event::Alarm((number.0, Alarm::Established)));
+        }
+
+        let header = packet.header();
+        let (queue, protection_domain) = match qp.receives {
+            Receives::Domain(domain) if traits.contains(Traits::NAMES_QUEUE) => {
+                let named = QueueId(xrceth::SHARED_QUEUE.get(&header[bth::SIZE..]));
+                let queue = self.receive_queues.get(named).map(|queue| &queue.settings);
+                let queue = queue.filter(|queue| queue.xrc_domain == Some(domain));
+                queue.map(|queue| (named, queue.protection_domain)).unzip()
+            }
+            _ => (qp.receive_queue(), Some(qp.protection_domain)),
+        };
+        if let Some(queue) = queue.filter(|_| traits.contains(Traits::TAKES_RECEIVE)) {
+            self.receive_queues.want_entry(queue);
+        }
+
+        let Inbound { packets, runs, headers } = &mut self.inbound;
+        self.transport_events.push(Event::Packets(Packets {
+            id: runs.len() as u32,
+            qp: number.0,
+            header_length: header.len() as u8,
+            count: 1,
+            payload_length: packet.payload().len() as u32,
+        }));
+        headers.extend_from_slice(header);
+        runs.push(Run {
+            qp: number,
+            queue,
+            protection_domain,
+            first: packets.len() as u32,
+            count: 1,
+        });
+    }
+}

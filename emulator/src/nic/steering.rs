@@ -1,0 +1,253 @@
+//! Chained tables of mask/value rules, which choose the receive queues for an Ethernet frame.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use wasmnic_spec::inet::{ethernet, tcp};
+
+use super::counters::Counters;
+use crate::ids::QueueId;
+use crate::limits;
+use crate::net::{Frame, Headers, Ip, IpHeader, Mac, rss};
+use crate::plugin::wit::steering::{Casts, Field, Group, HashFunction, Hashed, Rule, Target};
+
+/// The tables and groups that one frame may visit, since tables can form a loop.
+const VISITS: usize = 256;
+const LONGEST_HASH_KEY: usize = 256;
+
+#[derive(Default)]
+pub struct Steering {
+    pub roots: Vec<u32>,
+    tables: FxHashMap<u32, Table>,
+    groups: FxHashMap<u32, Group>,
+    rules: usize,
+}
+
+#[derive(Default)]
+struct Table {
+    rules: BTreeMap<u32, Rule>,
+    miss: Option<u32>,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Choice {
+    pub queue: QueueId,
+    pub hash: u32,
+    pub hashed: Hashed,
+    pub flow_tag: u32,
+}
+
+impl Steering {
+    pub fn put_table(&mut self, table: u32, miss: Option<u32>) -> bool {
+        let fits = self.tables.len() < limits::STEERING_TABLES || self.tables.contains_key(&table);
+        if fits {
+            self.tables.entry(table).or_default().miss = miss;
+        }
+        fits
+    }
+
+    pub fn remove_table(&mut self, table: u32) {
+        self.rules -= self.tables.remove(&table).map_or(0, |table| table.rules.len());
+    }
+
+    pub fn put_rule(&mut self, table: u32, position: u32, rule: Rule) -> bool {
+        let Some(table) = self.tables.get_mut(&table) else { return false };
+        let items = rule.conditions.len().max(rule.targets.len()).max(rule.counters.len());
+        let has_room = self.rules < limits::STEERING_RULES || table.rules.contains_key(&position);
+        let fits = has_room && items <= limits::RULE_ITEMS;
+        if fits && table.rules.insert(position, rule).is_none() {
+            self.rules += 1;
+        }
+        fits
+    }
+
+    pub fn remove_rule(&mut self, table: u32, position: u32) {
+        if self.tables.get_mut(&table).and_then(|table| table.rules.remove(&position)).is_some() {
+            self.rules -= 1;
+        }
+    }
+
+    pub fn put_group(&mut self, id: u32, group: Group) -> bool {
+        let key_fits = match group.hash.as_ref().map(|hash| &hash.function) {
+            Some(HashFunction::Toeplitz(key)) => key.len() <= LONGEST_HASH_KEY,
+            _ => true,
+        };
+        let has_room = self.groups.len() < limits::STEERING_GROUPS || self.groups.contains_key(&id);
+        let fits = has_room && key_fits && group.queues.len() <= limits::GROUP_QUEUES;
+        if fits {
+            self.groups.insert(id, group);
+        }
+        fits
+    }
+
+    pub fn remove_group(&mut self, id: u32) {
+        self.groups.remove(&id);
+    }
+
+    pub fn steer(
+        &self,
+        frame: &Frame,
+        headers: &Headers,
+        counters: &mut Counters,
+        mut deliver: impl FnMut(Choice),
+    ) {
+        let mut pending: SmallVec<[(Target, u32); 8]> =
+            self.roots.iter().map(|&root| (Target::Table(root), 0)).collect();
+        for _ in 0..VISITS {
+            match pending.pop() {
+                None => return,
+                Some((Target::Group(group), flow_tag)) => {
+                    let group = self.groups.get(&group);
+                    let choice = group.and_then(|group| choose(group, frame, headers, flow_tag));
+                    choice.into_iter().for_each(&mut deliver);
+                }
+                Some((Target::Table(table), flow_tag)) => {
+                    let Some(table) = self.tables.get(&table) else { continue };
+                    let Some(rule) =
+                        table.rules.values().find(|rule| matches(rule, frame, headers))
+                    else {
+                        pending.extend(table.miss.map(|miss| (Target::Table(miss), flow_tag)));
+                        continue;
+                    };
+                    rule.counters.iter().for_each(|&flow| counters.count_flow(flow, frame.len()));
+                    let flow_tag = rule.tag.unwrap_or(flow_tag);
+                    pending.extend(rule.targets.iter().map(|&target| (target, flow_tag)));
+                }
+            }
+        }
+    }
+}
+
+pub fn cast_of(frame: &[u8]) -> Casts {
+    if Mac::destination_of(frame).is_group() { Casts::MULTICAST } else { Casts::UNICAST }
+}
+
+fn choose(group: &Group, frame: &Frame, headers: &Headers, flow_tag: u32) -> Option<Choice> {
+    let own = frame.loopback_domain == Some(group.loopback_domain);
+    if own && !group.own_frames.contains(cast_of(frame)) {
+        return None;
+    }
+    let hashed = group.hash.as_ref().zip(headers.ip.as_ref()).map(|(hash, ip)| rss::hash(hash, ip));
+    let (hash, hashed) = hashed.unwrap_or((0, Hashed::empty()));
+    let queue = group.queues[(hash as usize).checked_rem(group.queues.len())?];
+    Some(Choice { queue: QueueId(queue), hash, hashed, flow_tag })
+}
+
+fn matches(rule: &Rule, frame: &[u8], headers: &Headers) -> bool {
+    rule.conditions.iter().all(|condition| {
+        let found = value(condition.field, frame, headers).unwrap_or(0);
+        (found ^ condition.value) & condition.mask == 0
+    })
+}
+
+fn value(field: Field, frame: &[u8], headers: &Headers) -> Option<u64> {
+    let ip = headers.ip.as_ref();
+    let transport = |is_tcp| ip?.transport.filter(|transport| transport.is_tcp == is_tcp);
+    Some(match field {
+        Field::DestinationMac => ethernet::DESTINATION.get(frame),
+        Field::SourceMac => ethernet::SOURCE.get(frame),
+        Field::VlanType => headers.vlan?.0.into(),
+        Field::VlanTag => headers.vlan?.1.into(),
+        Field::Ethertype => headers.ethertype.into(),
+        Field::IpVersion => {
+            if ip?.is_v6 {
+                6
+            } else {
+                4
+            }
+        }
+        Field::IpProtocol => ip?.protocol.into(),
+        Field::TrafficClass => ip?.traffic_class.into(),
+        Field::HopLimit => ip?.hop_limit.into(),
+        Field::FlowLabel => ip?.flow_label.into(),
+        Field::Fragment => ip?.fragment.into(),
+        Field::SourceIpHigh => halves(ip?, ip?.source).0,
+        Field::SourceIpLow => halves(ip?, ip?.source).1,
+        Field::DestinationIpHigh => halves(ip?, ip?.destination).0,
+        Field::DestinationIpLow => halves(ip?, ip?.destination).1,
+        Field::TcpSourcePort => transport(true)?.source_port.into(),
+        Field::TcpDestinationPort => transport(true)?.destination_port.into(),
+        Field::TcpFlags => tcp::FLAGS.get(&frame[transport(true).and(ip)?.payload_start..]).into(),
+        Field::UdpSourcePort => transport(false)?.source_port.into(),
+        Field::UdpDestinationPort => transport(false)?.destination_port.into(),
+    })
+}
+
+fn halves(header: &IpHeader, address: Ip) -> (u64, u64) {
+    match address.v4().filter(|_| !header.is_v6) {
+        Some(address) => (0, address.into()),
+        None => address.halves(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::net::FramePool;
+    use crate::plugin::wit::steering::Condition;
+
+    fn rule(conditions: &[(Field, u64, u64)], targets: &[Target], tag: Option<u32>) -> Rule {
+        let conditions =
+            conditions.iter().map(|&(field, mask, value)| Condition { field, mask, value });
+        Rule { conditions: conditions.collect(), targets: targets.to_vec(), tag, counters: vec![1] }
+    }
+
+    /// Table 1 misses into table 2. Group n delivers to queue n, and is in loopback domain n.
+    fn two_tables() -> Steering {
+        let mut steering = Steering { roots: vec![1], ..Steering::default() };
+        steering.put_table(1, Some(2));
+        steering.put_table(2, None);
+        for id in [10, 11] {
+            let own_frames = Casts::empty();
+            steering.put_group(
+                id,
+                Group { queues: vec![id], hash: None, loopback_domain: id, own_frames },
+            );
+        }
+        steering
+    }
+
+    fn steered(steering: &Steering, port: u16, loopback_domain: Option<u32>) -> Vec<(u32, u32)> {
+        let mut packet = Vec::new();
+        let ethernet = etherparse::PacketBuilder::ethernet2([2; 6], [4; 6]);
+        ethernet
+            .ipv4([10, 0, 0, 1], [10, 0, 0, 2], 64)
+            .udp(1, port)
+            .write(&mut packet, &[])
+            .unwrap();
+        let mut frame = FramePool::default().take();
+        frame.append(&packet);
+        frame.loopback_domain = loopback_domain;
+        let mut chosen = Vec::new();
+        steering.steer(&frame, &Headers::parse(&frame), &mut Counters::default(), |choice| {
+            chosen.push((choice.queue.0, choice.flow_tag));
+        });
+        chosen.sort_unstable();
+        chosen
+    }
+
+    #[test]
+    fn the_lowest_matching_rule_wins_and_a_miss_goes_on() {
+        let mut steering = two_tables();
+        steering.put_rule(
+            1,
+            5,
+            rule(&[(Field::UdpDestinationPort, 0xfff0, 80)], &[Target::Group(10)], Some(7)),
+        );
+        steering.put_rule(1, 2, rule(&[(Field::UdpDestinationPort, 0xffff, 81)], &[], None));
+        let subnet = (Field::DestinationIpLow, 0xffff_ff00, 0x0a00_0000);
+        steering.put_rule(2, 0, rule(&[subnet], &[Target::Group(10), Target::Group(11)], None));
+        assert_eq!(steered(&steering, 82, None), [(10, 7)]);
+        assert_eq!(steered(&steering, 81, None), []);
+        assert_eq!(steered(&steering, 99, None), [(10, 0), (11, 0)]);
+        assert_eq!(steered(&steering, 99, Some(10)), [(11, 0)]);
+    }
+
+    #[test]
+    fn tables_that_form_a_loop_deliver_nothing() {
+        let mut steering = two_tables();
+        steering.put_rule(2, 0, rule(&[], &[Target::Table(1), Target::Table(2)], None));
+        assert_eq!(steered(&steering, 80, None), []);
+    }
+}

@@ -1,0 +1,273 @@
+//! Cuts bursts into packets, with payload from guest memory, and shares the link among senders.
+
+use smallvec::SmallVec;
+use wasmnic_spec::roce::{ICRC_SIZE, Psn, bth};
+
+use super::counters::Counters;
+use super::dma::{Denied, Dma, User};
+use super::hardware::Task;
+use super::port::Port;
+use super::queue_pair::QueuePair;
+use super::{Hardware, Link};
+use crate::ids::{Key, Qpn};
+use crate::net::{Envelope, Frame};
+use crate::plugin::wit::Service;
+use crate::plugin::wit::transport::{Event, Sent, Stalled};
+use crate::plugin::{Checksum, PluginError};
+
+/// Few enough that they are still in cache when the receiver copies them out.
+const PACKETS_PER_ROUND: usize = 64;
+/// A queue pair's share of a round when many wait.
+const SHORTEST_TURN: usize = 16;
+
+/// Bytes that have yet to be sent as packets with consecutive PSNs.
+pub struct Burst {
+    pub payload: Payload,
+    pub remaining: u32,
+    pub psn: Psn,
+    pub begun: bool,
+    /// Of the first, the middle and the last packets.
+    pub header_lengths: [u8; 3],
+    pub headers: SmallVec<[u8; 64]>,
+}
+
+pub enum Payload {
+    None,
+    Request { id: u32, offset: u32 },
+    Memory { user: User, key: Key, address: u64 },
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Lane {
+    Requests,
+    Responses,
+}
+
+impl Burst {
+    pub fn last_psn(&self, mtu: u16) -> Psn {
+        self.psn.plus(self.remaining.saturating_sub(1) / u32::from(mtu))
+    }
+
+    #[inline]
+    fn next_header(&self, is_last: bool) -> &[u8] {
+        let [first, middle, _] = self.header_lengths.map(usize::from);
+        match (self.begun, is_last) {
+            (false, _) => &self.headers[..first],
+            (true, false) => &self.headers[first..first + middle],
+            (true, true) => &self.headers[first + middle..],
+        }
+    }
+
+    #[inline]
+    fn advance(&mut self, bytes: u32) {
+        self.begun = true;
+        self.remaining -= bytes;
+        self.psn = self.psn.plus(1);
+        match &mut self.payload {
+            Payload::None => {}
+            Payload::Request { offset, .. } => *offset = offset.saturating_add(bytes),
+            Payload::Memory { address, .. } => *address = address.wrapping_add(bytes.into()),
+        }
+    }
+}
+
+pub fn send(
+    hardware: &mut Hardware,
+    icrc: &mut Checksum,
+    link: &mut Link,
+) -> Result<(), PluginError> {
+    hardware.wake_paced();
+    hardware.send_notifications(icrc, link)?;
+
+    let mut budget = PACKETS_PER_ROUND;
+    for waiting in (1..=hardware.agenda.len(Task::Send)).rev() {
+        if budget == 0 {
+            break;
+        }
+        let turn = (budget / waiting).max(SHORTEST_TURN);
+        let sent = match hardware.agenda.next(Task::Send, &mut hardware.qps) {
+            None => 0,
+            Some(&mut QueuePair { number, service: Service::Ethernet, .. }) => {
+                hardware.send_frames(number, turn, link)
+            }
+            Some(&mut QueuePair { number, .. }) => {
+                hardware.send_packets(number, turn, icrc, link)?
+            }
+        };
+        budget = budget.saturating_sub(sent.max(1));
+    }
+    Ok(())
+}
+
+/// The last stage of every RoCE packet.
+pub struct Wire<'a, 'b> {
+    pub icrc: &'a mut Checksum,
+    pub link: &'a mut Link<'b>,
+    pub port: &'a Port,
+    pub counters: &'a mut Counters,
+}
+
+impl Wire<'_, '_> {
+    /// Sends a frame that is complete up to its payload and padding. The ICRC is taken over the
+    /// frame's own copy, so a guest that changes its buffer meanwhile cannot spoil it.
+    #[inline]
+    pub fn send(&mut self, envelope: &Envelope, mut frame: Frame) -> Result<(), PluginError> {
+        let icrc_start = frame.len();
+        frame.grow(ICRC_SIZE);
+        envelope.seal(&mut frame);
+        let (packet, icrc) = frame.split_at_mut(icrc_start);
+        icrc.copy_from_slice(&self.icrc.of(&mut packet[envelope.ip_start()..])?);
+        frame.pad_to_minimum();
+
+        let Link { switch, port } = self.link;
+        let destination = envelope.destination_mac();
+        if !self.port.enabled {
+            switch.pool.recycle(frame);
+        } else if frame.len() > self.port.max_frame {
+            self.counters.port.too_long_to_send += 1;
+            switch.pool.recycle(frame);
+        } else {
+            self.counters.port.sent.rdma.count(destination, frame.len());
+            if destination.is_group() && !self.port.members(envelope.destination).is_empty() {
+                switch.copy_to(*port, &frame, None);
+            }
+            match envelope.is_loopback() {
+                true => switch.loop_back(*port, frame),
+                false => switch.forward(*port, frame),
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Hardware {
+    /// Gives each lane of a queue pair a turn, and returns how many packets left.
+    fn send_packets(
+        &mut self,
+        number: Qpn,
+        turn: usize,
+        icrc: &mut Checksum,
+        link: &mut Link,
+    ) -> Result<usize, PluginError> {
+        let Some(qp) = self.qps.get_mut(&number) else { return Ok(0) };
+        let dma = Dma { keys: &self.keys, memory: &self.memory };
+        let mut wire = Wire { icrc, link, port: &self.port, counters: &mut self.counters };
+        let mut total = 0;
+        for lane in [Lane::Responses, Lane::Requests] {
+            let sent = take_turn(qp, lane, turn, dma, &mut wire, self.now)?;
+            total += sent.packets;
+            self.congestion.sent(qp, sent.bytes);
+            if let Some(psn) = sent.last_psn.filter(|_| lane == Lane::Requests) {
+                self.transport_events.push(Event::Sent(Sent { qp: number.0, psn: psn.value() }));
+            }
+            if let Some((psn, cause)) = sent.stalled {
+                log::debug!("{}: {number} cannot send PSN {}: {cause}", self.name, psn.value());
+                let response = lane == Lane::Responses;
+                let stalled = Stalled { qp: number.0, psn: psn.value(), response };
+                self.transport_events.push(Event::Stalled(stalled));
+            }
+        }
+        if qp.may_send(Lane::Responses, self.now) || qp.may_send(Lane::Requests, self.now) {
+            self.agenda.add(Task::Send, qp);
+        } else {
+            self.congestion.paused(qp, self.now);
+        }
+        Ok(total)
+    }
+}
+
+impl QueuePair {
+    #[inline]
+    fn may_send(&self, lane: Lane, now: u64) -> bool {
+        let bursts = if lane == Lane::Requests { &self.request_lane } else { &self.response_lane };
+        bursts.front().is_some_and(|burst| match (&self.pacer, &burst.payload) {
+            (None, _) | (_, Payload::None) => true,
+            (Some(pacer), _) => pacer.allows(lane, now),
+        })
+    }
+}
+
+#[derive(Default)]
+struct Turn {
+    packets: usize,
+    bytes: u32,
+    last_psn: Option<Psn>,
+    stalled: Option<(Psn, Denied)>,
+}
+
+#[inline]
+fn take_turn(
+    qp: &mut QueuePair,
+    lane: Lane,
+    length: usize,
+    dma: Dma,
+    wire: &mut Wire,
+    now: u64,
+) -> Result<Turn, PluginError> {
+    let mut turn = Turn::default();
+    let (local_user, mtu) = (qp.local_user(), u32::from(qp.connection.mtu));
+    let acknowledged = lane == Lane::Requests && qp.service.is_reliable();
+    while turn.packets < length && qp.may_send(lane, now) {
+        let bursts =
+            if lane == Lane::Requests { &mut qp.request_lane } else { &mut qp.response_lane };
+        let Some(burst) = bursts.front_mut() else { break };
+        let request = match burst.payload {
+            Payload::Request { id, .. } => qp.send_queue.started_with_id(id),
+            _ => None,
+        };
+        let envelope = request.and_then(|it| it.envelope.as_deref()).or(qp.envelope.as_ref());
+        // A late acknowledgement can complete a request whose resend still waits here.
+        let wanted = request.is_some() || lane == Lane::Responses;
+        let Some(envelope) = envelope.filter(|_| wanted) else {
+            bursts.pop_front();
+            continue;
+        };
+
+        let bytes = burst.remaining.min(mtu);
+        let is_last = bytes == burst.remaining;
+        let mut frame = wire.link.switch.pool.take();
+        frame.append(envelope.bytes());
+        frame.append(burst.next_header(is_last));
+        let payload = frame.grow(bytes as usize);
+        let filled = match (&burst.payload, request) {
+            (&Payload::Request { offset, .. }, Some(request)) => {
+                dma.gather(local_user, &request.segments, offset as usize, payload)
+            }
+            (&Payload::Memory { user, key, address }, _) => dma.read(user, key, address, payload),
+            _ => Ok(()),
+        };
+        if let Err(cause) = filled {
+            turn.stalled = Some((burst.psn, cause));
+            wire.link.switch.pool.recycle(frame);
+            bursts.clear();
+            break;
+        }
+        let padding = bytes.next_multiple_of(4) - bytes;
+        frame.grow(padding as usize).fill(0);
+
+        turn.packets += 1;
+        let mut pauses = turn.packets == length;
+        if !matches!(burst.payload, Payload::None) {
+            let frame_bytes = (frame.len() + ICRC_SIZE) as u32;
+            turn.bytes += frame_bytes;
+            if let Some(pacer) = &mut qp.pacer {
+                pacer.charge(frame_bytes, acknowledged.then_some(burst.psn), now);
+                pauses |= !pacer.allows(lane, now);
+            }
+        }
+        let header = &mut frame[envelope.bytes().len()..];
+        bth::PSN.set(header, burst.psn.value());
+        bth::PAD_COUNT.set(header, padding as u8);
+        if acknowledged && pauses {
+            bth::ACK_REQUEST.set(header, true);
+        }
+        wire.send(envelope, frame)?;
+
+        turn.last_psn = Some(burst.psn);
+        burst.advance(bytes);
+        if is_last {
+            bursts.pop_front();
+        }
+    }
+    Ok(turn)
+}

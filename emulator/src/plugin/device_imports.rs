@@ -1,0 +1,253 @@
+//! What a device plugin may ask of the emulator. An `Err` here is the plugin's crash.
+
+use std::sync::atomic::{Ordering, fence};
+
+use wasmtime::{Result, ensure, format_err};
+
+use super::sandbox::Sandbox;
+use super::wit::{
+    Counter, IpAddress, QpState, Service, bus, clock, counters, keys, port, queue_pairs,
+    receive_queues, steering,
+};
+use crate::ids::{Key, Qpn, QueueId};
+use crate::limits;
+use crate::memory::Unmapped;
+use crate::net::Ip;
+
+impl Sandbox {
+    fn existing(&self, qp: u32) -> Result<Qpn> {
+        let qp = Qpn(qp);
+        self.hardware.qps.contains_key(&qp).then_some(qp).ok_or_else(|| format_err!("no {qp}"))
+    }
+
+    /// For imports that queue something for later, and so could be used to fill the heap.
+    fn ensure_room_for_event(&self) -> Result<()> {
+        ensure!(self.hardware.pending_events() < limits::PENDING_EVENTS, "it queued too much work");
+        Ok(())
+    }
+
+    fn mapped<T>(&mut self, access: Result<T, Unmapped>) -> Option<T> {
+        access.inspect_err(|unmapped| self.hardware.warn(format_args!("{unmapped}"))).ok()
+    }
+}
+
+fn descriptor_buffer(length: u32) -> Result<Vec<u8>> {
+    ensure!(length <= limits::DESCRIPTOR_BYTES, "it read {length} bytes at once");
+    Ok(vec![0; length as usize])
+}
+
+impl bus::Host for Sandbox {
+    fn read(&mut self, address: u64, length: u32) -> Result<Option<Vec<u8>>> {
+        let mut data = descriptor_buffer(length)?;
+        let access = self.hardware.memory.read(address, &mut data);
+        Ok(self.mapped(access).map(|()| data))
+    }
+
+    fn read_word(&mut self, address: u64) -> Result<Option<u32>> {
+        Ok(self.mapped(self.hardware.memory.load_word(address)))
+    }
+
+    fn write(&mut self, address: u64, data: Vec<u8>) -> Result<bool> {
+        fence(Ordering::Release);
+        Ok(self.mapped(self.hardware.memory.write(address, &data)).is_some())
+    }
+
+    fn publish(&mut self, address: u64, entries: Vec<u8>, entry_size: u32) -> Result<bool> {
+        ensure!(entry_size > 0, "it published entries of no size");
+        let access = self.hardware.memory.publish(address, &entries, entry_size as usize);
+        Ok(self.mapped(access).is_some())
+    }
+
+    fn interrupt(&mut self, vector: u16) -> Result<()> {
+        ensure!(vector < self.hardware.vectors, "it raised vector {vector}, which it lacks");
+        if let Some(raise) = &mut self.hardware.raise_interrupt {
+            raise(vector);
+        }
+        Ok(())
+    }
+}
+
+impl clock::Host for Sandbox {
+    fn now(&mut self) -> Result<u64> {
+        Ok(self.hardware.now)
+    }
+
+    fn wake_at(&mut self, deadline: u64) -> Result<()> {
+        self.hardware.device_timer = Some(deadline);
+        Ok(())
+    }
+}
+
+impl keys::Host for Sandbox {
+    fn put(&mut self, key: keys::MemoryKey) -> Result<bool> {
+        ensure!(!matches!(key.layout, keys::Layout::Paged(64..)), "a key's pages are too large");
+        Ok(self.hardware.keys.put(key))
+    }
+
+    fn put_pages(&mut self, index: u32, first: u32, pages: Vec<u64>) -> Result<bool> {
+        Ok(self.hardware.keys.put_pages(index, first as usize, &pages))
+    }
+
+    fn put_pieces(&mut self, index: u32, first: u32, pieces: Vec<keys::Piece>) -> Result<bool> {
+        Ok(self.hardware.keys.put_pieces(index, first as usize, &pieces))
+    }
+
+    fn is_valid(&mut self, index: u32) -> Result<bool> {
+        Ok(self.hardware.keys.is_valid(index))
+    }
+
+    fn remove(&mut self, index: u32) -> Result<()> {
+        self.hardware.keys.remove(index);
+        Ok(())
+    }
+
+    fn read(&mut self, qp: u32, key: u32, address: u64, length: u32) -> Result<Option<Vec<u8>>> {
+        let mut data = descriptor_buffer(length)?;
+        let user = self.hardware.qps[&self.existing(qp)?].local_user();
+        let access = self.hardware.dma().read(user, Key(key), address, &mut data);
+        Ok(access.ok().map(|()| data))
+    }
+}
+
+impl queue_pairs::Host for Sandbox {
+    fn create(&mut self, qp: u32, service: Service) -> Result<bool> {
+        ensure!(self.existing(qp).is_err(), "it created {} twice", Qpn(qp));
+        Ok(self.hardware.create_qp(Qpn(qp), service))
+    }
+
+    fn configure(&mut self, qp: u32, settings: queue_pairs::Settings) -> Result<()> {
+        self.ensure_room_for_event()?;
+        self.hardware.configure_qp(self.existing(qp)?, settings);
+        Ok(())
+    }
+
+    fn set_state(&mut self, qp: u32, state: QpState) -> Result<()> {
+        self.ensure_room_for_event()?;
+        self.hardware.set_qp_state(self.existing(qp)?, state);
+        Ok(())
+    }
+
+    fn state(&mut self, qp: u32) -> Result<QpState> {
+        Ok(self.hardware.qps[&self.existing(qp)?].state)
+    }
+
+    fn query(&mut self, qp: u32) -> Result<()> {
+        self.ensure_room_for_event()?;
+        let qp = self.existing(qp)?;
+        self.hardware.reports.queries.push(qp);
+        Ok(())
+    }
+
+    fn ring(&mut self, qp: u32) -> Result<()> {
+        self.ensure_room_for_event()?;
+        self.hardware.ring(self.existing(qp)?);
+        Ok(())
+    }
+
+    fn destroy(&mut self, qp: u32) -> Result<()> {
+        self.hardware.destroy_qp(self.existing(qp)?);
+        Ok(())
+    }
+
+    fn set_members(&mut self, group: IpAddress, members: Vec<u32>) -> Result<bool> {
+        Ok(self.hardware.port.set_members(Ip::from(group), members.into_iter().map(Qpn).collect()))
+    }
+}
+
+impl receive_queues::Host for Sandbox {
+    fn put(&mut self, queue: u32, settings: receive_queues::ReceiveQueue) -> Result<bool> {
+        Ok(self.hardware.put_receive_queue(QueueId(queue), settings))
+    }
+
+    fn remove(&mut self, queue: u32) -> Result<()> {
+        self.hardware.remove_receive_queue(QueueId(queue));
+        Ok(())
+    }
+}
+
+impl steering::Host for Sandbox {
+    fn put_table(&mut self, table: u32, miss: Option<u32>) -> Result<bool> {
+        Ok(self.hardware.steering.put_table(table, miss))
+    }
+
+    fn remove_table(&mut self, table: u32) -> Result<()> {
+        self.hardware.steering.remove_table(table);
+        Ok(())
+    }
+
+    fn put_rule(&mut self, table: u32, position: u32, rule: steering::Rule) -> Result<bool> {
+        Ok(self.hardware.steering.put_rule(table, position, rule))
+    }
+
+    fn remove_rule(&mut self, table: u32, position: u32) -> Result<()> {
+        self.hardware.steering.remove_rule(table, position);
+        Ok(())
+    }
+
+    fn put_group(&mut self, id: u32, group: steering::Group) -> Result<bool> {
+        Ok(self.hardware.steering.put_group(id, group))
+    }
+
+    fn remove_group(&mut self, id: u32) -> Result<()> {
+        self.hardware.steering.remove_group(id);
+        Ok(())
+    }
+
+    fn set_roots(&mut self, tables: Vec<u32>) -> Result<()> {
+        ensure!(tables.len() <= limits::RULE_ITEMS, "it set {} root tables", tables.len());
+        self.hardware.steering.roots = tables;
+        Ok(())
+    }
+
+    fn set_loopback(&mut self, frames: steering::Casts) -> Result<()> {
+        self.hardware.port.loopback = frames;
+        Ok(())
+    }
+}
+
+impl port::Host for Sandbox {
+    fn set_enabled(&mut self, enabled: bool) -> Result<()> {
+        self.hardware.port.enabled = enabled;
+        Ok(())
+    }
+
+    fn set_max_frame(&mut self, length: u16) -> Result<()> {
+        self.hardware.port.max_frame = usize::from(length).min(limits::FRAME_BYTES);
+        Ok(())
+    }
+
+    fn has_link(&mut self) -> Result<bool> {
+        // Nothing unplugs a NIC from its switch.
+        Ok(true)
+    }
+
+    fn set_addresses(&mut self, addresses: Vec<port::LocalAddress>) -> Result<()> {
+        ensure!(addresses.len() <= limits::ADDRESSES, "it set {} addresses", addresses.len());
+        self.hardware.port.set_addresses(&addresses);
+        Ok(())
+    }
+}
+
+impl counters::Host for Sandbox {
+    fn read_port(&mut self) -> Result<counters::PortCounters> {
+        Ok(self.hardware.counters.port)
+    }
+
+    fn read(&mut self, counter_set: u32, counter: Counter) -> Result<u64> {
+        Ok(self.hardware.counters.read(counter_set, counter))
+    }
+
+    fn clear(&mut self, counter_set: u32) -> Result<()> {
+        self.hardware.counters.clear(counter_set);
+        Ok(())
+    }
+
+    fn read_flow(&mut self, flow_counter: u32) -> Result<counters::Tally> {
+        Ok(self.hardware.counters.read_flow(flow_counter))
+    }
+
+    fn clear_flow(&mut self, flow_counter: u32) -> Result<()> {
+        self.hardware.counters.clear_flow(flow_counter);
+        Ok(())
+    }
+}

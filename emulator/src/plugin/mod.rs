@@ -1,0 +1,99 @@
+//! Wasm plugins: which exist, and how they are loaded, called and contained.
+
+mod bindings;
+mod device_imports;
+mod runtime;
+mod sandbox;
+mod set;
+mod transport_imports;
+
+use std::borrow::Cow;
+use std::fmt;
+use std::str::FromStr;
+
+pub(crate) use bindings::wit;
+pub(crate) use runtime::Runtime;
+pub(crate) use set::{Blame, Checksum, Congestion, Device, Plugins, Programs, Transport};
+
+macro_rules! builtin {
+    ($kind:ident, $name:literal, $file:literal) => {
+        (PluginKind::$kind, $name, include_bytes!(concat!(env!("PLUGIN_DIR"), "/", $file, ".wasm")))
+    };
+}
+
+static BUILTINS: &[(PluginKind, &str, &[u8])] = &[
+    builtin!(Device, "mlx5", "mlx5"),
+    builtin!(Transport, "rocev2", "transport_rocev2"),
+    builtin!(Icrc, "rocev2", "icrc_rocev2"),
+    builtin!(Congestion, "none", "congestion_none"),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PluginKind {
+    Device,
+    Transport,
+    Icrc,
+    Congestion,
+}
+
+impl PluginKind {
+    pub const ALL: [Self; 4] = [Self::Device, Self::Transport, Self::Icrc, Self::Congestion];
+
+    /// The names of the built-in plugins of this kind. The first is the default.
+    pub fn builtins(self) -> impl Iterator<Item = &'static str> {
+        BUILTINS.iter().filter(move |(kind, ..)| *kind == self).map(|(_, name, _)| *name)
+    }
+
+    /// A built-in plugin, as the compiler wrote it.
+    pub fn builtin(self, name: &str) -> Option<&'static [u8]> {
+        BUILTINS.iter().find(|found| (found.0, found.1) == (self, name)).map(|(.., wasm)| *wasm)
+    }
+
+    /// Also the name of the interface that it exports.
+    fn name(self) -> &'static str {
+        match self {
+            Self::Device => "device",
+            Self::Transport => "transport",
+            Self::Icrc => "icrc",
+            Self::Congestion => "congestion",
+        }
+    }
+}
+
+impl fmt::Display for PluginKind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl FromStr for PluginKind {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        let found = Self::ALL.into_iter().find(|kind| kind.name() == name);
+        found.ok_or("the kinds are device, transport, icrc and congestion")
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct PluginSpec {
+    /// The built-in name or the path, for messages.
+    pub label: String,
+    /// A component, or a core module that carries its WIT, as `wit-bindgen` leaves it.
+    pub wasm: Cow<'static, [u8]>,
+    pub parameters: Vec<(String, String)>,
+}
+
+impl PluginSpec {
+    pub fn builtin(kind: PluginKind, name: &str) -> Option<Self> {
+        Some(Self { label: name.into(), wasm: kind.builtin(name)?.into(), parameters: Vec::new() })
+    }
+}
+
+/// A plugin did not load, refused to start, or crashed.
+#[derive(Debug, thiserror::Error)]
+#[error("{cause:#}")]
+pub struct PluginError {
+    pub kind: PluginKind,
+    cause: anyhow::Error,
+}

@@ -1,0 +1,107 @@
+//! The store that holds one plugin instance: its limits, its log, and the NIC's tables on loan.
+
+use std::mem;
+use std::time::Duration;
+
+use wasmtime::{Store, StoreLimits, StoreLimitsBuilder, Trap, WasmBacktrace};
+
+use super::runtime::TICK;
+use super::wit::{logging, types};
+use crate::LogLimit;
+use crate::nic::Hardware;
+
+const MEMORY_BYTES: usize = 256 << 20;
+const TABLE_ELEMENTS: usize = 1 << 16;
+/// What one call may hand to the emulator.
+const COPIED_BYTES: usize = 32 << 20;
+/// Well under the 5 s after which QEMU gives a device up.
+const CALL_TIME: Duration = Duration::from_secs(2);
+const MESSAGE_CHARACTERS: usize = 2000;
+
+pub struct Sandbox {
+    /// The NIC's tables during a call, and empty ones between calls.
+    pub hardware: Box<Hardware>,
+    limits: StoreLimits,
+    log_prefix: String,
+    log_limit: LogLimit,
+}
+
+pub struct Confined(Store<Sandbox>);
+
+impl Confined {
+    pub fn new(engine: &wasmtime::Engine, log_prefix: String) -> Self {
+        let limits = StoreLimitsBuilder::new()
+            .memory_size(MEMORY_BYTES)
+            .memories(1)
+            .table_elements(TABLE_ELEMENTS)
+            .tables(16)
+            .instances(16)
+            .trap_on_grow_failure(true)
+            .build();
+        let sandbox = Sandbox {
+            hardware: Box::default(),
+            limits,
+            log_prefix,
+            log_limit: LogLimit::default(),
+        };
+        let mut store = Store::new(engine, sandbox);
+        store.limiter(|sandbox| &mut sandbox.limits);
+        store.set_hostcall_fuel(COPIED_BYTES);
+        Self(store)
+    }
+
+    #[inline]
+    pub fn call<R>(
+        &mut self,
+        call: impl FnOnce(&mut Store<Sandbox>) -> wasmtime::Result<R>,
+    ) -> anyhow::Result<R> {
+        self.0.set_epoch_deadline((CALL_TIME.as_millis() / TICK.as_millis()) as u64);
+        call(&mut self.0).map_err(explain)
+    }
+
+    /// Lends the NIC's tables to the plugin's imports for one call.
+    #[inline]
+    pub fn call_with<R>(
+        &mut self,
+        hardware: &mut Box<Hardware>,
+        call: impl FnOnce(&mut Store<Sandbox>) -> wasmtime::Result<R>,
+    ) -> anyhow::Result<R> {
+        mem::swap(hardware, &mut self.0.data_mut().hardware);
+        let result = self.call(call);
+        mem::swap(hardware, &mut self.0.data_mut().hardware);
+        result
+    }
+}
+
+#[cold]
+fn explain(error: wasmtime::Error) -> anyhow::Error {
+    match (error.downcast_ref::<Trap>(), error.downcast_ref::<WasmBacktrace>()) {
+        (Some(Trap::Interrupt), _) => anyhow::anyhow!("a call ran for more than {CALL_TIME:?}"),
+        (_, Some(backtrace)) => {
+            log::debug!("{backtrace}");
+            anyhow::anyhow!("{}", error.root_cause())
+        }
+        _ => error.into(),
+    }
+}
+
+impl types::Host for Sandbox {}
+
+impl logging::Host for Sandbox {
+    fn log(&mut self, level: logging::Level, message: String) -> wasmtime::Result<()> {
+        let level = match level {
+            logging::Level::Error => log::Level::Error,
+            logging::Level::Warn => log::Level::Warn,
+            logging::Level::Info => log::Level::Info,
+            logging::Level::Debug => log::Level::Debug,
+            logging::Level::Trace => log::Level::Trace,
+        };
+        // Whoever turns on debugging wants all of it.
+        if log::log_enabled!(level) && (level >= log::Level::Debug || self.log_limit.allow()) {
+            let printable = message.chars().map(|c| if c.is_control() { ' ' } else { c });
+            let line: String = printable.take(MESSAGE_CHARACTERS).collect();
+            log::log!(level, "{}: {line}", self.log_prefix);
+        }
+        Ok(())
+    }
+}
