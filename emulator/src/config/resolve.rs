@@ -1,0 +1,145 @@
+//! Fills in a config's defaults, and checks what no single value shows.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use toml::Spanned;
+use wasmnic::PluginKind;
+
+use super::schema::{Kind, NicTable, PortTable};
+use super::source::{Place, Source};
+use super::{Address, Config, Mac, Name, Nic, Plugin, Port, PortKind};
+use crate::run_folder::RunFolder;
+
+const MAX_NICS: usize = 256;
+const MAX_PORTS: usize = 256;
+
+pub fn config(source: &Source, folder: &RunFolder) -> Result<Config> {
+    let document = source.parse()?;
+    ensure!(
+        !document.nic.is_empty() || !document.port.is_empty(),
+        "{}: nothing to serve; add a [[nic]] table with a `name`",
+        source.path.display()
+    );
+    if let Some(extra) = document.nic.get(MAX_NICS) {
+        bail!("{}: over the limit of {MAX_NICS} NICs", source.place(&extra.name));
+    }
+    if let Some(extra) = document.port.get(MAX_PORTS) {
+        bail!("{}: over the limit of {MAX_PORTS} ports", source.place(&extra.name));
+    }
+
+    let mut resolver = Resolver { source, folder, claimed: HashMap::new() };
+    Ok(Config {
+        nics: document.nic.into_iter().map(|nic| resolver.nic(nic)).collect::<Result<_>>()?,
+        ports: document.port.into_iter().map(|port| resolver.port(port)).collect::<Result<_>>()?,
+    })
+}
+
+struct Resolver<'a> {
+    source: &'a Source,
+    folder: &'a RunFolder,
+    /// Whatever only one table may use, and the line that uses it.
+    claimed: HashMap<String, usize>,
+}
+
+impl Resolver<'_> {
+    fn nic(&mut self, table: NicTable) -> Result<Nic> {
+        let (name, place) = self.name(table.name)?;
+        self.claim_socket(&name.socket(), &place)?;
+
+        let (mac, mac_place) = match table.mac {
+            Some(mac) => self.locate(mac),
+            None => (Mac::derive(&self.folder.absolute()?, &name)?, place.clone()),
+        };
+        self.claim(format!("the MAC address {mac}"), &mac_place)?;
+
+        let plugin = |kind: PluginKind, choice: Option<Spanned<String>>| {
+            let default = kind.builtins().next().expect("every kind has a built-in plugin");
+            let (label, place) = match choice {
+                Some(label) => self.locate(label),
+                None => (default.to_owned(), place.clone()),
+            };
+            Plugin::find(kind, label, place, self.source)
+        };
+        Ok(Nic {
+            name,
+            mac,
+            device: plugin(PluginKind::Device, table.device)?,
+            transport: plugin(PluginKind::Transport, table.transport)?,
+            icrc: plugin(PluginKind::Icrc, table.icrc)?,
+            congestion: plugin(PluginKind::Congestion, table.congestion)?,
+        })
+    }
+
+    fn port(&mut self, table: PortTable) -> Result<Port> {
+        let (name, name_place) = self.name(table.name)?;
+        let (kind, kind_place) = self.locate(table.kind);
+        let listen = table.listen.map(|address| self.locate(address));
+        let connect = table.connect.map(|address| self.locate(address));
+        let interface = table.interface.map(|interface| self.locate(interface));
+
+        let kind = match (kind, listen, connect, interface) {
+            (Kind::Stream, _, _, Some((_, place))) => {
+                bail!("{place}: `interface` is for tap ports, and this is a stream port")
+            }
+            (Kind::Stream, Some(_), Some((_, place)), _) => {
+                bail!("{place}: a port has either `listen` or `connect`, not both")
+            }
+            (Kind::Stream, None, Some((address, place)), None) => {
+                if let Address::Unix(socket) = &address {
+                    self.folder.check_fits(socket).context(place)?;
+                }
+                PortKind::Connect(address)
+            }
+            (Kind::Stream, listen, None, None) => {
+                let (address, place) = listen.unwrap_or((Address::Unix(name.socket()), name_place));
+                match &address {
+                    Address::Unix(socket) => self.claim_socket(socket, &place)?,
+                    Address::Tcp(address) => {
+                        self.claim(format!("the address {address}"), &place)?
+                    }
+                }
+                PortKind::Listen(address)
+            }
+            (Kind::Tap, Some((_, place)), _, _) | (Kind::Tap, _, Some((_, place)), _) => {
+                bail!(
+                    "{place}: `listen` and `connect` are for stream ports, and this is a tap port"
+                )
+            }
+            (Kind::Tap, None, None, None) => {
+                bail!("{kind_place}: a tap port needs an `interface`, such as \"tap0\"")
+            }
+            (Kind::Tap, None, None, Some((interface, place))) => {
+                self.claim(format!("the interface {interface}"), &place)?;
+                PortKind::Tap(interface)
+            }
+        };
+        Ok(Port { name, kind })
+    }
+
+    fn name(&mut self, name: Spanned<Name>) -> Result<(Name, Place)> {
+        let (name, place) = self.locate(name);
+        self.claim(format!("the name `{name}`"), &place)?;
+        Ok((name, place))
+    }
+
+    fn locate<T>(&self, value: Spanned<T>) -> (T, Place) {
+        let place = self.source.place(&value);
+        (value.into_inner(), place)
+    }
+
+    fn claim_socket(&mut self, socket: &Path, place: &Place) -> Result<()> {
+        self.folder.check_fits(socket).context(place.clone())?;
+        let path = std::path::absolute(self.folder.join(socket))?;
+        self.claim(format!("the socket {}", path.display()), place)
+    }
+
+    fn claim(&mut self, what: String, place: &Place) -> Result<()> {
+        if let Some(line) = self.claimed.get(&what) {
+            bail!("{place}: {what} is also used on line {line}");
+        }
+        self.claimed.insert(what, place.line);
+        Ok(())
+    }
+}

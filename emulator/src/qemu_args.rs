@@ -1,0 +1,57 @@
+//! QEMU's arguments for attaching NICs.
+
+use std::str::FromStr;
+
+use anyhow::{Context, Error, Result, ensure};
+
+use crate::config::Name;
+use crate::run_folder::RunFolder;
+
+/// Root ports must differ in chassis or slot. People number their own from 0 or 1.
+const CHASSIS: u8 = 250;
+
+/// An amount of RAM in QEMU's notation.
+#[derive(Clone)]
+pub struct MemorySize(String);
+
+impl FromStr for MemorySize {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let number = text.strip_suffix(['M', 'G', 'T', 'm', 'g', 't']);
+        ensure!(
+            number.and_then(|number| number.parse::<u32>().ok()).is_some_and(|number| number > 0),
+            "expected a whole number and a unit, such as 512M or 4G"
+        );
+        Ok(Self(text.to_owned()))
+    }
+}
+
+/// No word holds a space or a wildcard, so each survives an unquoted `$(...)`.
+pub fn words(nics: &[Name], folder: &RunFolder, memory: &MemorySize) -> Result<Vec<String>> {
+    let mut options = vec![
+        ("-machine", "q35,memory-backend=wasmnic-ram".to_owned()),
+        ("-object", format!("memory-backend-memfd,id=wasmnic-ram,size={},share=on", memory.0)),
+    ];
+    for (slot, nic) in nics.iter().enumerate() {
+        ensure!(!nics[..slot].contains(nic), "`{nic}` is named twice");
+        folder.check_fits(&nic.socket())?;
+        let path = folder.join(&nic.socket());
+        let path = path.to_str().context("QEMU takes only socket paths that are UTF-8")?;
+        let socket = format!(r#"{{"type":"unix","path":"{}"}}"#, escape(path));
+        let bus = format!("wasmnic-port{slot}");
+        options.extend([
+            ("-device", format!("pcie-root-port,id={bus},chassis={CHASSIS},slot={slot}")),
+            ("-device", format!(r#"{{"driver":"vfio-user-pci","bus":"{bus}","socket":{socket}}}"#)),
+        ]);
+    }
+    Ok(options.into_iter().flat_map(|(option, value)| [option.to_owned(), value]).collect())
+}
+
+/// The inside of a JSON string, with nothing left in it that a shell would act on.
+fn escape(text: &str) -> String {
+    let is_plain = |c: char| !c.is_ascii() || c.is_ascii_alphanumeric() || "/._-".contains(c);
+    text.chars()
+        .map(|c| if is_plain(c) { c.to_string() } else { format!("\\u{:04x}", u32::from(c)) })
+        .collect()
+}

@@ -1,0 +1,85 @@
+//! Switch ports that lead out of the process.
+//!
+//! A port never blocks. If its peer is slow, its buffer fills, then the switch's queue for it, and
+//! then the switch drops frames for this port alone.
+
+mod buffer;
+mod endpoint;
+mod stream;
+mod tap;
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use anyhow::Result;
+use event_manager::{EventOps, MutEventSubscriber};
+use wasmnic::{Engine, PortId};
+
+use self::buffer::FrameBuffer;
+use self::endpoint::Endpoint;
+use self::stream::Stream;
+use self::tap::Tap;
+use crate::config::{self, PortKind};
+use crate::run_folder::RunFolder;
+
+/// The host's end of a port. Its events tell it when it has input.
+trait Link: MutEventSubscriber {
+    /// Whether `receive` may find more without a new event.
+    fn has_input(&self) -> bool;
+    /// Adds the frames that have arrived, as far as they fit.
+    fn receive(&mut self, frames: &mut FrameBuffer, ops: &mut EventOps);
+    /// Sends or drops frames. If it leaves any, an event will come when it can go on.
+    fn send(&mut self, frames: &mut FrameBuffer);
+}
+
+pub struct Port {
+    id: PortId,
+    link: Rc<RefCell<dyn Link>>,
+    incoming: FrameBuffer,
+    outgoing: FrameBuffer,
+    /// The switch has frames that did not fit into `outgoing`.
+    has_backlog: bool,
+}
+
+impl Port {
+    pub fn open(port: &config::Port, id: PortId, folder: &RunFolder) -> Result<Self> {
+        let name = port.name.clone();
+        let stream = |endpoint| Rc::new(RefCell::new(Stream::new(name.clone(), endpoint)));
+        let link: Rc<RefCell<dyn Link>> = match &port.kind {
+            PortKind::Listen(address) => stream(Endpoint::listen(address, folder)?),
+            PortKind::Connect(address) => stream(Endpoint::connect(address, folder)?),
+            PortKind::Tap(interface) => Rc::new(RefCell::new(Tap::open(name, interface.clone())?)),
+        };
+        let (incoming, outgoing) = Default::default();
+        Ok(Self { id, link, incoming, outgoing, has_backlog: false })
+    }
+
+    pub fn subscriber(&self) -> Rc<RefCell<dyn MutEventSubscriber>> {
+        self.link.clone()
+    }
+
+    pub fn receive(&mut self, ops: &mut EventOps) {
+        self.link.borrow_mut().receive(&mut self.incoming, ops);
+    }
+
+    pub fn inject(&mut self, engine: &mut Engine) {
+        self.incoming.pop_while(|frame| engine.inject(self.id, frame));
+    }
+
+    pub fn collect(&mut self, engine: &mut Engine) {
+        let taken = engine.peek(self.id).take_while(|frame| self.outgoing.push(frame)).count();
+        engine.consume(self.id, taken);
+        self.has_backlog = engine.peek(self.id).next().is_some();
+    }
+
+    pub fn send(&mut self) {
+        self.link.borrow_mut().send(&mut self.outgoing);
+    }
+
+    /// Whether frames can move without waiting for an event.
+    pub fn is_busy(&self) -> bool {
+        self.link.borrow().has_input()
+            || !self.incoming.is_empty()
+            || (self.has_backlog && self.outgoing.is_empty())
+    }
+}

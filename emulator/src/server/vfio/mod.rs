@@ -1,0 +1,126 @@
+//! A NIC's vfio-user thread. It serves one QEMU after another.
+
+mod session;
+
+use std::io::ErrorKind;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use log::warn;
+use parking_lot::Mutex;
+use socket2::Socket;
+use vfio_bindings::bindings::vfio::{
+    VFIO_IRQ_INFO_EVENTFD, VFIO_PCI_CONFIG_REGION_INDEX, VFIO_PCI_ERR_IRQ_INDEX,
+    VFIO_PCI_MSIX_IRQ_INDEX, VFIO_PCI_NUM_IRQS, VFIO_PCI_NUM_REGIONS, VFIO_REGION_INFO_FLAG_READ,
+    VFIO_REGION_INFO_FLAG_WRITE, vfio_region_info,
+};
+use vfio_user::{Error, IrqInfo, Server, ServerRegion};
+use wasmnic::{NicId, PciFunction};
+
+use self::session::Session;
+use super::config_space;
+use super::interrupts::{self, Interrupts};
+use super::shared_engine::SharedEngine;
+use crate::config::Name;
+
+/// Keeps the thread from spinning while the process is out of descriptors.
+const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_secs(1);
+
+/// What outlasts a connection.
+struct Nic {
+    name: Name,
+    id: NicId,
+    function: PciFunction,
+    engine: Arc<SharedEngine>,
+    /// Taken under the engine's lock, and never the other way round.
+    interrupts: Arc<Mutex<Interrupts>>,
+}
+
+pub fn spawn(name: Name, id: NicId, engine: Arc<SharedEngine>, listener: Socket) -> Result<()> {
+    let function = engine.access(|engine, _| engine.pci_function(id).clone());
+    let interrupts = Arc::new(Mutex::new(Interrupts::new(function.vectors)));
+    let raised = interrupts.clone();
+    let raise = Box::new(move |vector| raised.lock().raise(vector));
+    engine.access(|engine, _| engine.on_interrupt(id, raise));
+
+    let resettable = true;
+    let server =
+        Server::from_owned_fd(listener.into(), resettable, irqs(&function), regions(&function));
+    let thread = thread::Builder::new().name(name.to_string());
+    let nic = Nic { name, id, function, engine, interrupts };
+    let serve_forever = move || {
+        loop {
+            serve_one(&server, &nic);
+        }
+    };
+    thread.spawn(serve_forever).context("cannot start a thread")?;
+    Ok(())
+}
+
+fn serve_one(server: &Server, nic: &Nic) {
+    let mut session = Session::new(nic);
+    // `vfio_user` panics on some malformed messages. Ending the session resets all that it used.
+    match panic::catch_unwind(AssertUnwindSafe(|| server.run(&mut session))) {
+        Ok(Ok(())) => {}
+        Ok(Err(error)) if is_hang_up(&error) => {}
+        Ok(Err(Error::SocketAccept(error))) => {
+            warn!("{}: cannot accept a connection: {error}", nic.name);
+            thread::sleep(PAUSE_AFTER_FAILED_ACCEPT);
+        }
+        Ok(Err(error)) => warn!("{}: dropped the connection: {error}", nic.name),
+        Err(_) => warn!("{}: dropped the connection after a panic", nic.name),
+    }
+    session.end();
+}
+
+/// How a QEMU looks that exits with a reply unread.
+fn is_hang_up(error: &Error) -> bool {
+    let kind = match error {
+        Error::StreamWrite(error) => error.kind(),
+        Error::ReceiveWithFd(error) => std::io::Error::from(*error).kind(),
+        _ => return false,
+    };
+    matches!(kind, ErrorKind::BrokenPipe | ErrorKind::ConnectionReset)
+}
+
+/// No region can be mapped, because QEMU stops posting writes to a device that has one.
+fn regions(function: &PciFunction) -> Vec<ServerRegion> {
+    let mut sizes = [0; VFIO_PCI_NUM_REGIONS as usize];
+    for bar in &function.bars {
+        sizes[usize::from(bar.index)] = bar.size;
+    }
+    sizes[usize::from(interrupts::BAR)] = interrupts::BAR_SIZE;
+    sizes[VFIO_PCI_CONFIG_REGION_INDEX as usize] = config_space::SIZE as u64;
+
+    let region = |(index, size)| ServerRegion {
+        region_info: vfio_region_info {
+            argsz: size_of::<vfio_region_info>() as u32,
+            flags: if size > 0 {
+                VFIO_REGION_INFO_FLAG_READ | VFIO_REGION_INFO_FLAG_WRITE
+            } else {
+                0
+            },
+            index,
+            size,
+            ..Default::default()
+        },
+        sparse_areas: Vec::new(),
+        mmap_fd: None,
+    };
+    (0..).zip(sizes).map(region).collect()
+}
+
+fn irqs(function: &PciFunction) -> Vec<IrqInfo> {
+    let count = |index| match index {
+        VFIO_PCI_MSIX_IRQ_INDEX => function.vectors.into(),
+        // Never raised, but QEMU warns about a device without it.
+        VFIO_PCI_ERR_IRQ_INDEX => 1,
+        _ => 0,
+    };
+    (0..VFIO_PCI_NUM_IRQS)
+        .map(|index| IrqInfo { index, flags: VFIO_IRQ_INFO_EVENTFD, count: count(index) })
+        .collect()
+}

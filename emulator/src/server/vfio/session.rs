@@ -1,0 +1,184 @@
+//! Answers one QEMU's requests.
+//!
+//! Nothing here returns an error. QEMU expects no reply to a posted write, and aborts when a map
+//! fails, which a guest with an IOMMU could bring about.
+
+use std::fs::File;
+use std::{io, mem};
+
+use log::{debug, info, warn};
+use vfio_bindings::bindings::vfio::{
+    VFIO_DMA_UNMAP_FLAG_ALL, VFIO_IRQ_SET_ACTION_TRIGGER, VFIO_IRQ_SET_DATA_EVENTFD,
+    VFIO_PCI_CONFIG_REGION_INDEX, VFIO_PCI_MSIX_IRQ_INDEX,
+};
+use vfio_user::{DmaMapFlags, DmaUnmapFlags, ServerBackend};
+use wasmnic::{GuestMemory, LogLimit};
+
+use super::Nic;
+use crate::server::config_space::ConfigSpace;
+use crate::server::interrupts;
+use crate::server::ram_check::RamCheck;
+
+const CONFIG_REGION: u32 = VFIO_PCI_CONFIG_REGION_INDEX;
+const MSIX_REGION: u32 = interrupts::BAR as u32;
+const SET_EVENTFDS: u32 = VFIO_IRQ_SET_DATA_EVENTFD | VFIO_IRQ_SET_ACTION_TRIGGER;
+
+pub struct Session<'a> {
+    nic: &'a Nic,
+    config_space: ConfigSpace,
+    ram_check: RamCheck,
+    is_announced: bool,
+    log_limit: LogLimit,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(nic: &'a Nic) -> Self {
+        Self {
+            nic,
+            config_space: ConfigSpace::new(&nic.function),
+            ram_check: RamCheck::new(nic.name.clone()),
+            is_announced: false,
+            log_limit: LogLimit::default(),
+        }
+    }
+
+    /// Leaves the NIC as new, and lets go of the guest's RAM.
+    pub fn end(mut self) {
+        self.reset_function();
+        self.memory(GuestMemory::clear);
+        self.nic.interrupts.lock().disconnect_all();
+        if self.is_announced {
+            info!("{}: QEMU disconnected", self.nic.name);
+        }
+    }
+
+    /// `vfio_user` does not tell of a new connection, but every client soon reads a region.
+    fn announce(&mut self) {
+        if !mem::replace(&mut self.is_announced, true) {
+            info!("{}: QEMU connected", self.nic.name);
+        }
+    }
+
+    fn write_config(&mut self, offset: usize, data: &[u8]) {
+        self.config_space.write(offset, data);
+        if self.config_space.wants_reset() {
+            debug!("{}: function-level reset", self.nic.name);
+            self.reset_function();
+        } else {
+            self.memory(|memory| memory.set_enabled(self.config_space.is_bus_master()));
+            self.nic.interrupts.lock().set_open(self.config_space.allows_interrupts());
+        }
+    }
+
+    /// The DMA maps stay, because QEMU does not send them again.
+    fn reset_function(&mut self) {
+        self.config_space.reset();
+        self.nic.engine.access(|engine, _| {
+            engine.memory(self.nic.id).set_enabled(false);
+            engine.reset(self.nic.id);
+            self.nic.interrupts.lock().reset();
+        });
+    }
+
+    fn memory<T>(&self, action: impl FnOnce(&mut GuestMemory) -> T) -> T {
+        self.nic.engine.access(|engine, _| action(engine.memory(self.nic.id)))
+    }
+
+    fn map(
+        &mut self,
+        address: u64,
+        size: u64,
+        file: Option<File>,
+        offset: u64,
+        is_writable: bool,
+    ) -> anyhow::Result<()> {
+        if is_writable {
+            self.ram_check.note_writable_memory(file.as_ref())?;
+        }
+        // ROMs and video RAM come without a file, and no driver points a NIC at them.
+        let Some(file) = file else { return Ok(()) };
+        self.memory(|memory| memory.map(address, size, file, offset, is_writable))
+    }
+}
+
+impl ServerBackend for Session<'_> {
+    fn region_read(&mut self, region: u32, offset: u64, data: &mut [u8]) -> io::Result<()> {
+        self.announce();
+        let Nic { id, engine, interrupts, .. } = self.nic;
+        match region {
+            CONFIG_REGION => self.config_space.read(offset as usize, data),
+            MSIX_REGION => interrupts.lock().read_bar(offset, data),
+            bar => engine.access(|engine, now| engine.read_bar(*id, now, bar as u8, offset, data)),
+        }
+        Ok(())
+    }
+
+    fn region_write(&mut self, region: u32, offset: u64, data: &[u8]) -> io::Result<()> {
+        let Nic { id, engine, .. } = self.nic;
+        match region {
+            CONFIG_REGION => self.write_config(offset as usize, data),
+            MSIX_REGION => {}
+            bar => {
+                if self.config_space.is_bus_master() {
+                    self.ram_check.expect_contents();
+                }
+                engine.access(|engine, now| engine.write_bar(*id, now, bar as u8, offset, data));
+            }
+        }
+        Ok(())
+    }
+
+    fn dma_map(
+        &mut self,
+        flags: DmaMapFlags,
+        offset: u64,
+        address: u64,
+        size: u64,
+        file: Option<File>,
+    ) -> io::Result<()> {
+        if let Err(error) =
+            self.map(address, size, file, offset, flags.contains(DmaMapFlags::WRITE))
+            && self.log_limit.allow()
+        {
+            warn!("{}: cannot map {size:#x} bytes at {address:#x}: {error:#}", self.nic.name);
+        }
+        Ok(())
+    }
+
+    fn dma_unmap(&mut self, flags: DmaUnmapFlags, address: u64, size: u64) -> io::Result<()> {
+        // `DmaUnmapFlags::UNMAP_ALL` is not the bit that QEMU sends.
+        if flags.contains(DmaUnmapFlags::from_bits_retain(VFIO_DMA_UNMAP_FLAG_ALL)) {
+            self.memory(GuestMemory::clear);
+        } else {
+            self.memory(|memory| memory.unmap(address, size));
+        }
+        Ok(())
+    }
+
+    /// QEMU sends this once the machine is built, and at every reboot.
+    fn reset(&mut self) -> io::Result<()> {
+        debug!("{}: reset", self.nic.name);
+        self.ram_check.expect_files();
+        self.reset_function();
+        Ok(())
+    }
+
+    fn set_irqs(
+        &mut self,
+        index: u32,
+        flags: u32,
+        start: u32,
+        count: u32,
+        eventfds: Vec<File>,
+    ) -> io::Result<()> {
+        let mut interrupts = self.nic.interrupts.lock();
+        match (index, flags, count) {
+            (VFIO_PCI_MSIX_IRQ_INDEX, _, 0) => interrupts.disconnect_all(),
+            (VFIO_PCI_MSIX_IRQ_INDEX, SET_EVENTFDS, _) => {
+                interrupts.connect(start as usize, count as usize, eventfds);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
