@@ -6,7 +6,7 @@ LAB := $(TARGET)/release/wasmnic-lab
 # Names the plugins' compiler, if set-up had to install one.
 ENVIRONMENT := . ci/environment.sh
 
-.PHONY: build demo test bench lint binaries-and-image setup
+.PHONY: build demo test bench lint binaries-and-image image setup
 
 build: setup
 	$(ENVIRONMENT) && cargo build --release --locked --workspace
@@ -24,12 +24,14 @@ lint: setup
 	$(ENVIRONMENT) && ci/install-linters.sh
 	$(ENVIRONMENT) && ci/lint.sh
 
-# Building the image is mostly waiting for downloads, so it runs beside the emulator's long build.
-# The lab that does it has a target folder of its own, as cargo would replace it meanwhile.
-binaries-and-image: setup
+# The image is built during the emulator's long compilation.
+binaries-and-image:
+	$(MAKE) --no-print-directory --jobs build image
+
+# With a target folder of its own, this waits for no other cargo.
+image: setup
 	ci/install-packages.sh mmdebstrap fakeroot e2fsprogs xz-utils debian-archive-keyring iproute2
-	cargo run --locked --package wasmnic-lab --target-dir $(TARGET)/image-builder -- prepare & \
-	$(MAKE) --old-file=setup build; built=$$?; wait $$! && exit $$built
+	cargo run --quiet --locked --package wasmnic-lab --target-dir $(TARGET)/image -- prepare
 
 setup:
 	ci/install-packages.sh gcc libc6-dev

@@ -17,6 +17,7 @@ PORT = 5000
 FLOWS = 64
 SEGMENT_SIZE = 1000
 UDP_SEGMENT = 103
+SO_RCVBUFFORCE = 33
 ETH_P_ALL = 3
 EXPERIMENTAL_ETHERTYPE = b"\x88\xb5"
 BROADCAST = "ff:ff:ff:ff:ff:ff"
@@ -33,6 +34,7 @@ class End:
         own = socket.socket(self.family, kind)
         if not self.is_sender:
             own.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            own.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 4 << 20)
             own.bind(self.receiver)
             if kind == socket.SOCK_STREAM:
                 own.listen()
@@ -138,7 +140,7 @@ KINDS: dict[str, Callable[..., None]] = {
 
 def main() -> None:
     role, receiver, kind, *arguments = sys.argv[1:]
-    socket.setdefaulttimeout(60)
+    socket.setdefaulttimeout(30)
     KINDS[kind](End(role == "send", receiver), *arguments)
     barrier()
 

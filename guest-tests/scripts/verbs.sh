@@ -4,7 +4,7 @@
 . "$(dirname "$0")/suite.sh"
 
 counter() {
-    rdma -json statistic show link "$LAB_RDMA_DEVICE/1" | jq -e ".[0].$1"
+    rdma -j statistic show link "$LAB_RDMA_DEVICE/1" | jq -e ".[0].$1"
 }
 
 # expect_counted COUNTER OPERATOR NUMBER COMMAND...

@@ -4,6 +4,7 @@
 //! script. No entry refers to its own location, so the cache can be moved.
 
 use std::fs::{self, File};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, io};
@@ -21,6 +22,9 @@ const HOST_TOOLS: [(&str, &str); 4] = [
     ("mkfs.ext4", "e2fsprogs"),
     ("unxz", "xz-utils"),
 ];
+
+/// Runs a command, and interrupts its whole process group once the lab's end of stdin closes.
+const END_WITH_STDIN: &str = r#"{ read -r; kill -INT 0; } <&0 & "$@" </dev/null"#;
 
 pub struct Cache {
     folder: PathBuf,
@@ -50,6 +54,7 @@ impl Cache {
         let checksum = crc32fast::hash(script.as_bytes());
         let entry = self.folder.join(format!("{name}-{checksum:08x}"));
         if !entry.exists() {
+            eprintln!("wasmnic-lab: building {}", entry.display());
             self.build(&entry, &script, arguments)
                 .with_context(|| format!("cannot build {}", entry.display()))?;
         }
@@ -74,20 +79,23 @@ impl Cache {
             );
         }
 
-        eprintln!("wasmnic-lab: building {}", entry.display());
         let partial = self.folder.join("partial");
         if partial.exists() {
             fs::remove_dir_all(&partial)?;
         }
         fs::create_dir(&partial)?;
-        let status = Command::new("fakeroot")
-            .args(["bash", "-c", script, "recipe", &mirror()])
+        let mut recipe = Command::new("env")
+            .args(["--default-signal=INT", "bash", "-c", END_WITH_STDIN, "watchdog"])
+            .args(["fakeroot", "bash", "-c", script, "recipe", &mirror()])
             .args(arguments)
             .env("PATH", path)
             .current_dir(&partial)
-            .stdin(Stdio::null())
+            .process_group(0)
+            .stdin(Stdio::piped())
             .stdout(io::stderr())
-            .status()?;
+            .spawn()?;
+        let _lifeline = recipe.stdin.take();
+        let status = recipe.wait()?;
         ensure!(status.success(), "its recipe ended with {status}");
         Ok(fs::rename(partial, entry)?)
     }

@@ -1,13 +1,10 @@
 //! One run: starts everything, watches it, and gives the verdict.
 
 use std::process::ExitCode;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::cache::Cache;
 use crate::cli::Options;
@@ -15,7 +12,7 @@ use crate::guest::{Guest, State};
 use crate::logs;
 use crate::machine::Machine;
 use crate::network::{self, Emulator};
-use crate::process::POLL_INTERVAL;
+use crate::process::{Interruption, POLL_INTERVAL};
 use crate::run_folder::{Job, RunFolder};
 
 const GUEST_FAULT: u8 = 1;
@@ -26,12 +23,12 @@ const TIMED_OUT: u8 = 124;
 enum Verdict {
     Passed,
     Failed { status: u8, reason: String },
-    Interrupted { signal: u8 },
+    Interrupted { status: u8 },
 }
 
 pub fn run(cache: &Cache, options: &Options, job: &Job, timeout: Option<u32>) -> Result<ExitCode> {
     let machine = Machine::prepare(cache, options, job)?;
-    let signal = catch_signals()?;
+    let interruption = Interruption::watch()?;
     let run = RunFolder::create(options, job)?;
     machine.write_initramfs(&run)?;
     let logs = logs::create_folder(options.out.as_deref())?;
@@ -40,7 +37,13 @@ pub fn run(cache: &Cache, options: &Options, job: &Job, timeout: Option<u32>) ->
     let (mut emulator, nics) = if options.soft_roce {
         (None, network::soft_roce_nics(options.guests)?)
     } else {
-        let (emulator, nics) = Emulator::start(options, run.path(), &logs)?;
+        let (mut emulator, nics) = Emulator::start(options, run.path(), &logs)?;
+        while !emulator.is_listening()? {
+            if let Some(status) = interruption.exit_status() {
+                return Ok(status.into());
+            }
+            sleep(POLL_INTERVAL);
+        }
         (Some(emulator), nics)
     };
     let mut guests = (0..)
@@ -53,8 +56,8 @@ pub fn run(cache: &Cache, options: &Options, job: &Job, timeout: Option<u32>) ->
     let stream = matches!(job, Job::Script(_));
     let deadline = timeout.map(|seconds| Instant::now() + Duration::from_secs(seconds.into()));
     let verdict = loop {
-        if let signal @ 1.. = signal.load(Ordering::Relaxed) {
-            break Verdict::Interrupted { signal: signal as u8 };
+        if let Some(status) = interruption.exit_status() {
+            break Verdict::Interrupted { status };
         }
         emulator.as_mut().map_or(Ok(()), Emulator::check_running)?;
         guests.iter_mut().try_for_each(|guest| guest.poll(&run, stream))?;
@@ -70,7 +73,7 @@ pub fn run(cache: &Cache, options: &Options, job: &Job, timeout: Option<u32>) ->
     }
     let status = match verdict {
         Verdict::Passed => 0,
-        Verdict::Interrupted { signal } => 128 + signal,
+        Verdict::Interrupted { status } => status,
         Verdict::Failed { status, reason } => {
             emulator.iter().for_each(Emulator::show_log);
             for guest in guests.iter().filter(|guest| is_suspect(guest, status)) {
@@ -85,15 +88,6 @@ pub fn run(cache: &Cache, options: &Options, job: &Job, timeout: Option<u32>) ->
     };
     emulator.map_or(Ok(()), Emulator::stop)?;
     Ok(status.into())
-}
-
-/// Returns where the number of a caught signal appears.
-fn catch_signals() -> Result<Arc<AtomicUsize>> {
-    let caught = Arc::default();
-    for signal in [SIGHUP, SIGINT, SIGTERM] {
-        signal_hook::flag::register_usize(signal, Arc::clone(&caught), signal as usize)?;
-    }
-    Ok(caught)
 }
 
 /// The first failure ends a run, except that a script may go on after a kernel warning.

@@ -4,7 +4,6 @@ use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::{self, Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::thread::sleep;
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
@@ -13,7 +12,7 @@ use serde::Deserialize;
 
 use crate::cli::Options;
 use crate::logs::Log;
-use crate::process::{self, POLL_INTERVAL, Process};
+use crate::process::{self, Process};
 
 /// Long enough to compile every plugin on a busy machine.
 const TIME_TO_LISTEN: Duration = Duration::from_secs(120);
@@ -25,6 +24,17 @@ pub enum Nic {
     VirtioConnecting { socket: String },
     VirtioListening { socket: String },
     VirtioAlone,
+}
+
+impl Nic {
+    fn socket(&self) -> Option<&str> {
+        match self {
+            Self::VfioUser { socket }
+            | Self::VirtioConnecting { socket }
+            | Self::VirtioListening { socket } => Some(socket),
+            Self::VirtioAlone => None,
+        }
+    }
 }
 
 pub fn soft_roce_nics(guests: u8) -> Result<Vec<Nic>> {
@@ -59,10 +69,12 @@ struct PortEntry {
 pub struct Emulator {
     process: Process,
     log: Log,
+    sockets: Vec<PathBuf>,
+    started: Instant,
 }
 
 impl Emulator {
-    /// Starts wasmnic, and returns once every guest's NIC can be connected to.
+    /// Starts wasmnic, and says which NIC each guest gets.
     pub fn start(options: &Options, run_folder: &Path, logs: &Path) -> Result<(Self, Vec<Nic>)> {
         let program = find_program()?;
         let config = match &options.config {
@@ -86,18 +98,20 @@ impl Emulator {
         command.stdin(Stdio::null()).stdout(log.writer()?).stderr(log.writer()?);
         let process = Process::spawn(&mut command)?;
 
-        let mut emulator = Self { process, log };
-        let deadline = Instant::now() + TIME_TO_LISTEN;
-        for nic in &nics {
-            if let Nic::VfioUser { socket } | Nic::VirtioConnecting { socket } = nic {
-                while !run_folder.join(socket).exists() {
-                    emulator.check_running()?;
-                    ensure!(Instant::now() < deadline, "wasmnic did not create {socket}");
-                    sleep(POLL_INTERVAL);
-                }
-            }
-        }
-        Ok((emulator, nics))
+        let sockets = nics.iter().filter_map(Nic::socket).map(|name| run_folder.join(name));
+        let sockets = sockets.collect();
+        Ok((Self { process, log, sockets, started: Instant::now() }, nics))
+    }
+
+    /// Whether every guest's NIC can be connected to.
+    pub fn is_listening(&mut self) -> Result<bool> {
+        self.check_running()?;
+        let Some(missing) = self.sockets.iter().find(|socket| !socket.exists()) else {
+            return Ok(true);
+        };
+        let is_in_time = self.started.elapsed() < TIME_TO_LISTEN;
+        ensure!(is_in_time, "wasmnic did not create {}", missing.display());
+        Ok(false)
     }
 
     pub fn check_running(&mut self) -> Result<()> {

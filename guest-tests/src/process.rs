@@ -1,13 +1,16 @@
-//! Child processes that do not outlive the lab.
+//! Child processes that do not outlive the lab, and the signals that end it.
 
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use rustix::process::{Pid, Signal, kill_process, set_parent_process_death_signal};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 /// How often the lab looks at its processes and their logs.
 pub const POLL_INTERVAL: Duration = Duration::from_millis(20);
@@ -63,5 +66,24 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         let _ = self.stop();
+    }
+}
+
+/// Catches the signals that ask the lab to end, so that it can clean up first.
+pub struct Interruption(Arc<AtomicUsize>);
+
+impl Interruption {
+    pub fn watch() -> io::Result<Self> {
+        let caught = Arc::default();
+        for signal in [SIGHUP, SIGINT, SIGTERM] {
+            signal_hook::flag::register_usize(signal, Arc::clone(&caught), signal as usize)?;
+        }
+        Ok(Self(caught))
+    }
+
+    /// The status that a shell would report for the signal, once one has come.
+    pub fn exit_status(&self) -> Option<u8> {
+        let signal = self.0.load(Ordering::Relaxed);
+        (signal != 0).then(|| 128 + signal as u8)
     }
 }
