@@ -96,6 +96,11 @@ impl Psn {
         Self::new(self.0.wrapping_add(packets))
     }
 
+    #[must_use]
+    pub const fn before(self) -> Self {
+        Self::new(self.0.wrapping_sub(1))
+    }
+
     /// How far this lies after `other`. Half of all PSNs count as before it, and are negative.
     pub const fn since(self, other: Self) -> i32 {
         (self.0.wrapping_sub(other.0) << Self::UNUSED_BITS).cast_signed() >> Self::UNUSED_BITS
