@@ -1,12 +1,14 @@
 //! Builds the built-in plugins for Wasm, so that the library can embed them.
 
-use std::env;
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
 const TARGET: &str = "wasm32-unknown-unknown";
+const KINDS: [&str; 4] = ["device", "transport", "icrc", "congestion"];
 
 /// Settings of the outer build, such as clippy's wrapper, that would break the inner one.
 const OUTER_SETTINGS: [&str; 6] = [
@@ -44,11 +46,25 @@ fn main() -> Result<()> {
     let target_dir = out.ancestors().nth(3).context("OUT_DIR is too shallow")?.join("plugins");
     let mut cargo = Command::new(env::var("CARGO")?);
     cargo.args(["build", "--release", "--locked", "--target", TARGET, "--target-dir"]);
-    cargo.arg(&target_dir).current_dir(plugins).env("RUSTC", rustc);
+    cargo.arg(&target_dir).current_dir(&plugins).env("RUSTC", rustc);
     for setting in OUTER_SETTINGS {
         cargo.env_remove(setting);
     }
     ensure!(cargo.status()?.success(), "the plugins did not build");
-    println!("cargo::rustc-env=PLUGIN_DIR={}", target_dir.join(TARGET).join("release").display());
-    Ok(())
+    let built = target_dir.join(TARGET).join("release");
+    println!("cargo::rustc-env=PLUGIN_DIR={}", built.display());
+    Ok(fs::write(out.join("builtins.rs"), builtins(&plugins)?)?)
+}
+
+/// The table of `plugin::BUILTINS`, with a row for each folder named KIND-NAME.
+fn builtins(plugins: &Path) -> Result<String> {
+    let mut rows = BTreeSet::new();
+    for entry in plugins.read_dir()? {
+        let folder = entry?.file_name().to_string_lossy().into_owned();
+        if let Some((kind, name)) = folder.split_once('-').filter(|(kind, _)| KINDS.contains(kind))
+        {
+            rows.insert(format!("builtin!({kind:?}, {name:?}, {:?}),", folder.replace('-', "_")));
+        }
+    }
+    Ok(format!("&[{}]", String::from_iter(rows)))
 }

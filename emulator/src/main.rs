@@ -36,8 +36,9 @@ fn run(command: Command) -> Result<()> {
         Command::Serve { config, folder, capture } => {
             let config = Config::load(config.as_deref(), &folder)?;
             let server = Server::start(&config, &folder, capture.as_deref())?;
-            print(&summary::table(&config, &folder))?;
-            print(&summary::how_to_attach(&config, &folder)?)?;
+            print(
+                &(summary::table(&config, &folder) + &summary::how_to_attach(&config, &folder)?),
+            )?;
             server.run()
         }
         Command::Check { config, folder, json } => {

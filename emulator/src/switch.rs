@@ -61,6 +61,16 @@ impl Switch {
         PortId(self.ports.len() - 1)
     }
 
+    /// How many more frames the port's NIC may send now.
+    pub fn room(&self, _from: PortId) -> usize {
+        usize::MAX
+    }
+
+    /// When `room` will next be above zero, if that is known.
+    pub fn ready_at(&self, _from: PortId) -> Option<Nanos> {
+        Some(0)
+    }
+
     /// Whether a frame from outside should wait for the next round.
     pub fn is_busy_towards(&self, destination: Mac) -> bool {
         let port = self.learned.get(&destination).map(|port| &self.ports[port.0]);

@@ -55,10 +55,9 @@ impl Resolver<'_> {
         self.claim(format!("the MAC address {mac}"), &mac_place)?;
 
         let plugin = |kind: PluginKind, choice: Option<Spanned<String>>| {
-            let default = kind.builtins().next().expect("every kind has a built-in plugin");
             let (label, place) = match choice {
                 Some(label) => self.locate(label),
-                None => (default.to_owned(), place.clone()),
+                None => (kind.default_plugin().to_owned(), place.clone()),
             };
             Plugin::find(kind, label, place, self.source)
         };

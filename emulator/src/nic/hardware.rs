@@ -67,8 +67,9 @@ impl Hardware {
         Dma { keys: &self.keys, memory: &self.memory }
     }
 
+    /// Leaves out packets that wait to be sent, since it is the link that says when they can go.
     pub fn deadline(&self) -> Option<Nanos> {
-        if self.pending_events() > 0 {
+        if self.pending_events() > self.agenda.len(Task::Send) {
             return Some(0);
         }
         let timers = [

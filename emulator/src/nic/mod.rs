@@ -28,6 +28,7 @@ mod receive;
 mod receive_queue;
 mod reports;
 mod send_queue;
+mod spec;
 mod steering;
 mod transmit;
 
@@ -36,47 +37,19 @@ use anyhow::ensure;
 pub(crate) use hardware::Hardware;
 pub(crate) use opcodes::Opcodes;
 pub(crate) use receive::Run;
+pub use spec::NicSpec;
 
+use self::hardware::Task;
 use crate::ids::Nanos;
 use crate::memory::GuestMemory;
 use crate::plugin::wit::PciFunction;
-use crate::plugin::{Blame, PluginError, PluginKind, PluginSpec, Plugins, Programs, Runtime};
+use crate::plugin::{Blame, PluginError, PluginKind, Plugins, Programs, Runtime};
 use crate::switch::{Attachment, PortId, Switch};
 
 const SMALLEST_BAR: u64 = 4 << 10;
 const MSIX_VECTORS: u16 = 2048;
 /// What the standard capabilities leave of the first 256 bytes of configuration space.
 const VENDOR_CAPABILITY_BYTES: usize = 120;
-
-#[derive(Clone, Debug)]
-pub struct NicSpec {
-    pub name: String,
-    pub mac: [u8; 6],
-    pub device: PluginSpec,
-    pub transport: PluginSpec,
-    pub icrc: PluginSpec,
-    pub congestion: PluginSpec,
-}
-
-impl NicSpec {
-    /// A NIC with the default plugin of each kind.
-    pub fn new(name: &str, mac: [u8; 6]) -> Self {
-        let [device, transport, icrc, congestion] = PluginKind::ALL.map(|kind| {
-            let default = kind.builtins().next().and_then(|name| PluginSpec::builtin(kind, name));
-            default.expect("each kind has a built-in plugin")
-        });
-        Self { name: name.into(), mac, device, transport, icrc, congestion }
-    }
-
-    pub(crate) fn plugin(&self, kind: PluginKind) -> &PluginSpec {
-        match kind {
-            PluginKind::Device => &self.device,
-            PluginKind::Transport => &self.transport,
-            PluginKind::Icrc => &self.icrc,
-            PluginKind::Congestion => &self.congestion,
-        }
-    }
-}
 
 pub(crate) struct Nic {
     programs: Programs,
@@ -176,7 +149,12 @@ impl Nic {
 
     /// When there is next something to do.
     pub fn deadline(&self, switch: &Switch) -> Option<Nanos> {
-        if switch.waiting(self.port).is_empty() { self.hardware.deadline() } else { Some(0) }
+        if !switch.waiting(self.port).is_empty() {
+            return Some(0);
+        }
+        let sends = self.hardware.agenda.len(Task::Send) > 0;
+        let link_ready = switch.ready_at(self.port).filter(|_| sends);
+        self.hardware.deadline().into_iter().chain(link_ready).min()
     }
 
     pub fn reset(&mut self) {

@@ -81,10 +81,10 @@ pub fn send(
 
     let mut budget = PACKETS_PER_ROUND;
     for waiting in (1..=hardware.agenda.len(Task::Send)).rev() {
-        if budget == 0 {
+        let turn = (budget / waiting).max(SHORTEST_TURN).min(link.switch.room(link.port));
+        if budget == 0 || turn == 0 {
             break;
         }
-        let turn = (budget / waiting).max(SHORTEST_TURN);
         let sent = match hardware.agenda.next(Task::Send, &mut hardware.qps) {
             None => 0,
             Some(&mut QueuePair { number, service: Service::Ethernet, .. }) => {

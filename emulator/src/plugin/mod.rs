@@ -16,17 +16,12 @@ pub(crate) use runtime::Runtime;
 pub(crate) use set::{Blame, Checksum, Congestion, Device, Plugins, Programs, Transport};
 
 macro_rules! builtin {
-    ($kind:ident, $name:literal, $file:literal) => {
-        (PluginKind::$kind, $name, include_bytes!(concat!(env!("PLUGIN_DIR"), "/", $file, ".wasm")))
+    ($kind:literal, $name:literal, $file:literal) => {
+        ($kind, $name, include_bytes!(concat!(env!("PLUGIN_DIR"), "/", $file, ".wasm")))
     };
 }
 
-static BUILTINS: &[(PluginKind, &str, &[u8])] = &[
-    builtin!(Device, "mlx5", "mlx5"),
-    builtin!(Transport, "rocev2", "transport_rocev2"),
-    builtin!(Icrc, "rocev2", "icrc_rocev2"),
-    builtin!(Congestion, "none", "congestion_none"),
-];
+static BUILTINS: &[(&str, &str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/builtins.rs"));
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PluginKind {
@@ -39,14 +34,23 @@ pub enum PluginKind {
 impl PluginKind {
     pub const ALL: [Self; 4] = [Self::Device, Self::Transport, Self::Icrc, Self::Congestion];
 
-    /// The names of the built-in plugins of this kind. The first is the default.
+    /// The names of the built-in plugins of this kind.
     pub fn builtins(self) -> impl Iterator<Item = &'static str> {
-        BUILTINS.iter().filter(move |(kind, ..)| *kind == self).map(|(_, name, _)| *name)
+        BUILTINS.iter().filter(move |(kind, ..)| *kind == self.name()).map(|(_, name, _)| *name)
     }
 
     /// A built-in plugin, as the compiler wrote it.
     pub fn builtin(self, name: &str) -> Option<&'static [u8]> {
-        BUILTINS.iter().find(|found| (found.0, found.1) == (self, name)).map(|(.., wasm)| *wasm)
+        let found = BUILTINS.iter().find(|found| (found.0, found.1) == (self.name(), name));
+        found.map(|(.., wasm)| *wasm)
+    }
+
+    pub fn default_plugin(self) -> &'static str {
+        match self {
+            Self::Device => "mlx5",
+            Self::Transport | Self::Icrc => "rocev2",
+            Self::Congestion => "none",
+        }
     }
 
     /// Also the name of the interface that it exports.

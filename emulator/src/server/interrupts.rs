@@ -57,9 +57,7 @@ impl Interrupts {
         self.connect(0, self.vectors.len(), Vec::new());
     }
 
-    /// The eventfds stay, because QEMU does not send them again after a function-level reset.
-    pub fn reset(&mut self) {
-        self.is_open = false;
+    pub fn forget_pending(&mut self) {
         self.vectors.iter_mut().for_each(|vector| vector.is_pending = false);
     }
 

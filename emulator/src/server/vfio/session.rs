@@ -6,7 +6,7 @@
 use std::fs::File;
 use std::{io, mem};
 
-use log::{debug, info, warn};
+use log::{Level, debug, info, log_enabled, warn};
 use vfio_bindings::bindings::vfio::{
     VFIO_DMA_UNMAP_FLAG_ALL, VFIO_IRQ_SET_ACTION_TRIGGER, VFIO_IRQ_SET_DATA_EVENTFD,
     VFIO_PCI_CONFIG_REGION_INDEX, VFIO_PCI_MSIX_IRQ_INDEX,
@@ -33,18 +33,20 @@ pub struct Session<'a> {
 
 impl<'a> Session<'a> {
     pub fn new(nic: &'a Nic) -> Self {
-        Self {
+        let session = Self {
             nic,
             config_space: ConfigSpace::new(&nic.function),
             ram_check: RamCheck::new(nic.name.clone()),
             is_announced: false,
             log_limit: LogLimit::default(),
-        }
+        };
+        session.follow_config();
+        session
     }
 
     /// Leaves the NIC as new, and lets go of the guest's RAM.
     pub fn end(mut self) {
-        self.reset_function();
+        self.reset_function("reset for the next QEMU");
         self.memory(GuestMemory::clear);
         self.nic.interrupts.lock().disconnect_all();
         if self.is_announced {
@@ -62,22 +64,26 @@ impl<'a> Session<'a> {
     fn write_config(&mut self, offset: usize, data: &[u8]) {
         self.config_space.write(offset, data);
         if self.config_space.wants_reset() {
-            debug!("{}: function-level reset", self.nic.name);
-            self.reset_function();
+            self.reset_function("function-level reset");
         } else {
-            self.memory(|memory| memory.set_enabled(self.config_space.is_bus_master()));
-            self.nic.interrupts.lock().set_open(self.config_space.allows_interrupts());
+            self.follow_config();
         }
     }
 
-    /// The DMA maps stay, because QEMU does not send them again.
-    fn reset_function(&mut self) {
+    fn follow_config(&self) {
+        self.memory(|memory| memory.set_enabled(self.config_space.is_bus_master()));
+        self.nic.interrupts.lock().set_open(self.config_space.allows_interrupts());
+    }
+
+    /// The DMA maps and the eventfds stay, because QEMU does not send them again.
+    fn reset_function(&mut self, cause: &str) {
+        if log_enabled!(Level::Debug) && self.log_limit.allow() {
+            debug!("{}: {cause}", self.nic.name);
+        }
         self.config_space.reset();
-        self.nic.engine.access(|engine, _| {
-            engine.memory(self.nic.id).set_enabled(false);
-            engine.reset(self.nic.id);
-            self.nic.interrupts.lock().reset();
-        });
+        self.nic.engine.access(|engine, _| engine.reset(self.nic.id));
+        self.follow_config();
+        self.nic.interrupts.lock().forget_pending();
     }
 
     fn memory<T>(&self, action: impl FnOnce(&mut GuestMemory) -> T) -> T {
@@ -157,9 +163,8 @@ impl ServerBackend for Session<'_> {
 
     /// QEMU sends this once the machine is built, and at every reboot.
     fn reset(&mut self) -> io::Result<()> {
-        debug!("{}: reset", self.nic.name);
         self.ram_check.expect_files();
-        self.reset_function();
+        self.reset_function("reset by QEMU");
         Ok(())
     }
 

@@ -1,0 +1,237 @@
+//! Event queues, completion queues, keys, queue pairs and shared receive queues.
+
+layouts! {
+    /// An entry of a page list: an address whose low bits are flags.
+    mod mtt[0x8] {
+        WR_EN: bool = (0x3e, 1),
+        RD_EN: bool = (0x3f, 1),
+    }
+
+    mod eqc[0x40] {
+        ST: u8 = (0x14, 4),
+        PAGE_OFFSET: u8 = (0x54, 6),
+        LOG_EQ_SIZE: u8 = (0x63, 5),
+        UAR_PAGE: u32 = (0x68, 24),
+        INTR: u16 = (0xb4, 12),
+        LOG_PAGE_SIZE: u8 = (0xc3, 5),
+        CONSUMER_COUNTER: u32 = (0x148, 24),
+        PRODUCER_COUNTER: u32 = (0x168, 24),
+    }
+
+    mod create_eq_in[0x110] {
+        EQ_CONTEXT_ENTRY: bytes = (0x80, 512),
+        /// The first of four words: bit `n` subscribes to event type `n`.
+        EVENT_BITMASK: u64 = (0x2c0, 64),
+        PAS: bytes = (0x880, 0),
+    }
+
+    mod query_eq_out[0x110] {
+        EQ_CONTEXT_ENTRY: bytes = (0x80, 512),
+        EVENT_BITMASK: u64 = (0x2c0, 64),
+    }
+
+    mod cqc[0x40] {
+        STATUS: u8 = (0x0, 4),
+        CQE_SZ: u8 = (0x8, 3),
+        OI: bool = (0xe, 1),
+        CQE_COMP_EN: bool = (0x11, 1),
+        ST: u8 = (0x14, 4),
+        PAGE_OFFSET: u8 = (0x54, 6),
+        LOG_CQ_SIZE: u8 = (0x63, 5),
+        UAR_PAGE: u32 = (0x68, 24),
+        CQ_PERIOD: u16 = (0x84, 12),
+        CQ_MAX_COUNT: u16 = (0x90, 16),
+        C_EQN_OR_APU_ELEMENT: u32 = (0xa0, 32),
+        LOG_PAGE_SIZE: u8 = (0xc3, 5),
+        CONSUMER_COUNTER: u32 = (0x148, 24),
+        PRODUCER_COUNTER: u32 = (0x168, 24),
+        DBR_ADDR: u64 = (0x1c0, 64),
+    }
+
+    mod create_cq_in[0x110] {
+        CQ_CONTEXT: bytes = (0x80, 512),
+        PAS: bytes = (0x880, 0),
+    }
+
+    mod modify_cq_in[0x110] {
+        MODIFY_FIELD_SELECT_RESIZE_FIELD_SELECT: bytes = (0x60, 32),
+        CQ_CONTEXT: bytes = (0x80, 512),
+        PAS: bytes = (0x880, 0),
+    }
+
+    /// The fields that MODIFY_CQ changes.
+    mod cq_modify[0x4] {
+        OVERRUN: bool = (29, 1),
+        COUNT: bool = (30, 1),
+        PERIOD: bool = (31, 1),
+    }
+
+    mod query_cq_out[0x110] { CQ_CONTEXT: bytes = (0x80, 512) }
+
+    mod mkc[0x40] {
+        FREE: bool = (0x1, 1),
+        ACCESS_MODE_4_2: u8 = (0x3, 3),
+        UMR_EN: bool = (0x10, 1),
+        A: bool = (0x11, 1),
+        RW: bool = (0x12, 1),
+        RR: bool = (0x13, 1),
+        LW: bool = (0x14, 1),
+        LR: bool = (0x15, 1),
+        ACCESS_MODE_1_0: u8 = (0x16, 2),
+        QPN: u32 = (0x20, 24),
+        MKEY_7_0: u8 = (0x38, 8),
+        LENGTH64: bool = (0x60, 1),
+        BSF_EN: bool = (0x61, 1),
+        EN_RINVAL: bool = (0x67, 1),
+        PD: u32 = (0x68, 24),
+        START_ADDR: u64 = (0x80, 64),
+        LEN: u64 = (0xc0, 64),
+        TRANSLATIONS_OCTWORD_SIZE: u32 = (0x1a0, 32),
+        /// Six bits, and unlike a queue's it is not relative to 4 KiB.
+        LOG_PAGE_SIZE: u8 = (0x1da, 6),
+    }
+
+    mod create_mkey_in[0x110] {
+        MEMORY_KEY_MKEY_ENTRY: bytes = (0x80, 512),
+        TRANSLATIONS_OCTWORD_ACTUAL_SIZE: u32 = (0x300, 32),
+        KLM_PAS_MTT: bytes = (0x880, 0),
+    }
+
+    mod query_mkey_out[0x130] { MEMORY_KEY_MKEY_ENTRY: bytes = (0x80, 512) }
+
+    /// A queue pair's path.
+    mod ads[0x2c] {
+        PKEY_INDEX: u16 = (0x10, 16),
+        ACK_TIMEOUT: u8 = (0x40, 5),
+        SRC_ADDR_INDEX: u8 = (0x48, 8),
+        STAT_RATE: u8 = (0x54, 4),
+        HOP_LIMIT: u8 = (0x58, 8),
+        TCLASS: u8 = (0x64, 8),
+        FLOW_LABEL: u32 = (0x6c, 20),
+        RGID_RIP: bytes = (0x80, 128),
+        UDP_SPORT: u16 = (0x110, 16),
+        ETH_PRIO: u8 = (0x121, 3),
+        VHCA_PORT_NUM: u8 = (0x128, 8),
+        RMAC: u64 = (0x130, 48),
+    }
+
+    mod qpc[0xe8] {
+        STATE: u8 = (0x0, 4),
+        ST: u8 = (0x8, 8),
+        WQ_SIGNATURE: bool = (0x20, 1),
+        PD: u32 = (0x28, 24),
+        MTU: u8 = (0x40, 3),
+        LOG_MSG_MAX: u8 = (0x43, 5),
+        LOG_RQ_SIZE: u8 = (0x49, 4),
+        LOG_RQ_STRIDE: u8 = (0x4d, 3),
+        NO_SQ: bool = (0x50, 1),
+        LOG_SQ_SIZE: u8 = (0x51, 4),
+        /// Set on the kernel's own queue pairs alone.
+        RLKY: bool = (0x5b, 1),
+        COUNTER_SET_ID: u8 = (0x60, 8),
+        USER_INDEX: u32 = (0x88, 24),
+        LOG_PAGE_SIZE: u8 = (0xa3, 5),
+        REMOTE_QPN: u32 = (0xa8, 24),
+        PRIMARY_ADDRESS_PATH: bytes = (0xc0, 352),
+        LOG_SRA_MAX: u8 = (0x388, 3),
+        RETRY_COUNT: u8 = (0x38d, 3),
+        RNR_RETRY: u8 = (0x390, 3),
+        NEXT_SEND_PSN: u32 = (0x3c8, 24),
+        CQN_SND: u32 = (0x3e8, 24),
+        LOG_RRA_MAX: u8 = (0x488, 3),
+        RRE: bool = (0x490, 1),
+        RWE: bool = (0x491, 1),
+        RAE: bool = (0x492, 1),
+        PAGE_OFFSET: u8 = (0x494, 6),
+        MIN_RNR_NAK: u8 = (0x4a3, 5),
+        NEXT_RCV_PSN: u32 = (0x4a8, 24),
+        XRCD: u32 = (0x4c8, 24),
+        CQN_RCV: u32 = (0x4e8, 24),
+        DBR_ADDR: u64 = (0x500, 64),
+        Q_KEY: u32 = (0x540, 32),
+        RQ_TYPE: u8 = (0x565, 3),
+        SRQN_RMPN_XRQN: u32 = (0x568, 24),
+    }
+
+    mod create_qp_in[0x110] {
+        QPC: bytes = (0xc0, 1856),
+        PAS: bytes = (0x880, 0),
+    }
+
+    /// Each transition but those to reset and error.
+    mod modify_qp_in[0x110] {
+        OPT_PARAM_MASK: bytes = (0x80, 32),
+        QPC: bytes = (0xc0, 1856),
+    }
+
+    /// The optional fields that a transition changes.
+    mod qp_optpar[0x4] {
+        COUNTER_SET_ID: bool = (6, 1),
+        PRI_PORT: bool = (15, 1),
+        RNR_TIMEOUT: bool = (25, 1),
+        Q_KEY: bool = (26, 1),
+        PKEY_INDEX: bool = (27, 1),
+        RWE: bool = (28, 1),
+        RAE: bool = (29, 1),
+        RRE: bool = (30, 1),
+        ALT_ADDR_PATH: bool = (31, 1),
+    }
+
+    mod query_qp_out[0x110] { QPC: bytes = (0xc0, 1856) }
+
+    mod attach_to_mcg_in[0x20] { MULTICAST_GID: bytes = (0x80, 128) }
+
+    /// The ring of an RMP, or of an Ethernet queue.
+    mod wq[0xc0] {
+        WQ_TYPE: u8 = (0x0, 4),
+        WQ_SIGNATURE: bool = (0x4, 1),
+        PAGE_OFFSET: u8 = (0x2b, 5),
+        LWM: u16 = (0x30, 16),
+        PD: u32 = (0x48, 24),
+        DBR_ADDR: u64 = (0x80, 64),
+        HW_COUNTER: u32 = (0xc0, 32),
+        LOG_WQ_STRIDE: u8 = (0x10c, 4),
+        LOG_WQ_PG_SZ: u8 = (0x113, 5),
+        LOG_WQ_SZ: u8 = (0x11b, 5),
+        PAS: bytes = (0x600, 0),
+    }
+
+    /// An ordinary shared receive queue.
+    mod rmpc[0xf0] {
+        STATE: u8 = (0x8, 4),
+        WQ: bytes = (0x180, 1536),
+    }
+
+    mod create_rmp_in[0x110] { CTX: bytes = (0x100, 1920) }
+
+    mod modify_rmp_in[0x110] {
+        BITMASK: bytes = (0x80, 64),
+        CTX: bytes = (0x100, 1920),
+    }
+
+    mod rmp_bitmask[0x8] { LWM: bool = (0x3f, 1) }
+
+    mod query_rmp_out[0x110] { RMP_CONTEXT: bytes = (0x100, 1920) }
+
+    mod xrc_srqc[0x40] {
+        LOG_XRC_SRQ_SIZE: u8 = (0x4, 4),
+        LOG_RQ_STRIDE: u8 = (0x25, 3),
+        XRCD: u32 = (0x28, 24),
+        PAGE_OFFSET: u8 = (0x40, 6),
+        CQN: u32 = (0x48, 24),
+        LOG_PAGE_SIZE: u8 = (0x82, 6),
+        USER_INDEX: u32 = (0x88, 24),
+        PD: u32 = (0xc8, 24),
+        LWM: u16 = (0xe0, 16),
+        DBR_ADDR: u64 = (0x140, 64),
+    }
+
+    mod create_xrc_srq_in[0x110] {
+        XRC_SRQ_CONTEXT_ENTRY: bytes = (0x80, 512),
+        PAS: bytes = (0x880, 0),
+    }
+
+    mod arm_xrc_srq_in[0x10] { LWM: u16 = (0x70, 16) }
+
+    mod query_xrc_srq_out[0x110] { XRC_SRQ_CONTEXT_ENTRY: bytes = (0x80, 512) }
+}

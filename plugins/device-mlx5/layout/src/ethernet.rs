@@ -1,0 +1,186 @@
+//! Ethernet queues, receive-side scaling and flow steering.
+
+layouts! {
+    mod tisc[0xa0] { TRANSPORT_DOMAIN: u32 = (0x128, 24) }
+
+    mod create_tis_in[0xc0] { CTX: bytes = (0x100, 1280) }
+
+    mod sqc[0xf0] {
+        STATE: u8 = (0x8, 4),
+        USER_INDEX: u32 = (0x28, 24),
+        CQN: u32 = (0x48, 24),
+        TIS_LST_SZ: u16 = (0x100, 16),
+        TIS_NUM_0: u32 = (0x168, 24),
+        WQ: bytes = (0x180, 1536),
+    }
+
+    mod create_sq_in[0x110] { CTX: bytes = (0x100, 1920) }
+
+    mod modify_sq_in[0x110] { CTX: bytes = (0x100, 1920) }
+
+    mod query_sq_out[0x110] { SQ_CONTEXT: bytes = (0x100, 1920) }
+
+    mod rqc[0xf0] {
+        SCATTER_FCS: bool = (0x2, 1),
+        /// VLAN stripping is disabled.
+        VSD: bool = (0x3, 1),
+        MEM_RQ_TYPE: u8 = (0x4, 4),
+        STATE: u8 = (0x8, 4),
+        USER_INDEX: u32 = (0x28, 24),
+        CQN: u32 = (0x48, 24),
+        COUNTER_SET_ID: u8 = (0x60, 8),
+        WQ: bytes = (0x180, 1536),
+    }
+
+    mod create_rq_in[0x110] { CTX: bytes = (0x100, 1920) }
+
+    mod modify_rq_in[0x110] {
+        MODIFY_BITMASK: bytes = (0x80, 64),
+        CTX: bytes = (0x100, 1920),
+    }
+
+    mod modify_rq_in_modify_bitmask[0x8] {
+        RQ_COUNTER_SET_ID: bool = (60, 1),
+        VSD: bool = (62, 1),
+    }
+
+    mod query_rq_out[0x110] { RQ_CONTEXT: bytes = (0x100, 1920) }
+
+    mod rqtc[0xf0] {
+        RQT_MAX_SIZE: u16 = (0xb0, 16),
+        RQT_ACTUAL_SIZE: u16 = (0xd0, 16),
+        RQ_NUM: bytes = (0x780, 0),
+    }
+
+    mod rq_num[0x4] { RQ_NUM: u32 = (0x8, 24) }
+
+    mod create_rqt_in[0x110] { RQT_CONTEXT: bytes = (0x100, 1920) }
+
+    mod modify_rqt_in[0x110] {
+        BITMASK: bytes = (0x80, 64),
+        CTX: bytes = (0x100, 1920),
+    }
+
+    mod rqt_bitmask[0x8] { RQN_LIST: bool = (0x3f, 1) }
+
+    mod tirc[0xf0] {
+        DISP_TYPE: u8 = (0x20, 4),
+        PACKET_MERGE_MASK: u8 = (0x94, 4),
+        INLINE_RQN: u32 = (0xe8, 24),
+        RX_HASH_SYMMETRIC: bool = (0x100, 1),
+        INDIRECT_TABLE: u32 = (0x108, 24),
+        RX_HASH_FN: u8 = (0x120, 4),
+        /// Linux calls these two bits `self_lb_block`, but sets them to let frames in.
+        SELF_LB_MULTICAST: bool = (0x126, 1),
+        SELF_LB_UNICAST: bool = (0x127, 1),
+        TRANSPORT_DOMAIN: u32 = (0x128, 24),
+        RX_HASH_TOEPLITZ_KEY: bytes = (0x140, 320),
+        RX_HASH_FIELD_SELECTOR_OUTER: bytes = (0x280, 32),
+    }
+
+    /// The headers' fields that a TIR hashes.
+    mod hash_field_sel[0x4] {
+        L4_DPORT: bool = (28, 1),
+        L4_SPORT: bool = (29, 1),
+        DST_IP: bool = (30, 1),
+        SRC_IP: bool = (31, 1),
+    }
+
+    mod create_tir_in[0x110] { CTX: bytes = (0x100, 1920) }
+
+    mod modify_tir_in[0x110] {
+        BITMASK: bytes = (0x80, 64),
+        CTX: bytes = (0x100, 1920),
+    }
+
+    mod modify_tir_bitmask[0x8] {
+        SELF_LB_EN: bool = (0x3b, 1),
+        HASH: bool = (0x3d, 1),
+    }
+
+    /// Where the commands of flow steering name their table.
+    mod flow_table_in[0x40] {
+        TABLE_TYPE: u8 = (0x80, 8),
+        TABLE_ID: u32 = (0xa8, 24),
+    }
+
+    mod flow_table_context[0x28] {
+        TABLE_MISS_ACTION: u8 = (0x4, 4),
+        LEVEL: u8 = (0x8, 8),
+        LOG_SIZE: u8 = (0x18, 8),
+        TABLE_MISS_ID: u32 = (0x28, 24),
+    }
+
+    mod create_flow_table_in[0x40] { FLOW_TABLE_CONTEXT: bytes = (0xc0, 320) }
+
+    mod modify_flow_table_in[0x40] { FLOW_TABLE_CONTEXT: bytes = (0xc0, 320) }
+
+    mod create_flow_group_in[0x400] {
+        START_FLOW_INDEX: u32 = (0xe0, 32),
+        END_FLOW_INDEX: u32 = (0x120, 32),
+        /// Bit `n` enables the `n`th part of the criteria.
+        MATCH_CRITERIA_ENABLE: u8 = (0x1f8, 8),
+        MATCH_CRITERIA: bytes = (0x200, 4096),
+    }
+
+    mod destroy_flow_group_in[0x40] { GROUP_ID: u32 = (0xc0, 32) }
+
+    mod set_fte_in[0x340] {
+        FLOW_INDEX: u32 = (0x100, 32),
+        FLOW_CONTEXT: bytes = (0x200, 0x1800),
+    }
+
+    mod delete_fte_in[0x40] { FLOW_INDEX: u32 = (0x100, 32) }
+
+    mod flow_context[0x300] {
+        GROUP_ID: u32 = (0x20, 32),
+        FLOW_TAG: u32 = (0x48, 24),
+        ACTION: bytes = (0x70, 16),
+        DESTINATION_LIST_SIZE: u32 = (0x88, 24),
+        FLOW_COUNTER_LIST_SIZE: u32 = (0xa8, 24),
+        MATCH_VALUE: bytes = (0x200, 4096),
+        /// The destinations, then the counters.
+        DESTINATION: bytes = (0x1800, 0),
+    }
+
+    mod flow_context_action[0x2] {
+        COUNT: bool = (12, 1),
+        FWD_DEST: bool = (13, 1),
+        DROP: bool = (14, 1),
+    }
+
+    mod dest_format_struct[0x8] {
+        DESTINATION_TYPE: u8 = (0x0, 8),
+        DESTINATION_ID: u32 = (0x8, 24),
+    }
+
+    mod flow_counter_list[0x8] { FLOW_COUNTER_ID: u32 = (0x0, 32) }
+
+    mod fte_match_param[0x200] {
+        OUTER_HEADERS: bytes = (0x0, 512),
+        MISC_PARAMETERS: bytes = (0x200, 512),
+    }
+
+    mod fte_match_set_lyr_2_4[0x40] {
+        SMAC: u64 = (0x0, 48),
+        ETHERTYPE: u16 = (0x30, 16),
+        DMAC: u64 = (0x40, 48),
+        FIRST_VLAN: u16 = (0x70, 16),
+        IP_PROTOCOL: u8 = (0x80, 8),
+        TRAFFIC_CLASS: u8 = (0x88, 8),
+        CVLAN_TAG: bool = (0x90, 1),
+        SVLAN_TAG: bool = (0x91, 1),
+        FRAG: bool = (0x92, 1),
+        IP_VERSION: u8 = (0x93, 4),
+        TCP_FLAGS: u16 = (0x97, 9),
+        TCP_SPORT: u16 = (0xa0, 16),
+        TCP_DPORT: u16 = (0xb0, 16),
+        TTL_HOPLIMIT: u8 = (0xd8, 8),
+        UDP_SPORT: u16 = (0xe0, 16),
+        UDP_DPORT: u16 = (0xf0, 16),
+        SRC_IPV4_SRC_IPV6: bytes = (0x100, 128),
+        DST_IPV4_DST_IPV6: bytes = (0x180, 128),
+    }
+
+    mod fte_match_set_misc[0x40] { OUTER_IPV6_FLOW_LABEL: u32 = (0xec, 20) }
+}

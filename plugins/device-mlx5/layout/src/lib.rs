@@ -1,0 +1,38 @@
+//! Where each field lies, and nothing else.
+//!
+//! A place is `(bit offset, width)`, counted from the most significant bit of the first byte.
+//! Structures and fields carry the names that Linux gives them, so that one search finds both
+//! sides, and so that `tests/kernel_headers` can hold every one against the guests' headers.
+
+use wasmnic_spec::Layout;
+
+/// Declares a file's layouts, and lists them for [`all`].
+macro_rules! layouts {
+    ($($(#[$attribute:meta])* mod $name:ident[$size:expr] $fields:tt)*) => {
+        wasmnic_spec::layout! { $($(#[$attribute])* pub mod $name[$size] $fields)* }
+        pub(super) const LAYOUTS: &[wasmnic_spec::Layout] = &[$($name::LAYOUT),*];
+    };
+}
+
+mod capabilities;
+mod commands;
+mod contexts;
+mod entries;
+mod ethernet;
+mod port;
+
+pub use self::{capabilities::*, commands::*, contexts::*, entries::*, ethernet::*, port::*};
+
+/// Every layout that the device uses.
+pub fn all() -> impl Iterator<Item = &'static Layout> {
+    [
+        capabilities::LAYOUTS,
+        commands::LAYOUTS,
+        contexts::LAYOUTS,
+        entries::LAYOUTS,
+        ethernet::LAYOUTS,
+        port::LAYOUTS,
+    ]
+    .into_iter()
+    .flatten()
+}

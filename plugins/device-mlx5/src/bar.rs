@@ -1,0 +1,128 @@
+//! BAR 0: the init segment, then a page of doorbells for each UAR.
+
+use wasmnic_plugin::device::Host;
+
+use crate::layout::{cq_doorbell, eq_doorbell, initial_seg, wqe_ctrl_seg};
+use crate::nic::Nic;
+use crate::number::{Cqn, Eqn, Number, Qpn, Uar};
+use crate::queue::cq::Arm;
+use crate::{Mlx5, command};
+
+pub const PAGE_SIZE: u64 = 4096;
+
+const COMMAND_INTERFACE_REVISION: u16 = 5;
+/// In nanoseconds. `poll_health` looks every two or three seconds, and wants to see a change.
+const HEARTBEAT: u64 = 1_000_000;
+/// `wait_vital` takes all zeros and all ones for a dead device.
+const HEARTBEAT_VALUES: u64 = (1 << initial_seg::HEALTH_COUNTER.width()) - 2;
+
+const QUEUE_ADDRESS_HIGH: usize = initial_seg::CMDQ_PHY_ADDR.byte_offset();
+const QUEUE_ADDRESS_LOW: usize = QUEUE_ADDRESS_HIGH + 4;
+const COMMAND_DOORBELL: usize = initial_seg::COMMAND_DOORBELL_VECTOR.byte_offset();
+
+const CQ_ARM: u64 = 0x20;
+const EQ_ARM: u64 = 0x40;
+const EQ_UPDATE: u64 = 0x48;
+const SEND_REGISTERS: u64 = 0x800;
+pub const LOG_SEND_REGISTER_SIZE: u8 = 9;
+/// Drivers alternate between the halves of each send register.
+const SEND_DOORBELL_STRIDE: u64 = 1 << (LOG_SEND_REGISTER_SIZE - 1);
+
+/// A UAR's state.
+#[derive(Default)]
+pub struct Doorbells {
+    /// A 32-bit guest writes a doorbell's eight bytes in two halves.
+    first_half: [u8; 4],
+}
+
+pub fn read(device: &Mlx5, host: &mut dyn Host, offset: u64, size: usize) -> u64 {
+    let segment = init_segment(device, host);
+    let rest = usize::try_from(offset).ok().and_then(|offset| segment.get(offset..));
+    let mut value = [0; 8];
+    for (to, from) in value.iter_mut().zip(rest.unwrap_or_default()).take(size) {
+        *to = *from;
+    }
+    u64::from_le_bytes(value)
+}
+
+/// The health buffer and the `initializing` bit stay zero: healthy, and ready.
+fn init_segment(device: &Mlx5, host: &mut dyn Host) -> [u8; initial_seg::SIZE] {
+    use initial_seg::*;
+    let mut segment = [0; SIZE];
+    let [major, minor, subminor] = device.nic.config.firmware_version;
+    let now = host.now();
+    FW_REV_MAJOR.set(&mut segment, major);
+    FW_REV_MINOR.set(&mut segment, minor);
+    FW_REV_SUBMINOR.set(&mut segment, subminor);
+    CMD_INTERFACE_REV.set(&mut segment, COMMAND_INTERFACE_REVISION);
+    CMDQ_PHY_ADDR.set(&mut segment, device.commands.page);
+    LOG_CMDQ_SIZE.set(&mut segment, command::LOG_SLOTS);
+    LOG_CMDQ_STRIDE.set(&mut segment, command::LOG_SLOT_SIZE);
+    INTERNAL_TIMER.set(&mut segment, now);
+    HEALTH_COUNTER.set(&mut segment, (now / HEARTBEAT % HEARTBEAT_VALUES) as u32 + 1);
+    segment
+}
+
+pub fn write(device: &mut Mlx5, host: &mut dyn Host, offset: u64, bytes: &[u8]) {
+    match (offset / PAGE_SIZE) as u32 {
+        0 => write_init_segment(device, host, offset as usize, bytes),
+        page @ Uar::FIRST.. => {
+            write_uar(&mut device.nic, host, Uar(page), offset % PAGE_SIZE, bytes);
+        }
+        _ => {}
+    }
+}
+
+fn write_init_segment(device: &mut Mlx5, host: &mut dyn Host, offset: usize, bytes: &[u8]) {
+    if bytes.len() != 4
+        || !matches!(offset, QUEUE_ADDRESS_HIGH | QUEUE_ADDRESS_LOW | COMMAND_DOORBELL)
+    {
+        return log::debug!("ignored {} bytes written at {offset:#x}", bytes.len());
+    }
+    let mut segment = [0; COMMAND_DOORBELL + 4];
+    initial_seg::CMDQ_PHY_ADDR.set(&mut segment, device.commands.page);
+    segment[offset..offset + 4].copy_from_slice(bytes);
+    if offset == COMMAND_DOORBELL {
+        let slots = initial_seg::COMMAND_DOORBELL_VECTOR.get(&segment);
+        device.commands.ring(&mut device.nic, host, slots);
+    } else {
+        // A driver is starting. After kexec, the one before it has torn nothing down.
+        device.commands = command::CommandQueue::at(initial_seg::CMDQ_PHY_ADDR.get(&segment));
+        device.nic.discard(host);
+    }
+}
+
+fn write_uar(nic: &mut Nic, host: &mut dyn Host, uar: Uar, offset: u64, bytes: &[u8]) {
+    let Ok(doorbells) = nic.uars.get_mut(uar) else {
+        return log::debug!("a doorbell rang in {uar}, which is not allocated");
+    };
+    let (offset, doorbell) = match (offset, bytes) {
+        (EQ_ARM | EQ_UPDATE, [_, _, _, _]) => {
+            let eqn = Eqn(eq_doorbell::EQN.get(bytes).into());
+            let consumer = eq_doorbell::CONSUMER_INDEX.get(bytes);
+            return nic.eqs.ring(host, uar, eqn, consumer, offset == EQ_ARM);
+        }
+        (_, &[a, b, c, d]) if offset.is_multiple_of(8) => {
+            doorbells.first_half = [a, b, c, d];
+            return;
+        }
+        (4.., &[e, f, g, h]) => {
+            let [a, b, c, d] = doorbells.first_half;
+            (offset - 4, [a, b, c, d, e, f, g, h])
+        }
+        (_, &[a, b, c, d, e, f, g, h]) => (offset, [a, b, c, d, e, f, g, h]),
+        _ => return,
+    };
+    if offset >= SEND_REGISTERS && offset.is_multiple_of(SEND_DOORBELL_STRIDE) {
+        let qpn = Qpn(wqe_ctrl_seg::QPN.get(&doorbell));
+        if nic.qps.get(qpn).is_ok() {
+            host.ring(qpn.0);
+        }
+    } else if offset == CQ_ARM {
+        let arm = Arm {
+            consumer: cq_doorbell::CONSUMER_INDEX.get(&doorbell),
+            solicited_only: cq_doorbell::SOLICITED_ONLY.get(&doorbell),
+        };
+        nic.cqs.arm(host, &mut nic.eqs, uar, Cqn(cq_doorbell::CQN.get(&doorbell)), arm);
+    }
+}

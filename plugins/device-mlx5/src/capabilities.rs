@@ -1,0 +1,254 @@
+//! What the device promises. Whatever is not set here is absent.
+
+use wasmnic_plugin::device::Host;
+use wasmnic_spec::roce;
+
+use crate::bar;
+use crate::command::Command;
+use crate::error::{Refusal::*, Result, bail, ensure};
+use crate::layout::*;
+use crate::limits::*;
+use crate::nic::Nic;
+use crate::port::gid;
+
+const GENERAL: u16 = 0;
+const ETHERNET: u16 = 1;
+const ATOMIC: u16 = 3;
+const ROCE: u16 = 4;
+const FLOW_TABLE: u16 = 7;
+const GENERAL_2: u16 = 0x20;
+
+/// The modifier's low bit chooses between current and maximum values, which are the same here.
+fn page_type(command: &Command) -> u16 {
+    command.op_mod() >> 1
+}
+
+pub fn query(_: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result {
+    let page_type = page_type(command);
+    let page = query_hca_cap_out::CAPABILITY.of_mut(&mut command.output);
+    match page_type {
+        GENERAL => {
+            core(page);
+            rdma(page);
+            netdev(page);
+            counters(page);
+        }
+        GENERAL_2 => large_pages(page),
+        ETHERNET => offloads(page),
+        ATOMIC => atomics(page),
+        ROCE => rocev2(page),
+        FLOW_TABLE => flow_tables(page),
+        other => bail!(BadParameter, "there are no capabilities of type {other:#x}"),
+    }
+    Ok(())
+}
+
+/// Drivers send back what they read, with their page size and a few lowered limits.
+pub fn set(_: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result {
+    let page = set_hca_cap_in::CAPABILITY.of(&command.input);
+    match page_type(command) {
+        GENERAL => {
+            let large_uars = cmd_hca_cap::LOG_UAR_PAGE_SZ.get(page) != 0;
+            ensure!(!large_uars, BadParameter, "the guest's pages are larger than 4 KiB");
+            ensure!(cmd_hca_cap::LOG_MAX_QP.get(page) <= LOG_QPS, LimitExceeded, "too many QPs");
+        }
+        ATOMIC => {
+            let mode = atomic_caps::ATOMIC_REQ_8B_ENDIANNESS_MODE.get(page);
+            ensure!(mode == HOST_ENDIAN, BadParameter, "atomics cannot be big-endian");
+        }
+        other => bail!(BadParameter, "capabilities of type {other:#x} are fixed"),
+    }
+    Ok(())
+}
+
+/// Sets fields of one layout.
+macro_rules! promise {
+    ($page:expr, $layout:ident { $($field:ident: $value:expr),* $(,)? }) => {
+        $($layout::$field.set($page, $value);)*
+    };
+}
+
+fn core(page: &mut [u8]) {
+    const PORT_TYPE_ETHERNET: u8 = 1;
+    promise!(
+        page,
+        cmd_hca_cap {
+            HCA_CAP_2: true,
+            PAGE_REQUEST_DISABLE: true,
+            NUM_PORTS: 1,
+            PORT_TYPE: PORT_TYPE_ETHERNET,
+            LOG_PG_SZ: bar::PAGE_SIZE.ilog2() as u8,
+            LOG_BF_REG_SIZE: bar::LOG_SEND_REGISTER_SIZE,
+            // The clock counts nanoseconds.
+            DEVICE_FREQUENCY_MHZ: 1_000,
+            DEVICE_FREQUENCY_KHZ: 1_000_000,
+            LOG_MAX_EQ: LOG_EQS,
+            LOG_MAX_EQ_SZ: LOG_CQ_SIZE,
+            LOG_MAX_CQ: LOG_CQS,
+            LOG_MAX_CQ_SZ: LOG_CQ_SIZE,
+            CQE_VERSION: 1,
+            CQ_OI: true,
+            CQ_RESIZE: true,
+            CQ_MODERATION: true,
+            LOG_MAX_PD: LOG_PDS,
+            LOG_MAX_MKEY: LOG_KEYS,
+            MAX_WQE_SZ_SQ: SEND_WQE_SIZE,
+            MAX_WQE_SZ_RQ: RECEIVE_WQE_SIZE,
+        }
+    );
+}
+
+fn rdma(page: &mut [u8]) {
+    /// A UMR ends before the next WQE starts, with or without a fence.
+    const NO_FENCE_NEEDED: u8 = 2;
+    promise!(
+        page,
+        cmd_hca_cap {
+            ROCE: true,
+            RC: true,
+            UC: true,
+            UD: true,
+            XRC: true,
+            ATOMIC: true,
+            LOG_MAX_QP: LOG_QPS,
+            LOG_MAX_QP_SZ: LOG_WORK_QUEUE_SIZE,
+            LOG_MAX_MSG: LOG_MESSAGE_SIZE,
+            LOG_MAX_RA_REQ_QP: LOG_READ_DEPTH,
+            LOG_MAX_RA_RES_QP: LOG_READ_DEPTH,
+            // 4.096 us << 16 is 268 ms. The connection manager adds it to its timeouts.
+            LOCAL_CA_ACK_DELAY: 16,
+            LOG_MAX_SRQ: LOG_RECEIVE_QUEUES,
+            LOG_MAX_RMP: LOG_RECEIVE_QUEUES,
+            LOG_MAX_SRQ_SZ: LOG_WORK_QUEUE_SIZE,
+            LOG_MAX_XRCD: LOG_DOMAINS,
+            LOG_MAX_MCG: LOG_MULTICAST_GROUPS,
+            MAX_QP_MCG: GROUP_MEMBERS,
+            // Indirect keys, and with them memory windows.
+            IMAICL: true,
+            LOG_MAX_KLM_LIST_SIZE: LOG_KEY_LIST_SIZE,
+            LOG_MAX_MRW_SZ: 64,
+            UMR_EXTENDED_TRANSLATION_OFFSET: true,
+            UMR_FENCE: NO_FENCE_NEEDED,
+        }
+    );
+}
+
+fn netdev(page: &mut [u8]) {
+    promise!(
+        page,
+        cmd_hca_cap {
+            ETH_NET_OFFLOADS: true,
+            NIC_FLOW_TABLE: true,
+            LOG_MAX_TRANSPORT_DOMAIN: LOG_DOMAINS,
+            LOG_MAX_SQ: LOG_QPS,
+            LOG_MAX_RQ: LOG_RECEIVE_QUEUES,
+            LOG_MAX_WQ_SZ: LOG_WORK_QUEUE_SIZE,
+            LOG_MAX_TIS: LOG_DOMAINS,
+            LOG_MAX_TIR: LOG_TIRS,
+            LOG_MAX_RQT: LOG_TIRS,
+            LOG_MAX_RQT_SIZE: LOG_RQT_SIZE,
+            // With these, mlx5_ib turns loopback on only while something can use it.
+            DISABLE_LOCAL_LB_UC: true,
+            DISABLE_LOCAL_LB_MC: true,
+            LOG_MAX_CURRENT_UC_LIST: 10,
+            LOG_MAX_CURRENT_MC_LIST: 11,
+            LOG_MAX_VLAN_LIST: 11,
+        }
+    );
+}
+
+fn counters(page: &mut [u8]) {
+    promise!(
+        page,
+        cmd_hca_cap {
+            VPORT_COUNTERS: true,
+            NIC_RECEIVE_STEERING_DISCARD: true,
+            QKV: true,
+            MAX_QP_CNT: COUNTER_SETS,
+            OUT_OF_SEQ_CNT: true,
+            RETRANSMISSION_Q_COUNTERS: true,
+            ENHANCED_ERROR_Q_COUNTERS: true,
+            RTS2RTS_QP_COUNTERS_SET_ID: true,
+            MODIFY_RQ_COUNTER_SET_ID: true,
+            MAX_FLOW_COUNTER_15_0: FLOW_COUNTERS,
+            LOG_MAX_FLOW_COUNTER_BULK: LOG_FLOW_COUNTERS_PER_QUERY,
+        }
+    );
+}
+
+fn large_pages(page: &mut [u8]) {
+    promise!(page, cmd_hca_cap_2 { UMR_LOG_ENTITY_SIZE_5: true, MAX_MKEY_LOG_ENTITY_SIZE_MTT: 63 });
+}
+
+fn offloads(page: &mut [u8]) {
+    const NO_INLINE_HEADER_NEEDED: u8 = 2;
+    promise!(
+        page,
+        per_protocol_networking_offload_caps {
+            CSUM_CAP: true,
+            CQE_CHECKSUM_FULL: true,
+            VLAN_CAP: true,
+            MAX_LSO_CAP: 18,
+            RSS_IND_TBL_CAP: LOG_RQT_SIZE,
+            SELF_LB_EN_MODIFIABLE: true,
+            WQE_INLINE_MODE: NO_INLINE_HEADER_NEEDED,
+        }
+    );
+}
+
+const HOST_ENDIAN: u8 = 1;
+
+fn atomics(page: &mut [u8]) {
+    const COMPARE_SWAP_AND_FETCH_ADD: u16 = 0b11;
+    promise!(
+        page,
+        atomic_caps {
+            ATOMIC_OPERATIONS: COMPARE_SWAP_AND_FETCH_ADD,
+            ATOMIC_SIZE_QP: 8,
+            ATOMIC_REQ_8B_ENDIANNESS_MODE: HOST_ENDIAN,
+            SUPPORTED_ATOMIC_REQ_8B_ENDIANNESS_MODE_1: true,
+        }
+    );
+}
+
+fn rocev2(page: &mut [u8]) {
+    const IPV4_AND_IPV6: u8 = 0b110;
+    promise!(
+        page,
+        roce_cap {
+            ROCE_VERSION: 1 << gid::ROCE_V2,
+            L3_TYPE: IPV4_AND_IPV6,
+            ROCE_ADDRESS_TABLE_SIZE: GIDS,
+            R_ROCE_DEST_UDP_PORT: roce::UDP_PORT,
+            SW_R_ROCE_SRC_UDP_PORT: true,
+            R_ROCE_MIN_SRC_UDP_PORT: 0xc000,
+            R_ROCE_MAX_SRC_UDP_PORT: 0xffff,
+        }
+    );
+}
+
+fn flow_tables(page: &mut [u8]) {
+    flow_table_nic_cap::NIC_RX_MULTI_PATH_TIRS.set(page, true);
+    flow_table_nic_cap::NIC_RX_MULTI_PATH_TIRS_FTS.set(page, true);
+    let receive = flow_table_nic_cap::FLOW_TABLE_PROPERTIES_NIC_RECEIVE.of_mut(page);
+    promise!(
+        receive,
+        flow_table_prop_layout {
+            FT_SUPPORT: true,
+            FLOW_COUNTER: true,
+            // With these four, the driver chains verbs' and ethtool's tables before the netdev's.
+            FLOW_MODIFY_EN: true,
+            MODIFY_ROOT: true,
+            IDENTIFIED_MISS_TABLE_MODE: true,
+            FLOW_TABLE_MODIFY: true,
+            MAX_FT_LEVEL: u8::MAX,
+            LOG_MAX_FT_NUM: LOG_FLOW_TABLES,
+            LOG_MAX_FT_SIZE: LOG_FLOW_TABLE_SIZE,
+            LOG_MAX_FLOW: LOG_FLOWS,
+            LOG_MAX_DESTINATION: LOG_FLOW_DESTINATIONS,
+        }
+    );
+    let fields = flow_table_prop_layout::FT_FIELD_SUPPORT.of_mut(receive);
+    flow_table_fields_supported::OUTER_IP_VERSION.set(fields, true);
+    flow_table_fields_supported::OUTER_IPV4_TTL.set(fields, true);
+}

@@ -1,0 +1,218 @@
+//! Flow tables for received frames. A group gives a range of a table's entries one mask.
+
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+
+use wasmnic_plugin::device::Host;
+use wasmnic_plugin::device::steering::{Rule, Target};
+
+use super::matching::Criteria;
+use crate::command::Command;
+use crate::error::{Refusal::*, Result, bail, ensure, granted};
+use crate::layout::*;
+use crate::limits;
+use crate::nic::Nic;
+use crate::number::{FlowGroupId, FlowTableId};
+use crate::table::Table;
+
+#[derive(Default)]
+pub struct Flows {
+    tables: Table<FlowTableId, FlowTable>,
+    groups: Table<FlowGroupId, FlowGroup>,
+    entries: BTreeSet<(FlowTableId, u32)>,
+    root: Option<FlowTableId>,
+}
+
+struct FlowTable {
+    /// An entry may lead only to a higher level, which rules out loops.
+    level: u8,
+    size: u32,
+    groups: u32,
+}
+
+struct FlowGroup {
+    table: FlowTableId,
+    indexes: RangeInclusive<u32>,
+    criteria: Criteria,
+}
+
+impl Flows {
+    pub fn discard(&self, host: &mut dyn Host) {
+        host.set_roots(&[]);
+        self.tables.numbers().for_each(|table| host.remove_table(table));
+    }
+
+    fn table_of(&self, command: &Command) -> Result<FlowTableId> {
+        check_table_type(command)?;
+        self.tables.known(flow_table_in::TABLE_ID.get(&command.input))
+    }
+
+    fn group_in(&self, table: FlowTableId, id: FlowGroupId) -> Result<&FlowGroup> {
+        let group = self.groups.get(id)?;
+        ensure!(group.table == table, BadResource, "{id} is not in {table}");
+        Ok(group)
+    }
+
+    fn miss(&self, context: &[u8]) -> Result<Option<u32>> {
+        const DROP: u8 = 0;
+        const GO_TO_TABLE: u8 = 1;
+        match flow_table_context::TABLE_MISS_ACTION.get(context) {
+            DROP => Ok(None),
+            GO_TO_TABLE => {
+                Ok(Some(self.tables.known(flow_table_context::TABLE_MISS_ID.get(context))?.0))
+            }
+            other => bail!(BadParameter, "miss action {other} is not supported"),
+        }
+    }
+}
+
+fn check_table_type(command: &Command) -> Result {
+    const NIC_RECEIVE: u8 = 0;
+    let table_type = flow_table_in::TABLE_TYPE.get(&command.input);
+    ensure!(table_type == NIC_RECEIVE, BadParameter, "table type {table_type} is not supported");
+    Ok(())
+}
+
+pub fn create_table(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
+    check_table_type(command)?;
+    let context = create_flow_table_in::FLOW_TABLE_CONTEXT.of(&command.input);
+    let log_size = flow_table_context::LOG_SIZE.get(context);
+    ensure!(log_size <= limits::LOG_FLOW_TABLE_SIZE, LimitExceeded, "2^{log_size} entries");
+    let miss = nic.flows.miss(context)?;
+    let level = flow_table_context::LEVEL.get(context);
+    let id = nic.flows.tables.insert_with(|id| {
+        granted(host.put_table(id.0, miss))?;
+        Ok(FlowTable { level, size: 1 << log_size, groups: 0 })
+    })?;
+    command.created(id);
+    Ok(())
+}
+
+pub fn modify_table(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
+    let id = nic.flows.table_of(command)?;
+    let miss = nic.flows.miss(modify_flow_table_in::FLOW_TABLE_CONTEXT.of(&command.input))?;
+    granted(host.put_table(id.0, miss))
+}
+
+pub fn destroy_table(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
+    let flows = &mut nic.flows;
+    let id = flows.table_of(command)?;
+    ensure!(flows.tables.get(id)?.groups == 0, Busy, "{id} still has groups");
+    // The driver destroys its last table while that is the root.
+    if flows.root.take_if(|root| *root == id).is_some() {
+        host.set_roots(&[]);
+    }
+    host.remove_table(id.0);
+    flows.tables.remove(id).map(|_| ())
+}
+
+pub fn set_root(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
+    const DISCONNECT: u16 = 1;
+    check_table_type(command)?;
+    nic.flows.root = match command.op_mod() {
+        DISCONNECT => None,
+        _ => Some(nic.flows.table_of(command)?),
+    };
+    host.set_roots(nic.flows.root.map(u32::from).as_slice());
+    Ok(())
+}
+
+pub fn create_group(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result {
+    use create_flow_group_in::*;
+    let (flows, input) = (&mut nic.flows, &command.input);
+    let table = flows.table_of(command)?;
+    let indexes = START_FLOW_INDEX.get(input)..=END_FLOW_INDEX.get(input);
+    let fits = !indexes.is_empty() && *indexes.end() < flows.tables.get(table)?.size;
+    ensure!(fits, BadParameter, "{table} has no entries {indexes:?}");
+    let criteria = Criteria::new(MATCH_CRITERIA_ENABLE.get(input), MATCH_CRITERIA.of(input))?;
+    command.created(flows.groups.insert(FlowGroup { table, indexes, criteria })?);
+    flows.tables.get_mut(table)?.groups += 1;
+    Ok(())
+}
+
+pub fn destroy_group(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result {
+    let flows = &mut nic.flows;
+    let table = flows.table_of(command)?;
+    let id = FlowGroupId(destroy_flow_group_in::GROUP_ID.get(&command.input));
+    let (first, last) = flows.group_in(table, id)?.indexes.clone().into_inner();
+    let is_empty = flows.entries.range((table, first)..=(table, last)).next().is_none();
+    ensure!(is_empty, Busy, "{id} still has entries");
+    flows.groups.remove(id)?;
+    flows.tables.get_mut(table)?.groups -= 1;
+    Ok(())
+}
+
+/// Creates an entry or replaces it: the driver sends all of it either way.
+pub fn set_entry(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
+    let table = nic.flows.table_of(command)?;
+    let index = set_fte_in::FLOW_INDEX.get(&command.input);
+    let context = set_fte_in::FLOW_CONTEXT.onwards(&command.input);
+    let group = nic.flows.group_in(table, flow_context::GROUP_ID.get(context).into())?;
+    ensure!(group.indexes.contains(&index), BadParameter, "entry {index} is not in its group");
+    let entries = &nic.flows.entries;
+    let has_room = entries.len() < 1 << limits::LOG_FLOWS || entries.contains(&(table, index));
+    ensure!(has_room, LimitExceeded, "too many flow entries");
+
+    let (targets, counters) = actions(nic, table, context)?;
+    let rule = Rule {
+        conditions: group.criteria.conditions(flow_context::MATCH_VALUE.of(context)),
+        targets,
+        tag: Some(flow_context::FLOW_TAG.get(context)).filter(|&tag| tag != 0),
+        counters,
+    };
+    granted(host.put_rule(table.0, index, &rule))?;
+    nic.flows.entries.insert((table, index));
+    Ok(())
+}
+
+/// An entry's targets and counters.
+fn actions(nic: &Nic, table: FlowTableId, context: &[u8]) -> Result<(Vec<Target>, Vec<u32>)> {
+    use flow_context_action::{COUNT, DROP, FWD_DEST};
+    let action = flow_context::ACTION.of(context);
+    let mut supported = [0; flow_context_action::SIZE];
+    FWD_DEST.copy(action, &mut supported);
+    DROP.copy(action, &mut supported);
+    COUNT.copy(action, &mut supported);
+    ensure!(*action == supported, BadParameter, "action {action:02x?} is not supported");
+
+    let destinations = flow_context::DESTINATION_LIST_SIZE.get(context) as usize;
+    let counters = flow_context::FLOW_COUNTER_LIST_SIZE.get(context) as usize;
+    let fits = destinations.max(counters) <= 1 << limits::LOG_FLOW_DESTINATIONS;
+    ensure!(fits, LimitExceeded, "{destinations} destinations and {counters} counters");
+    let listed = flow_context::DESTINATION.onwards(context);
+    let (listed, _) = listed.as_chunks::<{ dest_format_struct::SIZE }>();
+    ensure!(destinations + counters <= listed.len(), BadInputLength, "its lists are cut short");
+
+    let forwards = FWD_DEST.get(action) && !DROP.get(action);
+    let targets = listed[..destinations].iter().filter(|_| forwards);
+    let counters = listed[destinations..][..counters].iter().filter(|_| COUNT.get(action));
+    let counter = |entry| nic.flow_counters.known(flow_counter_list::FLOW_COUNTER_ID.get(entry));
+    Ok((
+        targets.map(|entry| target(nic, table, entry)).collect::<Result<_>>()?,
+        counters.map(|entry| Ok(counter(entry)?.0)).collect::<Result<_>>()?,
+    ))
+}
+
+fn target(nic: &Nic, from: FlowTableId, destination: &[u8]) -> Result<Target> {
+    const TABLE: u8 = 1;
+    const TIR: u8 = 2;
+    let id = dest_format_struct::DESTINATION_ID.get(destination);
+    match dest_format_struct::DESTINATION_TYPE.get(destination) {
+        TIR => Ok(Target::Group(nic.tirs.known(id)?.0)),
+        TABLE => {
+            let (tables, to) = (&nic.flows.tables, FlowTableId(id));
+            let deeper = tables.get(to)?.level > tables.get(from)?.level;
+            ensure!(deeper, BadParameter, "{to} is on no higher level than {from}");
+            Ok(Target::Table(id))
+        }
+        other => bail!(BadParameter, "destination type {other} is not supported"),
+    }
+}
+
+pub fn delete_entry(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
+    let table = nic.flows.table_of(command)?;
+    let index = delete_fte_in::FLOW_INDEX.get(&command.input);
+    ensure!(nic.flows.entries.remove(&(table, index)), BadResource, "{table} has no entry {index}");
+    host.remove_rule(table.0, index);
+    Ok(())
+}

@@ -1,0 +1,9 @@
+//! The objects of the netdev, which raw packet queue pairs use too.
+//!
+//! A received frame passes through the tables of [`flow`] to a TIR, which [`rss`] spreads over
+//! the receive [`queues`].
+
+pub mod flow;
+mod matching;
+pub mod queues;
+pub mod rss;

@@ -1,0 +1,206 @@
+//! Ethernet send and receive queues, and the TIS that puts a send queue in a transport domain.
+
+use wasmnic_plugin::device::Host;
+use wasmnic_plugin::device::queue_pairs::{Receives, Settings};
+use wasmnic_plugin::device::receive_queues::QueueState;
+use wasmnic_plugin::types::{QpState, Service};
+
+use crate::command::Command;
+use crate::error::{Refusal::*, Result, bail, ensure, granted};
+use crate::layout::*;
+use crate::nic::Nic;
+use crate::number::{Qpn, Rqn, Tisn};
+use crate::queue::completion::Reporting;
+use crate::queue::receive::{self, Kind, ReceiveQueue};
+use crate::queue::ring::{Buffer, Record, Shape, WorkRing};
+use crate::queue::wqe::BLOCK;
+use crate::rdma::qp::{self, Qp};
+
+const RESET: u8 = 0;
+const READY: u8 = 1;
+const ERROR: u8 = 3;
+
+const CYCLIC: u8 = 1;
+
+pub fn create_tis(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result {
+    let domain = tisc::TRANSPORT_DOMAIN.get(create_tis_in::CTX.of(&command.input));
+    command.created(nic.tises.insert(nic.transport_domains.known(domain)?)?);
+    Ok(())
+}
+
+/// It changes a priority, and the port treats all priorities alike.
+pub fn modify_tis(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result {
+    nic.tises.get(command.object()).map(|_| ())
+}
+
+pub fn destroy_tis(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result {
+    nic.tises.remove(command.object()).map(|_| ())
+}
+
+/// The state that a command asks for. Only a reset leads out of the error state.
+fn next_state(current: u8, wanted: u8) -> Result<u8> {
+    match (current, wanted) {
+        (ERROR, READY) => bail!(BadResourceState, "the queue is in error"),
+        (_, RESET | READY | ERROR) => Ok(wanted),
+        _ => bail!(BadParameter, "unknown state {wanted}"),
+    }
+}
+
+pub fn create_sq(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
+    let context = create_sq_in::CTX.onwards(&command.input);
+    let work_queue = sqc::WQ.onwards(context);
+    let (buffer, shape) = (Buffer::of_work_queue(work_queue), Shape::of_work_queue(work_queue));
+    ensure!(1 << shape.log_stride == BLOCK, BadParameter, "its blocks are not of 64 bytes");
+    let record = Record::second_word(wq::DBR_ADDR.get(work_queue));
+    let reporting = Reporting {
+        cq: nic.cqs.table.known(sqc::CQN.get(context))?,
+        user_index: sqc::USER_INDEX.get(context),
+    };
+    let sq = Qp {
+        service: Service::Ethernet,
+        send_ring: Some(WorkRing::new(&nic.ring_pages, &buffer, shape, record)?),
+        sends: reporting,
+        receives: reporting,
+        source: Receives::None,
+        context: Box::new([0; qpc::SIZE]),
+        path: None,
+    };
+    let settings = Settings {
+        protection_domain: nic.pds.known(wq::PD.get(work_queue))?.0,
+        loopback_domain: match sqc::TIS_LST_SZ.get(context) {
+            // mlx5e's control queues send nothing, and have no TIS.
+            0 => 0,
+            _ => nic.tises.get(Tisn(sqc::TIS_NUM_0.get(context)))?.0,
+        },
+        ..sq.settings()
+    };
+    let sqn = qp::add(nic, host, sq)?;
+    host.configure_qp(sqn.0, settings);
+    command.created(sqn);
+    Ok(())
+}
+
+fn find_sq(nic: &mut Nic, sqn: Qpn) -> Result<(&mut WorkRing, Reporting)> {
+    match nic.qps.get_mut(sqn)? {
+        Qp { service: Service::Ethernet, send_ring: Some(ring), sends, .. } => Ok((ring, *sends)),
+        _ => bail!(BadResource, "{sqn} is no SQ"),
+    }
+}
+
+fn sq_state(host: &mut dyn Host, sqn: Qpn) -> u8 {
+    match host.qp_state(sqn.0) {
+        QpState::ReadyToSend => READY,
+        QpState::SendError | QpState::Error => ERROR,
+        _ => RESET,
+    }
+}
+
+pub fn modify_sq(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
+    let sqn = command.object();
+    let (ring, _) = find_sq(nic, sqn)?;
+    let wanted = sqc::STATE.get(modify_sq_in::CTX.of(&command.input));
+    let state = match next_state(sq_state(host, sqn), wanted)? {
+        READY => QpState::ReadyToSend,
+        ERROR => QpState::Error,
+        _ => {
+            ring.consumer = 0;
+            QpState::Reset
+        }
+    };
+    host.set_qp_state(sqn.0, state);
+    Ok(())
+}
+
+pub fn query_sq(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
+    let sqn = command.object();
+    let (ring, reporting) = find_sq(nic, sqn)?;
+    let context = query_sq_out::SQ_CONTEXT.of_mut(&mut command.output);
+    sqc::STATE.set(context, sq_state(host, sqn));
+    sqc::CQN.set(context, reporting.cq.0);
+    sqc::USER_INDEX.set(context, reporting.user_index);
+    ring.describe(sqc::WQ.of_mut(context));
+    Ok(())
+}
+
+pub fn destroy_sq(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
+    let sqn = command.object();
+    find_sq(nic, sqn)?;
+    host.destroy_qp(sqn.0);
+    nic.qps.remove(sqn).map(|_| ())
+}
+
+pub fn create_rq(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
+    let context = create_rq_in::CTX.onwards(&command.input);
+    let work_queue = rqc::WQ.onwards(context);
+    let plain = rqc::MEM_RQ_TYPE.get(context) == 0 && wq::WQ_TYPE.get(work_queue) == CYCLIC;
+    ensure!(plain, BadParameter, "an RQ needs a cyclic ring of its own");
+    ensure!(!rqc::SCATTER_FCS.get(context), BadParameter, "frames have no FCS to scatter");
+    let (buffer, shape) = (Buffer::of_work_queue(work_queue), Shape::of_work_queue(work_queue));
+    let mut queue = ReceiveQueue {
+        ring: receive::ring(&nic.ring_pages, &buffer, shape, wq::DBR_ADDR.get(work_queue))?,
+        has_header: wq::WQ_SIGNATURE.get(work_queue),
+        kind: Kind::Ethernet(Reporting {
+            cq: nic.cqs.table.known(rqc::CQN.get(context))?,
+            user_index: rqc::USER_INDEX.get(context),
+        }),
+        // The PD goes unchecked, since mlx5e's drop queue has none.
+        settings: receive::settings(QueueState::Stopped, wq::PD.get(work_queue)),
+    };
+    queue.settings.counter_set = rqc::COUNTER_SET_ID.get(context).into();
+    queue.settings.strip_vlan = !rqc::VSD.get(context);
+    command.created(receive::add(nic, host, queue)?);
+    Ok(())
+}
+
+pub fn find_rq(nic: &mut Nic, rqn: Rqn) -> Result<(&mut ReceiveQueue, Reporting)> {
+    let queue = nic.receive_queues.get_mut(rqn)?;
+    let Kind::Ethernet(reporting) = queue.kind else { bail!(BadResource, "{rqn} is no RQ") };
+    Ok((queue, reporting))
+}
+
+fn rq_state(queue: &ReceiveQueue) -> u8 {
+    match queue.settings.state {
+        QueueState::Stopped => RESET,
+        QueueState::Ready => READY,
+        QueueState::Error => ERROR,
+    }
+}
+
+pub fn modify_rq(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
+    let rqn = command.object();
+    let (queue, _) = find_rq(nic, rqn)?;
+    let context = modify_rq_in::CTX.of(&command.input);
+    queue.settings.state = match next_state(rq_state(queue), rqc::STATE.get(context))? {
+        READY => QueueState::Ready,
+        ERROR => QueueState::Error,
+        _ => {
+            queue.ring.consumer = 0;
+            QueueState::Stopped
+        }
+    };
+    let selected = modify_rq_in::MODIFY_BITMASK.of(&command.input);
+    if modify_rq_in_modify_bitmask::VSD.get(selected) {
+        queue.settings.strip_vlan = !rqc::VSD.get(context);
+    }
+    if modify_rq_in_modify_bitmask::RQ_COUNTER_SET_ID.get(selected) {
+        queue.settings.counter_set = rqc::COUNTER_SET_ID.get(context).into();
+    }
+    granted(host.put_receive_queue(rqn.0, queue.settings))
+}
+
+pub fn query_rq(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result {
+    let (queue, reporting) = find_rq(nic, command.object())?;
+    let context = query_rq_out::RQ_CONTEXT.of_mut(&mut command.output);
+    rqc::STATE.set(context, rq_state(queue));
+    rqc::VSD.set(context, !queue.settings.strip_vlan);
+    rqc::COUNTER_SET_ID.set(context, queue.settings.counter_set as u8);
+    rqc::CQN.set(context, reporting.cq.0);
+    rqc::USER_INDEX.set(context, reporting.user_index);
+    queue.ring.describe(rqc::WQ.of_mut(context));
+    Ok(())
+}
+
+pub fn destroy_rq(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
+    find_rq(nic, command.object())?;
+    receive::remove(nic, host, command.object())
+}

@@ -1,0 +1,79 @@
+//! Everything that the driver has created.
+
+use wasmnic_plugin::device::Host;
+
+use crate::bar::Doorbells;
+use crate::config::Config;
+use crate::ethernet::flow::Flows;
+use crate::ethernet::rss::{Rqt, Tir};
+use crate::number::*;
+use crate::port::Port;
+use crate::port::counters::ErrorCounts;
+use crate::queue::cq::Cqs;
+use crate::queue::eq::Eqs;
+use crate::queue::receive::ReceiveQueue;
+use crate::queue::ring::PageQuota;
+use crate::rdma::key::Key;
+use crate::rdma::multicast::Groups;
+use crate::rdma::qp::Qp;
+use crate::table::Table;
+
+pub struct Nic {
+    pub config: Config,
+    pub port: Port,
+    pub ring_pages: PageQuota,
+    pub uars: Table<Uar, Doorbells>,
+    pub eqs: Eqs,
+    pub cqs: Cqs,
+    pub qps: Table<Qpn, Qp>,
+    pub receive_queues: Table<Rqn, ReceiveQueue>,
+    pub keys: Table<KeyIndex, Key>,
+    pub pds: Table<Pd, ()>,
+    pub xrcds: Table<Xrcd, ()>,
+    pub multicast: Groups,
+    pub transport_domains: Table<TransportDomain, ()>,
+    pub tises: Table<Tisn, TransportDomain>,
+    pub tirs: Table<Tirn, Tir>,
+    pub rqts: Table<Rqtn, Rqt>,
+    pub flows: Flows,
+    pub flow_counters: Table<FlowCounterId, ()>,
+    pub counter_sets: Table<CounterSetId, ErrorCounts>,
+}
+
+impl Nic {
+    pub fn new(config: Config) -> Self {
+        Self {
+            config,
+            port: Port::new(&config),
+            ring_pages: PageQuota::default(),
+            uars: Table::default(),
+            eqs: Eqs::default(),
+            cqs: Cqs::default(),
+            qps: Table::default(),
+            receive_queues: Table::default(),
+            keys: Table::default(),
+            pds: Table::default(),
+            xrcds: Table::default(),
+            multicast: Groups::default(),
+            transport_domains: Table::default(),
+            tises: Table::default(),
+            tirs: Table::default(),
+            rqts: Table::default(),
+            flows: Flows::default(),
+            flow_counters: Table::default(),
+            counter_sets: Table::default(),
+        }
+    }
+
+    /// Drops whatever the driver left behind, here and in the emulator, and so ends all DMA.
+    pub fn discard(&mut self, host: &mut dyn Host) {
+        let old = std::mem::replace(self, Self::new(self.config));
+        old.multicast.discard(host);
+        old.flows.discard(host);
+        old.tirs.numbers().for_each(|tir| host.remove_group(tir));
+        old.qps.numbers().for_each(|qp| host.destroy_qp(qp));
+        old.receive_queues.numbers().for_each(|queue| host.remove_receive_queue(queue));
+        old.keys.numbers().for_each(|index| host.remove_key(index));
+        self.port.apply(host);
+    }
+}

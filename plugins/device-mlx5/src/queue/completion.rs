@@ -1,0 +1,191 @@
+//! Turns the emulator's completions into CQEs.
+
+use wasmnic_plugin::device::{
+    Completion, FrameDone, FrameFlags, Host, MessageDone, ReceiveFailed, RequestDone,
+};
+use wasmnic_plugin::types::{Service, Status, Trailer};
+
+use super::cq::Cqe;
+use super::receive::Kind;
+use super::wqe::Tag;
+use crate::error::Result;
+use crate::layout::{cqe64, err_cqe};
+use crate::nic::Nic;
+use crate::number::{Cqn, Qpn, Rqn};
+use crate::port::vport::DEFAULT_PARTITION;
+use crate::rdma::qp;
+
+const REQUESTER: u8 = 0;
+const WRITE_WITH_IMMEDIATE: u8 = 1;
+const SEND: u8 = 2;
+const SEND_WITH_IMMEDIATE: u8 = 3;
+const SEND_WITH_INVALIDATE: u8 = 4;
+const REQUESTER_ERROR: u8 = 13;
+const RESPONDER_ERROR: u8 = 14;
+
+const L3_IPV6: u8 = 1;
+const L3_IPV4: u8 = 2;
+
+const NO_USER_INDEX: u32 = 0xff_ffff;
+
+/// Where a queue's completions go.
+#[derive(Clone, Copy)]
+pub struct Reporting {
+    pub cq: Cqn,
+    /// libmlx5 finds the queue by this, and the kernel by the queue's number.
+    pub user_index: u32,
+}
+
+pub fn report(nic: &mut Nic, host: &mut dyn Host, completions: &[Completion]) {
+    let now = host.now();
+    for completion in completions {
+        let mut cqe = [0; cqe64::SIZE];
+        cqe64::TIMESTAMP.set(&mut cqe, now);
+        let (qp, encoded) = match completion {
+            Completion::Request(done) => (Some(done.qp), request(nic, done, &mut cqe)),
+            Completion::Message(done) => (Some(done.qp), message(nic, done, &mut cqe)),
+            Completion::Frame(done) => (None, frame(nic, done, &mut cqe)),
+            Completion::ReceiveFailed(done) => (done.qp, failed_receive(nic, done, &mut cqe)),
+        };
+        // The kernel follows a CQE's queue number unchecked, so a destroyed queue gets none.
+        let Ok(cqn) = encoded else { continue };
+        let urgent = cqe64::SOLICITED.get(&cqe) || cqe64::OPCODE.get(&cqe) >= REQUESTER_ERROR;
+        if !nic.cqs.push(host, &mut nic.eqs, cqn, cqe, urgent)
+            && let Some(qp) = qp
+        {
+            qp::fail(nic, host, Qpn(qp), "its CQ has failed");
+        }
+    }
+    nic.cqs.flush(host, &mut nic.eqs);
+}
+
+fn request(nic: &mut Nic, done: &RequestDone, cqe: &mut Cqe) -> Result<Cqn> {
+    let qp = nic.qps.get(Qpn(done.qp))?;
+    let tag = Tag::from(done.tag);
+    cqe64::SRQN.set(cqe, identity(qp.sends.user_index, None));
+    cqe64::QPN.set(cqe, done.qp);
+    cqe64::WQE_OPCODE.set(cqe, tag.opcode);
+    cqe64::WQE_COUNTER.set(cqe, tag.counter);
+    if done.status == Status::Success {
+        cqe64::OPCODE.set(cqe, REQUESTER);
+        cqe64::BYTE_CNT.set(cqe, done.length);
+    } else {
+        mark_failed(cqe, REQUESTER_ERROR, done.status);
+        if let Ok(counts) = nic.counter_sets.get_mut(qp.counter_set()) {
+            counts.request_failed(done.status);
+        }
+    }
+    Ok(qp.sends.cq)
+}
+
+fn message(nic: &Nic, done: &MessageDone, cqe: &mut Cqe) -> Result<Cqn> {
+    let MessageDone { arrival, origin, .. } = done;
+    let (opcode, immediate) = match arrival.trailer {
+        Trailer::None => (SEND, 0),
+        Trailer::Immediate(value) if arrival.written => (WRITE_WITH_IMMEDIATE, value),
+        Trailer::Immediate(value) => (SEND_WITH_IMMEDIATE, value),
+        Trailer::Invalidate(key) => (SEND_WITH_INVALIDATE, key),
+    };
+    cqe64::OPCODE.set(cqe, opcode);
+    cqe64::IMMEDIATE.set(cqe, immediate);
+    cqe64::BYTE_CNT.set(cqe, arrival.length);
+    cqe64::SOLICITED.set(cqe, arrival.solicited);
+
+    let service = nic.qps.get(Qpn(done.qp))?.service;
+    if let Service::Datagram | Service::Management = service {
+        cqe64::GRH.set(cqe, 1);
+        cqe64::RQPN.set(cqe, arrival.source_qp);
+        cqe64::ROCE_L3_TYPE.set(cqe, if origin.ipv6 { L3_IPV6 } else { L3_IPV4 });
+        mark_vlan(cqe, origin.vlan);
+    }
+    if service == Service::Management {
+        cqe64::IMMEDIATE.set(cqe, DEFAULT_PARTITION.into());
+    }
+    address_receive(nic, Some(Qpn(done.qp)), Rqn(done.queue), done.tag, cqe)
+}
+
+fn frame(nic: &Nic, done: &FrameDone, cqe: &mut Cqe) -> Result<Cqn> {
+    let has = |flag| done.flags.contains(flag);
+    // The fields that name a header count 1 and 2 for two kinds, but not in one order.
+    let kind = |one, two| if has(one) { 1 } else { 2 * u8::from(has(two)) };
+    let transport = kind(FrameFlags::TCP, FrameFlags::UDP);
+    cqe64::OPCODE.set(cqe, SEND);
+    cqe64::BYTE_CNT.set(cqe, done.length);
+    cqe64::QPN.set(cqe, done.flow_tag);
+    cqe64::L3_HDR_TYPE.set(cqe, kind(FrameFlags::IPV6, FrameFlags::IPV4));
+    cqe64::L4_HDR_TYPE.set(cqe, transport);
+    cqe64::L2_OK.set(cqe, true);
+    cqe64::L3_OK.set(cqe, has(FrameFlags::IP_CHECKSUM_GOOD) || has(FrameFlags::IPV6));
+    cqe64::L4_OK.set(cqe, has(FrameFlags::TRANSPORT_CHECKSUM_GOOD));
+    cqe64::CHECK_SUM.set(cqe, done.sum);
+    cqe64::RSS_HASH_RESULT.set(cqe, done.hash);
+    if has(FrameFlags::HASHED_ADDRESSES) {
+        cqe64::RSS_HTYPE_IP.set(cqe, kind(FrameFlags::IPV4, FrameFlags::IPV6));
+    }
+    if has(FrameFlags::HASHED_PORTS) {
+        cqe64::RSS_HTYPE_L4.set(cqe, transport);
+    }
+    mark_vlan(cqe, done.stripped_vlan);
+    address_receive(nic, None, Rqn(done.queue), done.tag, cqe)
+}
+
+fn failed_receive(nic: &mut Nic, done: &ReceiveFailed, cqe: &mut Cqe) -> Result<Cqn> {
+    let (qpn, rqn) = (done.qp.map(Qpn), Rqn(done.queue));
+    mark_failed(cqe, RESPONDER_ERROR, done.status);
+    cqe64::QPN.set(cqe, rqn.0);
+    let counter_set = match qpn {
+        Some(qpn) => nic.qps.get(qpn)?.counter_set(),
+        None => nic.receive_queues.get(rqn)?.settings.counter_set.into(),
+    };
+    if let Ok(counts) = nic.counter_sets.get_mut(counter_set) {
+        counts.receive_failed(done.status);
+    }
+    address_receive(nic, qpn, rqn, done.tag, cqe)
+}
+
+/// Says whose receive entry a CQE is about, and finds the CQ for it.
+fn address_receive(nic: &Nic, qpn: Option<Qpn>, rqn: Rqn, tag: u32, cqe: &mut Cqe) -> Result<Cqn> {
+    let queue = nic.receive_queues.get(rqn)?;
+    let reporting = match (&queue.kind, qpn) {
+        (Kind::Shared(shared), Some(qpn)) => shared.xrc.unwrap_or(nic.qps.get(qpn)?.receives),
+        (Kind::Own(reporting) | Kind::Ethernet(reporting), _) => *reporting,
+        (Kind::Shared(_), None) => unreachable!("only queue pairs take from a shared queue"),
+    };
+    let shared = matches!(queue.kind, Kind::Shared(_)).then_some(rqn);
+    cqe64::SRQN.set(cqe, identity(reporting.user_index, shared));
+    cqe64::WQE_COUNTER.set(cqe, tag as u16);
+    if let Some(qpn) = qpn {
+        cqe64::QPN.set(cqe, qpn.0);
+    }
+    Ok(reporting.cq)
+}
+
+fn identity(user_index: u32, shared_queue: Option<Rqn>) -> u32 {
+    if user_index == NO_USER_INDEX { shared_queue.map_or(0, u32::from) } else { user_index }
+}
+
+fn mark_vlan(cqe: &mut Cqe, tag: Option<u16>) {
+    cqe64::HAS_VLAN.set(cqe, tag.is_some());
+    cqe64::VLAN_INFO.set(cqe, tag.unwrap_or(0));
+}
+
+fn mark_failed(cqe: &mut Cqe, opcode: u8, status: Status) {
+    let syndrome = match status {
+        Status::Success => 0x00,
+        Status::LocalLength => 0x01,
+        Status::LocalOperation => 0x02,
+        Status::LocalProtection => 0x04,
+        Status::Flushed => 0x05,
+        Status::BindFailed => 0x06,
+        Status::BadResponse => 0x10,
+        Status::LocalAccess => 0x11,
+        Status::RemoteInvalidRequest => 0x12,
+        Status::RemoteAccess => 0x13,
+        Status::RemoteOperation => 0x14,
+        Status::RetriesExceeded => 0x15,
+        Status::RnrRetriesExceeded => 0x16,
+    };
+    cqe64::OPCODE.set(cqe, opcode);
+    cqe64::TIMESTAMP.set(cqe, 0);
+    err_cqe::SYNDROME.set(cqe, syndrome);
+}

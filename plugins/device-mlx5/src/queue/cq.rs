@@ -1,0 +1,336 @@
+//! Completion queues: room, arming, moderation and resizing.
+
+use std::collections::BTreeSet;
+
+use wasmnic_plugin::device::Host;
+use wasmnic_plugin::types::Instant;
+
+use super::eq::{CqFault, Eqs, Event};
+use super::ring::{Buffer, PageQuota, Record, Ring};
+use super::{distance, owner};
+use crate::command::Command;
+use crate::error::{Refusal::*, Result, bail, ensure};
+use crate::layout::{cq_modify, cqc, cqe64, create_cq_in, modify_cq_in, query_cq_out};
+use crate::limits;
+use crate::nic::Nic;
+use crate::number::{Cqn, Eqn, Uar};
+use crate::table::Table;
+
+pub type Cqe = [u8; cqe64::SIZE];
+
+const RESIZE_OPCODE: u8 = 5;
+
+/// A request for one event.
+#[derive(Clone, Copy)]
+pub struct Arm {
+    /// Any entry from this index on counts, even if it is already there.
+    pub consumer: u32,
+    pub solicited_only: bool,
+}
+
+/// The part of a CQ that a resize replaces.
+struct Entries {
+    ring: Ring,
+    log_count: u8,
+    /// 64 or 128. A longer entry holds its CQE at the end.
+    stride: u32,
+}
+
+impl Entries {
+    fn new(quota: &PageQuota, context: &[u8], page_list: &[u8]) -> Result<Self> {
+        let log_count = cqc::LOG_CQ_SIZE.get(context);
+        ensure!(log_count <= limits::LOG_CQ_SIZE, LimitExceeded, "2^{log_count} entries");
+        let stride: u32 = match cqc::CQE_SZ.get(context) {
+            0 => 64,
+            1 => 128,
+            other => bail!(BadParameter, "CQE size {other} is not supported"),
+        };
+        let buffer = Buffer {
+            page_list,
+            log_page_size: cqc::LOG_PAGE_SIZE.get(context),
+            page_offset: cqc::PAGE_OFFSET.get(context),
+        };
+        let ring = buffer.ring(quota, 0, log_count + stride.ilog2() as u8)?;
+        ensure!(ring.is_aligned(stride), BadParameter, "its entries are not aligned");
+        Ok(Self { ring, log_count, stride })
+    }
+
+    fn count(&self) -> u32 {
+        1 << self.log_count
+    }
+}
+
+pub struct Cq {
+    entries: Entries,
+    record: Record,
+    uar: Uar,
+    eqn: Eqn,
+    producer: u32,
+    /// What the doorbell record held when it was last read, which is only when the ring seems full.
+    consumer: u32,
+    /// Drivers step over each resize entry, but say so only when they next poll.
+    unreported_resizes: u32,
+    ignore_overrun: bool,
+    fault: Option<CqFault>,
+    arm: Option<Arm>,
+    /// The index that follows the latest solicited or failed entry.
+    after_solicited: u32,
+    /// An event waits for this many microseconds, or for `moderation_count` entries.
+    moderation_period: u16,
+    moderation_count: u16,
+    event_deadline: Option<Instant>,
+}
+
+impl Cq {
+    fn unread(&self) -> u32 {
+        distance(self.consumer.wrapping_add(self.unreported_resizes), self.producer)
+    }
+
+    fn refresh_consumer(&mut self, host: &mut dyn Host) {
+        if let Some(consumer) = self.record.read(host).filter(|&it| it != self.consumer) {
+            self.consumer = consumer;
+            self.unreported_resizes = 0;
+        }
+    }
+
+    fn has_room(&mut self, host: &mut dyn Host) -> bool {
+        self.ignore_overrun || self.unread() < self.entries.count() || {
+            self.refresh_consumer(host);
+            self.unread() < self.entries.count()
+        }
+    }
+
+    /// How many entries the armed event would announce, if one of them calls for it.
+    fn unannounced(&self) -> Option<u32> {
+        let arm = self.arm?;
+        let waiting = distance(arm.consumer, self.producer);
+        let latest = if arm.solicited_only { self.after_solicited } else { self.producer };
+        (1..=waiting).contains(&distance(arm.consumer, latest)).then_some(waiting)
+    }
+
+    fn fire(&mut self, host: &mut dyn Host, eqs: &mut Eqs, cqn: Cqn) {
+        self.arm = None;
+        eqs.post(host, self.eqn, Event::Completion(cqn));
+    }
+
+    fn fail(&mut self, host: &mut dyn Host, eqs: &mut Eqs, cqn: Cqn, fault: CqFault) {
+        log::warn!("{cqn} failed: {fault:?}");
+        self.fault = Some(fault);
+        eqs.broadcast(host, Event::CqError(cqn, fault));
+    }
+}
+
+#[derive(Default)]
+pub struct Cqs {
+    pub table: Table<Cqn, Cq>,
+    /// Consecutive entries of one CQ, to be published together.
+    staged: Vec<u8>,
+    staged_for: Option<Cqn>,
+    moderated: BTreeSet<(Instant, Cqn)>,
+}
+
+impl Cqs {
+    /// Stages an entry for [`Self::flush`]. False if the CQ has failed or is gone.
+    pub fn push(
+        &mut self,
+        host: &mut dyn Host,
+        eqs: &mut Eqs,
+        cqn: Cqn,
+        mut cqe: Cqe,
+        solicited: bool,
+    ) -> bool {
+        if self.staged_for != Some(cqn) {
+            self.flush(host, eqs);
+        }
+        let Some(cq) = self.table.get_mut(cqn).ok().filter(|cq| cq.fault.is_none()) else {
+            return false;
+        };
+        if !cq.has_room(host) {
+            cq.fail(host, eqs, cqn, CqFault::Overrun);
+            return false;
+        }
+        cqe64::OWNER.set(&mut cqe, owner(cq.producer, cq.entries.log_count));
+        self.staged.resize(self.staged.len() + cq.entries.stride as usize - cqe.len(), 0);
+        self.staged.extend_from_slice(&cqe);
+        self.staged_for = Some(cqn);
+        cq.producer = cq.producer.wrapping_add(1);
+        if solicited {
+            cq.after_solicited = cq.producer;
+        }
+        true
+    }
+
+    pub fn flush(&mut self, host: &mut dyn Host, eqs: &mut Eqs) {
+        let Some(cqn) = self.staged_for.take() else { return };
+        if let Ok(cq) = self.table.get_mut(cqn) {
+            let Entries { ring, stride, .. } = &cq.entries;
+            let first = cq.producer.wrapping_sub(self.staged.len() as u32 / stride);
+            if ring.publish(host, first, &self.staged, *stride) {
+                self.announce(host, eqs, cqn);
+            } else {
+                cq.fail(host, eqs, cqn, CqFault::AccessViolation);
+            }
+        }
+        self.staged.clear();
+    }
+
+    pub fn arm(&mut self, host: &mut dyn Host, eqs: &mut Eqs, uar: Uar, cqn: Cqn, mut arm: Arm) {
+        let Some(cq) = self.table.get_mut(cqn).ok().filter(|cq| cq.uar == uar) else {
+            return log::debug!("a doorbell rang for {cqn}, which is not in {uar}");
+        };
+        // A request for any completion outranks a later one for solicited ones.
+        arm.solicited_only &= cq.arm.is_none_or(|earlier| earlier.solicited_only);
+        cq.arm = Some(arm);
+        self.announce(host, eqs, cqn);
+    }
+
+    /// Raises the event that an arm asked for, now or when moderation allows.
+    fn announce(&mut self, host: &mut dyn Host, eqs: &mut Eqs, cqn: Cqn) {
+        let Ok(cq) = self.table.get_mut(cqn) else { return };
+        let Some(waiting) = cq.unannounced() else { return };
+        if cq.moderation_period == 0 || waiting >= cq.moderation_count.into() {
+            if let Some(deadline) = cq.event_deadline.take() {
+                self.moderated.remove(&(deadline, cqn));
+            }
+            cq.fire(host, eqs, cqn);
+        } else if cq.event_deadline.is_none() {
+            let deadline = host.now() + u64::from(cq.moderation_period) * 1000;
+            cq.event_deadline = Some(deadline);
+            self.moderated.insert((deadline, cqn));
+            self.set_timer(host);
+        }
+    }
+
+    pub fn end_moderation(&mut self, host: &mut dyn Host, eqs: &mut Eqs) {
+        let now = host.now();
+        while let Some(&(_, cqn)) = self.moderated.first().filter(|(due, _)| *due <= now) {
+            self.moderated.pop_first();
+            if let Ok(cq) = self.table.get_mut(cqn) {
+                cq.event_deadline = None;
+                if cq.unannounced().is_some() {
+                    cq.fire(host, eqs, cqn);
+                }
+            }
+        }
+        self.set_timer(host);
+    }
+
+    fn set_timer(&self, host: &mut dyn Host) {
+        if let Some(&(deadline, _)) = self.moderated.first() {
+            host.wake_at(deadline);
+        }
+    }
+}
+
+pub fn create(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result {
+    let context = create_cq_in::CQ_CONTEXT.of(&command.input);
+    ensure!(!cqc::CQE_COMP_EN.get(context), BadParameter, "compression is not supported");
+    let cq = Cq {
+        entries: Entries::new(&nic.ring_pages, context, create_cq_in::PAS.onwards(&command.input))?,
+        record: Record::first_word(cqc::DBR_ADDR.get(context)),
+        uar: nic.uars.known(cqc::UAR_PAGE.get(context))?,
+        eqn: nic.eqs.table.known(cqc::C_EQN_OR_APU_ELEMENT.get(context))?,
+        producer: 0,
+        consumer: 0,
+        unreported_resizes: 0,
+        ignore_overrun: cqc::OI.get(context),
+        fault: None,
+        arm: None,
+        after_solicited: 0,
+        moderation_period: cqc::CQ_PERIOD.get(context),
+        moderation_count: cqc::CQ_MAX_COUNT.get(context),
+        event_deadline: None,
+    };
+    command.created(nic.cqs.table.insert(cq)?);
+    Ok(())
+}
+
+pub fn destroy(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result {
+    let cqn = command.object();
+    if let Some(deadline) = nic.cqs.table.remove(cqn)?.event_deadline {
+        nic.cqs.moderated.remove(&(deadline, cqn));
+    }
+    Ok(())
+}
+
+pub fn modify(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
+    const CHANGE: u16 = 0;
+    const RESIZE: u16 = 1;
+    let cqn = command.object();
+    let context = modify_cq_in::CQ_CONTEXT.of(&command.input);
+    match command.op_mod() {
+        CHANGE => {
+            let cq = nic.cqs.table.get_mut(cqn)?;
+            let selected = modify_cq_in::MODIFY_FIELD_SELECT_RESIZE_FIELD_SELECT.of(&command.input);
+            if cq_modify::PERIOD.get(selected) {
+                cq.moderation_period = cqc::CQ_PERIOD.get(context);
+            }
+            if cq_modify::COUNT.get(selected) {
+                cq.moderation_count = cqc::CQ_MAX_COUNT.get(context);
+            }
+            if cq_modify::OVERRUN.get(selected) {
+                cq.ignore_overrun = cqc::OI.get(context);
+            }
+            Ok(())
+        }
+        RESIZE => {
+            let page_list = modify_cq_in::PAS.onwards(&command.input);
+            resize(nic, host, cqn, Entries::new(&nic.ring_pages, context, page_list)?)
+        }
+        other => bail!(BadParameter, "unknown modifier {other}"),
+    }
+}
+
+/// Ends the old ring with a resize entry. The driver then copies what it has not yet read.
+fn resize(nic: &mut Nic, host: &mut dyn Host, cqn: Cqn, entries: Entries) -> Result {
+    let cq = nic.cqs.table.get_mut(cqn)?;
+    cq.refresh_consumer(host);
+    let unread = cq.unread();
+    let fits = unread < entries.count().min(cq.entries.count());
+    ensure!(fits, BadParameter, "{cqn} has {unread} unread entries");
+
+    let mut marker = [0; cqe64::SIZE];
+    cqe64::OPCODE.set(&mut marker, RESIZE_OPCODE);
+    // The marker is no completion, so it must not use up the arm.
+    let arm = cq.arm.take();
+    let ended = nic.cqs.push(host, &mut nic.eqs, cqn, marker, false);
+    nic.cqs.flush(host, &mut nic.eqs);
+    ensure!(ended, BadResourceState, "{cqn} has failed");
+
+    let cq = nic.cqs.table.get_mut(cqn)?;
+    cq.entries = entries;
+    // The unread entries move up by one, into the marker's place.
+    cq.unreported_resizes = cq.unreported_resizes.wrapping_add(1);
+    cq.after_solicited = cq.after_solicited.wrapping_add(1);
+    cq.arm = arm.map(|arm| Arm { consumer: arm.consumer.wrapping_add(1), ..arm });
+    Ok(())
+}
+
+pub fn query(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
+    let cq = nic.cqs.table.get_mut(command.object())?;
+    cq.refresh_consumer(host);
+    let context = query_cq_out::CQ_CONTEXT.of_mut(&mut command.output);
+    let status = match cq.fault {
+        None => 0x0,
+        Some(CqFault::Overrun) => 0x9,
+        Some(CqFault::AccessViolation) => 0xa,
+    };
+    let state = match cq.arm {
+        Some(Arm { solicited_only: true, .. }) => 0x6,
+        Some(_) => 0x9,
+        None => 0xa,
+    };
+    cqc::STATUS.set(context, status);
+    cqc::ST.set(context, state);
+    cqc::CQE_SZ.set(context, (cq.entries.stride > cqe64::SIZE as u32).into());
+    cqc::OI.set(context, cq.ignore_overrun);
+    cqc::LOG_CQ_SIZE.set(context, cq.entries.log_count);
+    cqc::UAR_PAGE.set(context, cq.uar.0);
+    cqc::CQ_PERIOD.set(context, cq.moderation_period);
+    cqc::CQ_MAX_COUNT.set(context, cq.moderation_count);
+    cqc::C_EQN_OR_APU_ELEMENT.set(context, cq.eqn.0);
+    cqc::CONSUMER_COUNTER.set(context, cq.consumer);
+    cqc::PRODUCER_COUNTER.set(context, cq.producer);
+    cqc::DBR_ADDR.set(context, cq.record.address());
+    Ok(())
+}

@@ -1,0 +1,106 @@
+//! Shared receive queues: the ordinary kind, which mlx5 calls an RMP, and XRC's.
+
+use wasmnic_plugin::device::Host;
+use wasmnic_plugin::device::receive_queues::QueueState;
+
+use crate::command::Command;
+use crate::error::{Refusal::*, Result, bail, ensure};
+use crate::layout::*;
+use crate::nic::Nic;
+use crate::number::Rqn;
+use crate::queue::completion::Reporting;
+use crate::queue::receive::{self, Kind, LOG_LEAST_STRIDE, ReceiveQueue, Shared};
+use crate::queue::ring::{Buffer, Shape};
+
+pub fn find(nic: &mut Nic, rqn: Rqn) -> Result<&mut Shared> {
+    match &mut nic.receive_queues.get_mut(rqn)?.kind {
+        Kind::Shared(shared) => Ok(shared),
+        _ => bail!(BadResource, "{rqn} is not shared"),
+    }
+}
+
+pub fn create_rmp(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
+    let context = rmpc::WQ.onwards(create_rmp_in::CTX.onwards(&command.input));
+    let (buffer, shape) = (Buffer::of_work_queue(context), Shape::of_work_queue(context));
+    let queue = ReceiveQueue {
+        ring: receive::ring(&nic.ring_pages, &buffer, shape, wq::DBR_ADDR.get(context))?,
+        has_header: true,
+        kind: Kind::Shared(Shared { limit: wq::LWM.get(context), ..Shared::default() }),
+        settings: receive::settings(QueueState::Ready, nic.pds.known(wq::PD.get(context))?.0),
+    };
+    command.created(receive::add(nic, host, queue)?);
+    Ok(())
+}
+
+pub fn create_xrc(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
+    let context = create_xrc_srq_in::XRC_SRQ_CONTEXT_ENTRY.of(&command.input);
+    let buffer = Buffer {
+        page_list: create_xrc_srq_in::PAS.onwards(&command.input),
+        log_page_size: xrc_srqc::LOG_PAGE_SIZE.get(context),
+        page_offset: xrc_srqc::PAGE_OFFSET.get(context),
+    };
+    let shape = Shape {
+        offset: 0,
+        log_entries: xrc_srqc::LOG_XRC_SRQ_SIZE.get(context),
+        log_stride: xrc_srqc::LOG_RQ_STRIDE.get(context) + LOG_LEAST_STRIDE,
+    };
+    let xrc = Some(Reporting {
+        cq: nic.cqs.table.known(xrc_srqc::CQN.get(context))?,
+        user_index: xrc_srqc::USER_INDEX.get(context),
+    });
+    let pd = nic.pds.known(xrc_srqc::PD.get(context))?;
+    let mut queue = ReceiveQueue {
+        ring: receive::ring(&nic.ring_pages, &buffer, shape, xrc_srqc::DBR_ADDR.get(context))?,
+        has_header: true,
+        kind: Kind::Shared(Shared { limit: xrc_srqc::LWM.get(context), xrc, ..Shared::default() }),
+        settings: receive::settings(QueueState::Ready, pd.0),
+    };
+    queue.settings.xrc_domain = Some(nic.xrcds.known(xrc_srqc::XRCD.get(context))?.0);
+    command.created(receive::add(nic, host, queue)?);
+    Ok(())
+}
+
+pub fn destroy(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
+    let rqn = command.object();
+    let users = find(nic, rqn)?.users;
+    ensure!(users == 0, Busy, "{users} QPs still use {rqn}");
+    receive::remove(nic, host, rqn)
+}
+
+pub fn modify_rmp(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result {
+    let shared = find(nic, command.object())?;
+    if rmp_bitmask::LWM.get(modify_rmp_in::BITMASK.of(&command.input)) {
+        shared.limit = wq::LWM.get(rmpc::WQ.of(modify_rmp_in::CTX.of(&command.input)));
+    }
+    Ok(())
+}
+
+pub fn arm_xrc(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result {
+    find(nic, command.object())?.limit = arm_xrc_srq_in::LWM.get(&command.input);
+    Ok(())
+}
+
+pub fn query_rmp(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result {
+    const READY: u8 = 1;
+    let limit = find(nic, command.object())?.limit;
+    let queue = nic.receive_queues.get(command.object())?;
+    let context = query_rmp_out::RMP_CONTEXT.of_mut(&mut command.output);
+    rmpc::STATE.set(context, READY);
+    let context = rmpc::WQ.of_mut(context);
+    queue.ring.describe(context);
+    wq::LWM.set(context, limit);
+    wq::PD.set(context, queue.settings.protection_domain);
+    Ok(())
+}
+
+pub fn query_xrc(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result {
+    let limit = find(nic, command.object())?.limit;
+    let ReceiveQueue { ring, settings, .. } = nic.receive_queues.get(command.object())?;
+    let context = query_xrc_srq_out::XRC_SRQ_CONTEXT_ENTRY.of_mut(&mut command.output);
+    xrc_srqc::LWM.set(context, limit);
+    xrc_srqc::LOG_XRC_SRQ_SIZE.set(context, ring.log_entries());
+    xrc_srqc::LOG_RQ_STRIDE.set(context, ring.log_stride - LOG_LEAST_STRIDE);
+    xrc_srqc::PD.set(context, settings.protection_domain);
+    xrc_srqc::XRCD.set(context, settings.xrc_domain.unwrap_or(0));
+    Ok(())
+}
