@@ -1,0 +1,34 @@
+//! A small mlx5 driver that works the real plugins through the engine, with plain memory and
+//! virtual time. It panics where a real driver would report an error, unless a test wants the
+//! status.
+//!
+//! ```text
+//! let network = Network::new();
+//! let (a, b) = (network.add_nic(0), network.add_nic(1));
+//! let (mut here, there) = Endpoint::pair(&a, &b, Link::default());
+//! here.qp.send(Work::write(here.region.piece(0, 64), there.region.piece(0, 64)));
+//! assert_eq!(here.wait().syndrome, 0);
+//! ```
+
+mod cable;
+mod command;
+mod completion;
+mod driver;
+mod endpoint;
+mod key;
+mod network;
+mod queue_pair;
+mod ram;
+mod work;
+
+pub use cable::{Cable, Packet};
+pub use command::{Refused, opcode};
+pub use completion::{Completion, Cq, Event, syndrome};
+pub use driver::Driver;
+pub use endpoint::Endpoint;
+pub use key::{Piece, Region};
+pub use mlx5_layout as layout;
+pub use network::Network;
+pub use queue_pair::{Kind, Link, Qp, Srq};
+pub use ram::Ram;
+pub use work::Work;

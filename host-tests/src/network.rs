@@ -1,0 +1,87 @@
+//! An engine and its virtual clock.
+
+use std::cell::{Cell, RefCell, RefMut};
+use std::rc::Rc;
+use std::time::Duration;
+
+use wasmnic::{Engine, NicSpec};
+
+use crate::Driver;
+
+/// Clones share the engine.
+#[derive(Clone)]
+pub struct Network(Rc<(RefCell<Engine>, Cell<Duration>)>);
+
+impl Default for Network {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Network {
+    pub fn new() -> Self {
+        Self::on(Engine::new().unwrap())
+    }
+
+    pub fn on(engine: Engine) -> Self {
+        Self(Rc::new((RefCell::new(engine), Cell::default())))
+    }
+
+    pub fn engine(&self) -> RefMut<'_, Engine> {
+        self.0.0.borrow_mut()
+    }
+
+    pub fn now(&self) -> Duration {
+        self.0.1.get()
+    }
+
+    pub fn set_time(&self, now: Duration) {
+        self.0.1.set(now);
+    }
+
+    /// The NIC `nicINDEX` with the default plugins, to change before [`Driver::probe`].
+    pub fn spec(index: u8) -> NicSpec {
+        NicSpec::new(&format!("nic{index}"), [2, 0, 0, 0, 0, index + 1])
+    }
+
+    pub fn add_nic(&self, index: u8) -> Driver {
+        Driver::probe(self, Self::spec(index))
+    }
+
+    /// One round of the engine, which says when it wants the next.
+    pub fn step(&self) -> Option<Duration> {
+        self.engine().run(self.now())
+    }
+
+    /// Does all that takes no time, and returns the next deadline.
+    pub fn settle(&self) -> Option<Duration> {
+        loop {
+            match self.step() {
+                Some(next) if next <= self.now() => {}
+                next => return next,
+            }
+        }
+    }
+
+    pub fn run_for(&self, time: Duration) {
+        self.run_until(time, || None::<()>);
+    }
+
+    /// Lets time pass until there is a result, or `patience` has run out.
+    pub fn run_until<T>(
+        &self,
+        patience: Duration,
+        mut result: impl FnMut() -> Option<T>,
+    ) -> Option<T> {
+        let end = self.now() + patience;
+        loop {
+            let next = self.settle();
+            if let found @ Some(_) = result() {
+                return found;
+            } else if self.now() == end {
+                return None;
+            }
+            self.set_time(next.unwrap_or(end).min(end));
+        }
+    }
+}
