@@ -1,14 +1,24 @@
-//! A NIC's choice of plugin.
+//! A NIC's choice of plugin, and the parameters for it.
 
 use std::borrow::Cow;
+use std::fmt;
 use std::path::PathBuf;
 
-use anyhow::{Context, Error, Result, anyhow};
+use anyhow::{Context, Error, Result, anyhow, bail, ensure};
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use toml::{Spanned, Value};
 use wasmnic::{PluginKind, PluginSpec};
 
 use super::source::{Place, Source, read_bounded};
 
 const MAX_PLUGIN_MIB: u64 = 64;
+
+/// As written: `"dcqcn"`, or a table of parameters such as `{ plugin = "dcqcn", gain = 0.5 }`.
+#[derive(Default)]
+pub struct PluginChoice {
+    label: Option<String>,
+    keys: Vec<(Spanned<String>, Value)>,
+}
 
 pub struct Plugin {
     /// As the config has it.
@@ -16,6 +26,7 @@ pub struct Plugin {
     kind: PluginKind,
     origin: Origin,
     place: Place,
+    parameters: Vec<Parameter>,
 }
 
 enum Origin {
@@ -23,13 +34,33 @@ enum Origin {
     File(PathBuf),
 }
 
+struct Parameter {
+    name: String,
+    value: String,
+    place: Place,
+}
+
 impl Plugin {
     pub(super) fn find(
         kind: PluginKind,
-        label: String,
-        place: Place,
+        choice: PluginChoice,
+        mut place: Place,
         source: &Source,
     ) -> Result<Self> {
+        let mut label = choice.label.unwrap_or_else(|| kind.default_plugin().to_owned());
+        let mut parameters = Vec::new();
+        for (key, value) in choice.keys {
+            let key_place = source.place(&key);
+            match (key.into_inner(), value) {
+                (key, Value::String(name)) if key == "plugin" => (label, place) = (name, key_place),
+                (key, _) if key == "plugin" => bail!("{key_place}: `plugin` must be a string"),
+                (name, value) => {
+                    let value =
+                        text(value).with_context(|| format!("{key_place}: parameter `{name}`"))?;
+                    parameters.push(Parameter { name, value, place: key_place });
+                }
+            }
+        }
         let origin = if label.ends_with(".wasm") {
             Origin::File(source.beside(&label))
         } else {
@@ -37,7 +68,7 @@ impl Plugin {
                 .map_err(|error| anyhow!("{place}: {error}; a file's name must end in .wasm"))?;
             Origin::Builtin(wasm)
         };
-        Ok(Self { label, kind, origin, place })
+        Ok(Self { label, kind, origin, place, parameters })
     }
 
     pub(super) fn load(&self) -> Result<PluginSpec> {
@@ -47,11 +78,17 @@ impl Plugin {
                 Cow::Owned(read_bounded(path, MAX_PLUGIN_MIB).map_err(|error| self.blame(error))?)
             }
         };
-        Ok(PluginSpec { label: self.label.clone(), wasm, parameters: Vec::new() })
+        let parameters = self.parameters.iter().map(|it| (it.name.clone(), it.value.clone()));
+        Ok(PluginSpec { label: self.label.clone(), wasm, parameters: parameters.collect() })
     }
 
+    /// Points at the parameter that the cause names, or else at the plugin.
     pub(super) fn blame(&self, cause: Error) -> Error {
-        cause.context(format!("{}: {} plugin `{}`", self.place, self.kind, self.label))
+        let message = cause.to_string();
+        let named = message.split_once("parameter `").and_then(|(_, rest)| rest.split('`').next());
+        let parameter = self.parameters.iter().find(|it| Some(it.name.as_str()) == named);
+        let place = parameter.map_or(&self.place, |parameter| &parameter.place);
+        cause.context(format!("{place}: {} plugin `{}`", self.kind, self.label))
     }
 }
 
@@ -60,4 +97,49 @@ pub fn builtin_plugin(kind: PluginKind, name: &str) -> Result<&'static [u8]> {
         let known = Vec::from_iter(kind.builtins()).join(", ");
         format!("there is no built-in {kind} plugin `{name}` (built in: {known})")
     })
+}
+
+/// A value as plugins get it.
+fn text(value: Value) -> Result<String> {
+    Ok(match value {
+        Value::String(text) => text,
+        Value::Integer(number) => number.to_string(),
+        Value::Float(number) => number.to_string(),
+        Value::Boolean(truth) => truth.to_string(),
+        Value::Array(items) => {
+            ensure!(!items.iter().any(Value::is_array), "arrays cannot be nested");
+            let items = items.into_iter().map(text).collect::<Result<Vec<_>>>()?;
+            ensure!(!items.iter().any(|item| item.contains(',')), "an item cannot hold a comma");
+            items.join(",")
+        }
+        Value::Datetime(_) | Value::Table(_) => {
+            bail!("expected a string, number, boolean or array, not a {}", value.type_str())
+        }
+    })
+}
+
+impl<'de> Deserialize<'de> for PluginChoice {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Self::default())
+    }
+}
+
+// Serde's untagged enums lose the places of keys.
+impl<'de> Visitor<'de> for PluginChoice {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a plugin's name, or a table with `plugin` and its parameters")
+    }
+
+    fn visit_str<E>(self, label: &str) -> Result<Self, E> {
+        Ok(Self { label: Some(label.to_owned()), ..self })
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut table: A) -> Result<Self, A::Error> {
+        while let Some(entry) = table.next_entry()? {
+            self.keys.push(entry);
+        }
+        Ok(self)
+    }
 }

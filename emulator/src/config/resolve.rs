@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use toml::Spanned;
 use wasmnic::PluginKind;
 
+use super::plugin::PluginChoice;
 use super::schema::{Kind, NicTable, PortTable};
 use super::source::{Place, Source};
 use super::{Address, Config, Mac, Name, Nic, Plugin, Port, PortKind};
@@ -54,12 +55,12 @@ impl Resolver<'_> {
         };
         self.claim(format!("the MAC address {mac}"), &mac_place)?;
 
-        let plugin = |kind: PluginKind, choice: Option<Spanned<String>>| {
-            let (label, place) = match choice {
-                Some(label) => self.locate(label),
-                None => (kind.default_plugin().to_owned(), place.clone()),
+        let plugin = |kind: PluginKind, choice: Option<Spanned<PluginChoice>>| {
+            let (choice, place) = match choice {
+                Some(choice) => self.locate(choice),
+                None => (PluginChoice::default(), place.clone()),
             };
-            Plugin::find(kind, label, place, self.source)
+            Plugin::find(kind, choice, place, self.source)
         };
         Ok(Nic {
             name,

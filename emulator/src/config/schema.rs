@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::plugin::PluginChoice;
 use super::{Address, Interface, Mac, Name};
 
 #[derive(Deserialize)]
@@ -19,10 +20,10 @@ pub struct Document {
 pub struct NicTable {
     pub name: Spanned<Name>,
     pub mac: Option<Spanned<Mac>>,
-    pub device: Option<Spanned<String>>,
-    pub transport: Option<Spanned<String>>,
-    pub icrc: Option<Spanned<String>>,
-    pub congestion: Option<Spanned<String>>,
+    pub device: Option<Spanned<PluginChoice>>,
+    pub transport: Option<Spanned<PluginChoice>>,
+    pub icrc: Option<Spanned<PluginChoice>>,
+    pub congestion: Option<Spanned<PluginChoice>>,
 }
 
 #[derive(Deserialize)]

@@ -15,6 +15,7 @@ const MAX_CONFIG_MIB: u64 = 1;
 pub struct Source {
     pub path: PathBuf,
     bytes: Vec<u8>,
+    newlines: Vec<usize>,
 }
 
 #[derive(Clone)]
@@ -26,13 +27,18 @@ pub struct Place {
 impl Default for Source {
     fn default() -> Self {
         let text = "[[nic]]\nname = 'nic0'\n[[nic]]\nname = 'nic1'\n";
-        Self { path: "default config".into(), bytes: text.into() }
+        Self::new("default config".into(), text.into())
     }
 }
 
 impl Source {
     pub fn read(path: &Path) -> Result<Self> {
-        Ok(Self { path: path.to_owned(), bytes: read_bounded(path, MAX_CONFIG_MIB)? })
+        Ok(Self::new(path.to_owned(), read_bounded(path, MAX_CONFIG_MIB)?))
+    }
+
+    fn new(path: PathBuf, bytes: Vec<u8>) -> Self {
+        let newlines = (0..bytes.len()).filter(|&offset| bytes[offset] == b'\n').collect();
+        Self { path, bytes, newlines }
     }
 
     pub fn parse(&self) -> Result<Document> {
@@ -62,7 +68,7 @@ impl Source {
     }
 
     fn place_at(&self, offset: usize) -> Place {
-        let newlines = self.bytes.iter().take(offset).filter(|&&byte| byte == b'\n').count();
+        let newlines = self.newlines.partition_point(|&newline| newline < offset);
         Place { file: self.path.clone(), line: newlines + 1 }
     }
 }

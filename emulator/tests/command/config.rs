@@ -116,6 +116,27 @@ fn a_wrong_nic_is_refused_with_its_line() {
 }
 
 #[test]
+fn a_wrong_parameter_is_refused_with_its_line() {
+    for (keys, line, cause) in [
+        ("[nic.device]\n\ncolour = 1", 5, "device plugin `mlx5`: unknown parameter `colour`"),
+        ("transport.colour = [1, 2]", 3, "transport plugin `rocev2`: unknown parameter `colour`"),
+        (
+            "icrc = { plugin = 'rocev2', a = true }",
+            3,
+            "unknown parameter `a`; this plugin has none",
+        ),
+        ("[nic.congestion]\nplugin = 'none'\nb = 0.5", 5, "unknown parameter `b`"),
+        ("[nic.congestion]\nplugin = 'nine'", 4, "no built-in congestion plugin `nine`"),
+        ("[nic.device]\nplugin = 5", 4, "`plugin` must be a string"),
+        ("[nic.device]\nlimits = { qps = 1 }", 4, "parameter `limits`: expected a string"),
+        ("[nic.device]\nlist = ['a,b']", 4, "cannot hold a comma"),
+        ("device = 5", 3, "expected a plugin's name, or a table"),
+    ] {
+        assert_refused(format!("[[nic]]\nname = 'a'\n{keys}\n"), line, cause);
+    }
+}
+
+#[test]
 fn a_wrong_port_is_refused_with_its_line() {
     let long_path = format!("kind = 'stream'\nlisten = '{}'", "p".repeat(108));
     for (keys, line, cause) in [

@@ -17,18 +17,10 @@ pub mod congestion;
 pub mod device;
 pub mod icrc;
 mod imports;
+mod parameters;
 #[doc(hidden)]
 pub mod runtime;
 pub mod transport;
 
 pub use bindings::device::wasmnic::plugin::types;
-
-impl types::Boot {
-    /// For a plugin that takes no parameters, so that a misplaced one is not ignored.
-    pub fn refuse_parameters(&self) -> Result<(), String> {
-        match self.parameters.first() {
-            Some(parameter) => Err(format!("unknown parameter `{}`", parameter.name)),
-            None => Ok(()),
-        }
-    }
-}
+pub use parameters::Parameters;

@@ -1,0 +1,121 @@
+//! A plugin's parameters from the config, with types.
+
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+
+use crate::types::{Boot, Parameter};
+
+impl Boot {
+    /// Lets `read` ask for parameters, and refuses any that it did not ask for.
+    ///
+    /// ```
+    /// # fn start(boot: &wasmnic_plugin::types::Boot) -> Result<(), String> {
+    /// let (gain, eager) = boot.read_parameters(|parameters| {
+    ///     let gain = parameters.within("gain", 0.0..=1.0)?.unwrap_or(0.5);
+    ///     Ok((gain, parameters.get("eager")?.unwrap_or(false)))
+    /// })?;
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn read_parameters<T>(
+        &self,
+        read: impl FnOnce(&mut Parameters) -> Result<T, String>,
+    ) -> Result<T, String> {
+        let mut parameters = Parameters { given: &self.parameters, known: Vec::new() };
+        let settings = read(&mut parameters)?;
+        let Parameters { given, known } = parameters;
+        match given.iter().map(|it| it.name.as_str()).find(|name| !known.contains(name)) {
+            None => Ok(settings),
+            Some(name) if known.is_empty() => {
+                Err(format!("unknown parameter `{name}`; this plugin has none"))
+            }
+            Some(name) => Err(format!("unknown parameter `{name}` (known: {})", known.join(", "))),
+        }
+    }
+
+    /// For a plugin that takes no parameters, so that a misplaced one is not ignored.
+    pub fn refuse_parameters(&self) -> Result<(), String> {
+        self.read_parameters(|_| Ok(()))
+    }
+}
+
+/// See [`Boot::read_parameters`]. A parameter that the config leaves out is `None`.
+pub struct Parameters<'a> {
+    given: &'a [Parameter],
+    known: Vec<&'static str>,
+}
+
+impl Parameters<'_> {
+    pub fn get<T: FromStr<Err: Display>>(
+        &mut self,
+        name: &'static str,
+    ) -> Result<Option<T>, String> {
+        self.parse_with(name, str::parse)
+    }
+
+    pub fn within<T: FromStr + PartialOrd + Display>(
+        &mut self,
+        name: &'static str,
+        range: RangeInclusive<T>,
+    ) -> Result<Option<T>, String> {
+        self.parse_with(name, |text| {
+            let value = text.parse().ok().filter(|value| range.contains(value));
+            value.ok_or_else(|| format!("expected {} to {}", range.start(), range.end()))
+        })
+    }
+
+    /// An array in the config.
+    pub fn list<T: FromStr<Err: Display>>(
+        &mut self,
+        name: &'static str,
+    ) -> Result<Option<Vec<T>>, String> {
+        self.parse_with(name, |text| text.split_terminator(',').map(str::parse).collect())
+    }
+
+    pub fn parse_with<T, E: Display>(
+        &mut self,
+        name: &'static str,
+        parse: impl FnOnce(&str) -> Result<T, E>,
+    ) -> Result<Option<T>, String> {
+        self.known.push(name);
+        let Some(Parameter { value, .. }) = self.given.iter().find(|it| it.name == name) else {
+            return Ok(None);
+        };
+        parse(value)
+            .map(Some)
+            .map_err(|why| format!("parameter `{name}` cannot be {value:?}: {why}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    type Settings = (Option<bool>, Option<f64>, Option<Vec<u8>>);
+
+    fn read(given: &[(&str, &str)]) -> Result<Settings, String> {
+        let parameter =
+            |&(name, value): &(&str, &str)| Parameter { name: name.into(), value: value.into() };
+        let parameters = given.iter().map(parameter).collect();
+        let boot = Boot { nic: "a".into(), mac: 2, parameters, log_level: 0, after_crash: false };
+        boot.read_parameters(|it| {
+            Ok((it.get("eager")?, it.within("gain", 0.0..=1.0)?, it.list("lanes")?))
+        })
+    }
+
+    #[test]
+    fn values_get_their_types() {
+        assert_eq!(read(&[("lanes", "")]), Ok((None, None, Some(vec![]))));
+        let all = read(&[("gain", "1"), ("lanes", "3,4"), ("eager", "true")]);
+        assert_eq!(all, Ok((Some(true), Some(1.0), Some(vec![3, 4]))));
+    }
+
+    #[test]
+    fn a_refusal_names_the_parameter_and_what_would_do() {
+        let refusal = |name, value| read(&[(name, value)]).unwrap_err();
+        assert_eq!(refusal("gian", "1"), "unknown parameter `gian` (known: eager, gain, lanes)");
+        assert_eq!(refusal("gain", "NaN"), r#"parameter `gain` cannot be "NaN": expected 0 to 1"#);
+        assert!(refusal("lanes", "1,x").starts_with("parameter `lanes` cannot be"));
+    }
+}
