@@ -1,0 +1,47 @@
+//! The limits on outstanding reads and atomics, which arrive as logarithms.
+
+use mlx5_driver::{Cable, Endpoint, Link, Work};
+
+fn add_ones(cable: &Cable, log_reads: u8, count: usize) -> (Endpoint, Endpoint) {
+    let link = Link { log_reads, ..Link::default() };
+    let (mut here, there) = Endpoint::pair(&cable.drivers[0], &cable.drivers[1], link);
+    for index in 0..count {
+        here.qp.post(Work::fetch_add(here.region.piece(8 * index, 8), there.region.piece(0, 8), 1));
+    }
+    here.qp.ring();
+    (here, there)
+}
+
+#[test]
+fn the_requester_keeps_to_its_depth() {
+    let cable = Cable::default();
+    for log_reads in 0..=4 {
+        let (here, _there) = add_ones(&cable, log_reads, 32);
+        for _ in 0..32 >> log_reads {
+            let requests = cable.take(0);
+            assert_eq!(requests.len(), 1 << log_reads);
+            cable.give(1, &requests);
+            cable.give(0, &cable.take(1));
+        }
+        cable.flush();
+        assert_eq!(std::iter::from_fn(|| here.cq.poll()).count(), 32);
+    }
+}
+
+#[test]
+fn the_responder_replays_a_whole_depth_of_atomics_and_executes_none_twice() {
+    let cable = Cable::default();
+    for log_reads in 0..=4 {
+        let depth = 1 << log_reads;
+        let (here, there) = add_ones(&cable, log_reads, depth);
+        let requests = cable.take(0);
+        cable.give(1, &requests);
+        assert_eq!(cable.take(1).len(), depth);
+
+        cable.give(1, &requests);
+        cable.flush();
+        assert_eq!(there.region.read(0, 8), (depth as u64).to_le_bytes());
+        let found: Vec<_> = (0..depth as u64).flat_map(u64::to_le_bytes).collect();
+        assert_eq!(here.region.read(0, 8 * depth), found);
+    }
+}

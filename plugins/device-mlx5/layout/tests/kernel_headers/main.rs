@@ -1,0 +1,87 @@
+//! Holds every field against the guest kernels' headers, by compiling a probe.
+//!
+//! `WASMNIC_KERNEL_HEADERS` lists their folders, as `wasmnic-lab headers` prints them.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt::Write as _;
+use std::io::Write as _;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use wasmnic_spec::Span;
+
+/// These need a configured kernel to compile, so the probe takes their type definitions alone.
+const DRIVER_HEADERS: [&str; 4] = ["device.h", "qp.h", "cq.h", "driver.h"];
+
+/// Where the headers declare a field, in the terms of `probe.h`.
+fn place(table: &HashMap<&str, &str>, layout: &str, field: &str) -> String {
+    let listed = |field| table.get(format!("{layout}.{field}").as_str());
+    let place = listed(field).or(listed("*")).unwrap_or(&"IFC($layout, $field)");
+    place.replace("$layout", layout).replace("$field", &field.to_lowercase()).replace("$FIELD", field)
+}
+
+fn type_definitions(header: &str) -> String {
+    let opens = |line: &str| {
+        line.ends_with('{') && ["struct ", "union ", "enum "].iter().any(|it| line.starts_with(it))
+    };
+    let mut inside = false;
+    let kept = header.lines().filter(|line| {
+        let keep = inside || opens(line);
+        inside = keep && !line.starts_with('}');
+        keep
+    });
+    kept.collect::<Vec<_>>().join("\n") + "\n"
+}
+
+/// The compiler's complaints. Each field trips one of two assertions, or none if it is absent.
+fn probe(headers: &Path, fields: &[(String, String, Span)]) -> String {
+    let folder = headers.join("include/linux/mlx5");
+    let read = |name| fs::read_to_string(folder.join(name)).unwrap();
+    let mut source = include_str!("probe.h").to_owned() + &type_definitions(&read("mlx5_ifc.h"));
+    source.extend(DRIVER_HEADERS.map(|name| type_definitions(&read(name))));
+    for (name, place, Span { offset, width, .. }) in fields {
+        let check = if *width == 0 { "STARTS_AT" } else { "LIES_AT" };
+        let agrees = format!("{check}({offset}, {width}, {place})");
+        writeln!(source, "_Static_assert(!{agrees}, \"agrees {name};\");").unwrap();
+        writeln!(source, "_Static_assert({agrees}, \"differs {name};\");").unwrap();
+    }
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let mut compiler = Command::new("cc")
+        .args(["-xc", "-", "-fsyntax-only", "-w", "-fno-diagnostics-show-caret"])
+        .stdin(Stdio::piped())
+        .stderr(log.reopen().unwrap())
+        .spawn()
+        .unwrap();
+    compiler.stdin.take().unwrap().write_all(source.as_bytes()).unwrap();
+    compiler.wait().unwrap();
+    fs::read_to_string(log).unwrap()
+}
+
+#[test]
+fn every_field_lies_where_a_guest_kernel_declares_it() {
+    let rows = include_str!("places.txt").lines().filter(|line| !line.starts_with('#'));
+    let table: HashMap<_, _> = rows.filter_map(|row| row.split_once(' ')).collect();
+    let fields: Vec<_> = mlx5_layout::all()
+        .flat_map(|layout| layout.fields.iter().map(|field| (layout.name, *field)))
+        .map(|(layout, span)| {
+            (format!("{layout}.{}", span.name), place(&table, layout, span.name), span)
+        })
+        .collect();
+
+    let folders = env::var_os("WASMNIC_KERNEL_HEADERS").expect("WASMNIC_KERNEL_HEADERS is not set");
+    let (mut confirmed, mut problems) = (HashSet::new(), Vec::new());
+    for folder in env::split_paths(&folders) {
+        let verdicts = probe(&folder, &fields);
+        for (name, ..) in &fields {
+            if verdicts.contains(&format!("differs {name};")) {
+                problems.push(format!("{name} differs from {}", folder.display()));
+            } else if verdicts.contains(&format!("agrees {name};")) {
+                confirmed.insert(name);
+            }
+        }
+    }
+    let unconfirmed = fields.iter().filter(|(name, ..)| !confirmed.contains(name));
+    problems.extend(unconfirmed.map(|(name, place, _)| format!("nothing confirms {name}: {place}")));
+    assert!(problems.is_empty(), "{}", problems.join("\n"));
+}
