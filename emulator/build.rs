@@ -1,4 +1,7 @@
 //! Builds the built-in plugins for Wasm, so that the library can embed them.
+//!
+//! Cargo packages no crate inside another, so a packaged crate has the folder `bundled` in place of
+//! the plugins' sources: their builds, and the SDK. `ci/dist.sh` fills it.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -21,7 +24,14 @@ const OUTER_SETTINGS: [&str; 6] = [
 ];
 
 fn main() -> Result<()> {
-    let plugins = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?).join("../plugins");
+    let package = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    let bundled = package.join("bundled");
+    if bundled.is_dir() {
+        return publish(&out, &bundled, &bundled);
+    }
+    let plugins = package.join("../plugins");
+    println!("cargo::rerun-if-changed=wit");
     println!("cargo::rerun-if-env-changed=PLUGIN_RUSTC");
     println!("cargo::rerun-if-changed=spec/src");
     for entry in plugins.read_dir().context("cannot read the plugins folder")? {
@@ -42,7 +52,6 @@ fn main() -> Result<()> {
     }
 
     // Above OUT_DIR, so that `cargo build`, `test` and `clippy` share one build.
-    let out = PathBuf::from(env::var("OUT_DIR")?);
     let target_dir = out.ancestors().nth(3).context("OUT_DIR is too shallow")?.join("plugins");
     let mut cargo = Command::new(env::var("CARGO")?);
     cargo.args(["build", "--release", "--locked", "--target", TARGET, "--target-dir"]);
@@ -51,19 +60,23 @@ fn main() -> Result<()> {
         cargo.env_remove(setting);
     }
     ensure!(cargo.status()?.success(), "the plugins did not build");
-    let built = target_dir.join(TARGET).join("release");
-    println!("cargo::rustc-env=PLUGIN_DIR={}", built.display());
-    Ok(fs::write(out.join("builtins.rs"), builtins(&plugins)?)?)
+    publish(&out, &plugins, &target_dir.join(TARGET).join("release"))
 }
 
-/// The table of `plugin::BUILTINS`, with a row for each folder named KIND-NAME.
-fn builtins(plugins: &Path) -> Result<String> {
+fn publish(out: &Path, sources: &Path, built: &Path) -> Result<()> {
+    println!("cargo::rustc-env=PLUGIN_DIR={}", built.display());
+    println!("cargo::rustc-env=SDK_DIR={}", sources.join("sdk").display());
+    Ok(fs::write(out.join("builtins.rs"), builtins(built)?)?)
+}
+
+/// The table of `plugin::BUILTINS`, with a row for each plugin named KIND-NAME.
+fn builtins(built: &Path) -> Result<String> {
     let mut rows = BTreeSet::new();
-    for entry in plugins.read_dir()? {
-        let folder = entry?.file_name().to_string_lossy().into_owned();
-        if let Some((kind, name)) = folder.split_once('-').filter(|(kind, _)| KINDS.contains(kind))
-        {
-            rows.insert(format!("builtin!({kind:?}, {name:?}, {:?}),", folder.replace('-', "_")));
+    for entry in built.read_dir()? {
+        let file = entry?.file_name().to_string_lossy().into_owned();
+        let Some(stem) = file.strip_suffix(".wasm") else { continue };
+        if let Some((kind, name)) = stem.split_once('_').filter(|(kind, _)| KINDS.contains(kind)) {
+            rows.insert(format!("builtin!({kind:?}, {:?}, {stem:?}),", name.replace('_', "-")));
         }
     }
     Ok(format!("&[{}]", String::from_iter(rows)))

@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
-use wasmnic::PluginKind;
 
 use crate::config::Name;
+use crate::control::Request;
+use crate::plugin_commands::PluginCommand;
 use crate::qemu_args::MemorySize;
 use crate::run_folder::RunFolder;
 
@@ -31,6 +32,12 @@ pub enum Command {
         /// Write every frame to this pcapng file
         #[arg(long, value_name = "FILE")]
         capture: Option<PathBuf>,
+        /// Write a trace: JSON lines if the name ends in .jsonl or .json, or else text
+        #[arg(long, value_name = "FILE")]
+        trace: Option<PathBuf>,
+        /// Exit with status 3 if the driver checker has reported anything
+        #[arg(long)]
+        strict: bool,
     },
     /// Load a config and its plugins, and show what would be served
     Check {
@@ -55,20 +62,39 @@ pub enum Command {
         #[arg(long, value_name = "SIZE", default_value = "2G")]
         memory: MemorySize,
     },
+    /// Look into a running emulator, or make it fail
+    Ctl {
+        #[command(flatten)]
+        folder: RunFolder,
+        /// Print JSON instead of a table
+        #[arg(long, global = true)]
+        json: bool,
+        #[command(subcommand)]
+        request: Request,
+    },
+    /// Run a config's flows in virtual time, with no guests
+    Simulate {
+        /// A TOML file with [[flow]] tables
+        config: PathBuf,
+        /// The folder for flows.csv, rates.csv, ports.csv and plot.svg
+        #[arg(long, value_name = "FOLDER", default_value = "simulation")]
+        out: PathBuf,
+        /// In place of the config's seed for congestion marks
+        #[arg(long)]
+        seed: Option<u64>,
+    },
+    /// Print the headers of each frame in a capture
+    Decode {
+        /// A pcap or pcapng file
+        file: PathBuf,
+        /// Print JSON lines
+        #[arg(long)]
+        json: bool,
+    },
     /// Work with plugins
     #[command(subcommand)]
     Plugin(PluginCommand),
-}
-
-#[derive(Subcommand)]
-pub enum PluginCommand {
-    /// Write a built-in plugin to a file
-    Export {
-        /// device, transport, icrc or congestion
-        kind: PluginKind,
-        /// The plugin's name, as in a config
-        name: String,
-        /// The .wasm file to write
-        file: PathBuf,
-    },
+    /// Write the man pages and shell completions into a folder
+    #[command(hide = true)]
+    Manual { folder: PathBuf },
 }

@@ -10,7 +10,8 @@
 //! | `nic` | One NIC's tables and the steps of its data path |
 //! | `plugin` | Loading components, calling them, and containing them |
 //! | `net` | Frame formats: parsing, checksums, segmentation, the ICRC |
-//! | `switch` | The learning switch and its frame buffers |
+//! | `switch` | The learning switch and its links |
+//! | `fault` | Rules for faults on demand |
 //! | `memory` | Guest RAM, by bus address |
 //!
 //! Guests, frames and plugins are untrusted. Every table that they can grow has a bound in
@@ -19,6 +20,7 @@
 #![forbid(unsafe_code)]
 
 mod engine;
+mod fault;
 mod ids;
 mod limits;
 mod log_limit;
@@ -26,12 +28,16 @@ mod memory;
 mod net;
 mod nic;
 mod plugin;
+mod record;
 mod switch;
+mod trace;
 
 pub use engine::{Engine, NicId};
 pub use log_limit::LogLimit;
 pub use memory::{GuestMemory, Unmapped};
+pub use net::decode::decode_frame;
 pub use nic::NicSpec;
 pub use plugin::wit::{Bar, PciFunction};
-pub use plugin::{PluginError, PluginKind, PluginSpec};
-pub use switch::PortId;
+pub use plugin::{PluginError, PluginKind, PluginSpec, WIT};
+pub use record::{Record, Value};
+pub use switch::{EcnSpec, LinkSpec, PortId, Sighting};

@@ -32,6 +32,18 @@ pub const BURSTS: usize = 4096;
 pub const TRANSPORT_HEADER: usize = 64;
 
 pub const FRAME_BYTES: usize = 10 << 10;
+/// On one shaped link in one direction, or held up by faults.
+pub const FRAMES_IN_TRANSIT: usize = 8192;
+/// Packets that arrived out of order, which a transport may keep.
+pub const HELD_PACKETS: usize = 8192;
+/// The dynamic initiators that a NIC remembers. A further one takes the place of the oldest.
+pub const DYNAMIC_PEERS: usize = 1 << 14;
+pub const FAULTS: usize = 1024;
+/// The checker's reports that are kept for listing. All are counted.
+pub const FINDINGS: usize = 1024;
+pub const OWN_MEMORY_BYTES: u32 = 16 << 20;
+/// The buffers of all chains in one batch from a virtqueue, beyond which no chain is added.
+pub const VIRTQUEUE_BUFFERS: usize = 1 << 16;
 /// An Ethernet request before segmentation, and the frames that it may become.
 pub const OFFLOAD_BYTES: usize = 512 << 10;
 pub const OFFLOAD_FRAMES: usize = 8192;

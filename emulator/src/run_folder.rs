@@ -8,10 +8,10 @@ use anyhow::{Context, Result, ensure};
 /// `sun_path` has 108 bytes, and QEMU wants the last for a NUL.
 const MAX_SOCKET_PATH: usize = 107;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct RunFolder {
     /// The folder for the sockets
-    #[arg(long = "dir", value_name = "DIR", default_value = ".")]
+    #[arg(long = "dir", value_name = "DIR", default_value = ".", global = true)]
     path: PathBuf,
 }
 
@@ -22,7 +22,8 @@ impl RunFolder {
     }
 
     pub fn absolute(&self) -> Result<PathBuf> {
-        let path = path::absolute(&self.path).context("cannot find the current folder")?;
+        let path = path::absolute(Path::new(".").join(&self.path))
+            .context("cannot find the current folder")?;
         Ok(path.components().collect())
     }
 

@@ -136,9 +136,12 @@ check_multicast_filter() {
 
 check_promiscuous_mode() {
     local other=02:00:00:00:99:02
+    # The driver warns of promiscuous mode while VLAN tags are stripped.
+    on_receiver ethtool -K "$LAB_NETDEV" rxvlan off
     on_receiver ip link set "$LAB_NETDEV" promisc on
     expect_frames arrive $other
     on_receiver ip link set "$LAB_NETDEV" promisc off
+    on_receiver ethtool -K "$LAB_NETDEV" rxvlan on
     expect_frames vanish $other
 }
 

@@ -36,7 +36,9 @@ class Connection:
         self.device = device
         self.kind = kind
         self.is_client = is_client
-        self.channel = channel.makefile("rw")
+        self.channel = channel
+        # Unbuffered, so that it takes nothing that is for the next connection.
+        self.incoming = channel.makefile("rb", buffering=0)
         self.random = random.Random(kind)
         self.queue_pair = device.create_queue_pair(KINDS[kind])
         self.peer = Address(**self.exchange(asdict(device.address(self.queue_pair))))
@@ -45,8 +47,8 @@ class Connection:
         self.exchange()
 
     def exchange(self, message: object = None) -> Any:
-        print(json.dumps(message), file=self.channel, flush=True)
-        return json.loads(self.channel.readline())
+        self.channel.sendall(json.dumps(message).encode() + b"\n")
+        return json.loads(self.incoming.readline())
 
     def sizes(self) -> list[int]:
         mtu = self.device.mtu

@@ -3,13 +3,14 @@
 //! Each entry is the product of a script in `recipes/`, and is named after a checksum of that
 //! script. No entry refers to its own location, so the cache can be moved.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, io};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::process;
 
@@ -40,8 +41,15 @@ impl Cache {
         self.entry("qemu", include_str!("recipes/qemu.sh"), &[])
     }
 
-    pub fn root(&self) -> Result<PathBuf> {
-        self.entry("root", include_str!("recipes/root.sh"), &[])
+    pub fn root(&self, extra_packages: &[String]) -> Result<PathBuf> {
+        let packages = Vec::from_iter(extra_packages.iter().map(String::as_str));
+        let is_allowed = |c: char| c.is_ascii_alphanumeric() || "+-.".contains(c);
+        if let Some(name) =
+            packages.iter().find(|name| name.is_empty() || !name.chars().all(is_allowed))
+        {
+            bail!("`{name}` is not the name of a Debian package");
+        }
+        self.entry("root", include_str!("recipes/root.sh"), &packages)
     }
 
     pub fn kernel(&self, suite: &str) -> Result<PathBuf> {
@@ -51,7 +59,7 @@ impl Cache {
 
     fn entry(&self, name: &str, recipe: &str, arguments: &[&str]) -> Result<PathBuf> {
         let script = [include_str!("recipes/common.sh"), recipe].concat();
-        let checksum = crc32fast::hash(script.as_bytes());
+        let checksum = crc32fast::hash([script.as_str(), &arguments.join(" ")].concat().as_bytes());
         let entry = self.folder.join(format!("{name}-{checksum:08x}"));
         if !entry.exists() {
             eprintln!("wasmnic-lab: building {}", entry.display());
@@ -69,15 +77,7 @@ impl Cache {
             return Ok(());
         }
 
-        // Only root has mkfs.ext4 on its PATH.
-        let mut path = env::var_os("PATH").unwrap_or_default();
-        path.push(":/usr/sbin:/sbin");
-        for (tool, package) in HOST_TOOLS {
-            ensure!(
-                which::which_in(tool, Some(&path), ".").is_ok(),
-                "{tool} is missing: install the package {package}"
-            );
-        }
+        HOST_TOOLS.into_iter().try_for_each(|(tool, _)| host_tool(tool).map(drop))?;
 
         let partial = self.folder.join("partial");
         if partial.exists() {
@@ -88,7 +88,7 @@ impl Cache {
             .args(["--default-signal=INT", "bash", "-c", END_WITH_STDIN, "watchdog"])
             .args(["fakeroot", "bash", "-c", script, "recipe", &mirror()])
             .args(arguments)
-            .env("PATH", path)
+            .env("PATH", tool_path())
             .current_dir(&partial)
             .process_group(0)
             .stdin(Stdio::piped())
@@ -99,6 +99,23 @@ impl Cache {
         ensure!(status.success(), "its recipe ended with {status}");
         Ok(fs::rename(partial, entry)?)
     }
+}
+
+/// Only root has mkfs.ext4 on its PATH.
+fn tool_path() -> OsString {
+    let mut path = env::var_os("PATH").unwrap_or_default();
+    path.push(":/usr/sbin:/sbin");
+    path
+}
+
+pub fn host_tool(name: &str) -> Result<PathBuf> {
+    let package = HOST_TOOLS.iter().find(|(tool, _)| *tool == name).map_or(name, |it| it.1);
+    which::which_in(name, Some(tool_path()), ".").ok().with_context(|| {
+        format!(
+            "{name} is missing: install the package {package}, or copy the lab's cache from a \
+             machine that has run `wasmnic-lab prepare`"
+        )
+    })
 }
 
 fn mirror() -> String {

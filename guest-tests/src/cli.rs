@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 
-use crate::kernel::KernelChoice;
+use crate::kernel::{KernelChoice, Module};
 
 #[derive(Parser)]
 #[command(version, about)]
@@ -19,9 +19,6 @@ pub enum Command {
     Run {
         #[command(flatten)]
         options: Options,
-        /// Fail the run if the guests take longer than this
-        #[arg(long, value_name = "SECONDS", default_value_t = 600, value_parser = value_parser!(u32).range(1..))]
-        timeout: u32,
         /// The script and its arguments
         #[arg(value_name = "SCRIPT", required = true, trailing_var_arg = true)]
         command: Vec<String>,
@@ -34,6 +31,31 @@ pub enum Command {
         #[arg(value_name = "SCRIPT", trailing_var_arg = true)]
         command: Vec<String>,
     },
+    /// Run rdma-core's tests in one guest
+    RdmaCore {
+        #[command(flatten)]
+        options: Options,
+        /// Lines of `pass NAME` and `excused NAME REASON`; no other test may fail
+        #[arg(long, value_name = "FILE")]
+        expected: Option<PathBuf>,
+        /// Run only the tests whose names contain one of these
+        #[arg(value_name = "PART")]
+        only: Vec<String>,
+    },
+    /// Fail the firmware commands of the driver's probe in turn, and see how the driver copes
+    Sweep {
+        #[command(flatten)]
+        options: Options,
+        /// Fail every use of each command, not only the first and the last
+        #[arg(long)]
+        all: bool,
+        /// Fail only these commands
+        #[arg(value_name = "COMMAND")]
+        only: Vec<String>,
+    },
+    /// Write the man pages and shell completions into a folder
+    #[command(hide = true)]
+    Manual { folder: PathBuf },
     /// Fill the cache now instead of on first use
     Prepare,
     /// Print the folder of a guest kernel's headers
@@ -44,7 +66,7 @@ pub enum Command {
     },
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct Options {
     /// How many guests to boot
     #[arg(long, value_name = "COUNT", default_value_t = 2, value_parser = value_parser!(u8).range(1..=254))]
@@ -53,14 +75,39 @@ pub struct Options {
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// Join the guests by QEMU's virtio-net and Soft-RoCE, without wasmnic
-    #[arg(long, conflicts_with_all = ["config", "capture"])]
+    #[arg(long, conflicts_with_all = ["config", "capture", "trace", "strict"])]
     pub soft_roce: bool,
     /// Have wasmnic write the frames on its switch to this file
     #[arg(long, value_name = "FILE")]
     pub capture: Option<PathBuf>,
-    /// `stable`, `new`, or a folder with vmlinuz and lib/modules
+    /// Have wasmnic write a trace to this file
+    #[arg(long, value_name = "FILE")]
+    pub trace: Option<PathBuf>,
+    /// Fail the run if the driver checker reports anything
+    #[arg(long)]
+    pub strict: bool,
+    /// Fail the run if the guests take longer than this
+    #[arg(long, value_name = "SECONDS", default_value_t = 600, value_parser = value_parser!(u32).range(1..))]
+    pub timeout: u32,
+    /// `stable`, `new`, a build tree, an image, or a folder with vmlinuz and lib/modules. Given
+    /// again, it is for the next guest; the last serves the rest
     #[arg(long, default_value = "stable")]
-    pub kernel: KernelChoice,
+    pub kernel: Vec<KernelChoice>,
+    /// Use this .ko file in place of the kernel's own, in all guests or in one
+    #[arg(long, value_name = "[GUEST:]FILE")]
+    pub module: Vec<Module>,
+    /// Add a Debian package to the guests' file system
+    #[arg(long, value_name = "NAME")]
+    pub package: Vec<String>,
+    /// Use a copy of this folder as the guests' file system
+    #[arg(long, value_name = "FOLDER", conflicts_with = "package")]
+    pub root: Option<PathBuf>,
+    /// Start each guest stopped, with no timeout, and with gdb's port at this number plus its index
+    #[arg(long, value_name = "PORT", value_parser = value_parser!(u16).range(1024..65000))]
+    pub gdb: Option<u16>,
+    /// Write the result as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
     /// Add to the kernel's command line
     #[arg(long, value_name = "ARGUMENTS")]
     pub append: Vec<String>,

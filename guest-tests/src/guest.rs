@@ -7,6 +7,7 @@ use std::process::Stdio;
 
 use anyhow::{Result, bail};
 
+use crate::junit::Case;
 use crate::logs::Log;
 use crate::machine::{Machine, Terminals};
 use crate::network::Nic;
@@ -32,6 +33,8 @@ pub struct Guest {
     pub interactive: bool,
     pub state: State,
     pub warned: bool,
+    /// The tests that its output has reported.
+    pub cases: Vec<Case>,
     qemu: Process,
     qemu_log: Log,
     console: Log,
@@ -61,6 +64,7 @@ impl Guest {
             interactive,
             state: State::Running,
             warned: false,
+            cases: Vec::new(),
             qemu: Process::spawn(&mut command)?,
             qemu_log,
             console,
@@ -76,6 +80,7 @@ impl Guest {
 
         if stream {
             let lines = self.output.new_lines()?;
+            self.cases.extend(lines.iter().filter_map(|line| Case::from_line(self.index, line)));
             self.print(lines)?;
         }
         for line in self.console.new_lines()? {

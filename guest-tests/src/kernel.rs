@@ -1,19 +1,25 @@
-//! A guest kernel: a folder with `vmlinuz` and `lib/modules/RELEASE`.
+//! A guest kernel: an image, and the folder of its modules.
 
 use std::convert::Infallible;
 use std::fs;
-use std::path::{self, PathBuf};
+use std::path::{self, Path, PathBuf};
+use std::process::Command;
 use std::str::FromStr;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use tempfile::TempDir;
+
 use crate::cache::Cache;
+use crate::process;
+
+const IMAGE_IN_BUILD_TREE: &str = "arch/x86/boot/bzImage";
 
 #[derive(Clone)]
 pub enum KernelChoice {
     Stable,
     New,
-    Folder(PathBuf),
+    Path(PathBuf),
 }
 
 impl FromStr for KernelChoice {
@@ -23,42 +29,86 @@ impl FromStr for KernelChoice {
         Ok(match text {
             "stable" => Self::Stable,
             "new" => Self::New,
-            folder => Self::Folder(folder.into()),
+            path => Self::Path(path.into()),
         })
     }
 }
 
+/// A rebuilt module.
+#[derive(Clone)]
+pub struct Module {
+    pub guest: Option<u8>,
+    pub file: PathBuf,
+}
+
+impl FromStr for Module {
+    type Err = Infallible;
+
+    fn from_str(text: &str) -> Result<Self, Infallible> {
+        let numbered =
+            text.split_once(':').and_then(|(guest, file)| Some((guest.parse().ok()?, file)));
+        Ok(Self { guest: numbered.map(|it| it.0), file: numbered.map_or(text, |it| it.1).into() })
+    }
+}
+
 pub struct Kernel {
-    folder: PathBuf,
+    pub image: PathBuf,
+    /// The folder with `modules.dep`, unless everything is built in.
+    pub modules: Option<PathBuf>,
+    _installed: Option<TempDir>,
 }
 
 impl Kernel {
     pub fn find(cache: &Cache, choice: &KernelChoice) -> Result<Self> {
-        let folder = match choice {
+        let path = match choice {
             KernelChoice::Stable => cache.kernel("trixie")?,
             KernelChoice::New => cache.kernel("trixie-backports")?,
-            KernelChoice::Folder(folder) => path::absolute(folder)?,
+            KernelChoice::Path(path) => path::absolute(path)?,
         };
-        let kernel = Self { folder };
-        ensure!(
-            kernel.image().is_file() && kernel.module_trees().is_dir(),
-            "the kernel {} is not `stable`, `new` or a folder with vmlinuz and lib/modules",
-            kernel.folder.display()
-        );
-        Ok(kernel)
+        if path.join("vmlinuz").is_file() {
+            Ok(Self {
+                image: path.join("vmlinuz"),
+                modules: only_release(&path)?,
+                _installed: None,
+            })
+        } else if path.join(IMAGE_IN_BUILD_TREE).is_file() {
+            Self::from_build_tree(&path)
+        } else if path.is_file() {
+            Self::from_image(path)
+        } else {
+            bail!(
+                "the kernel {} is not `stable`, `new`, an image, a built tree or a folder with vmlinuz",
+                path.display()
+            )
+        }
     }
 
-    pub fn image(&self) -> PathBuf {
-        self.folder.join("vmlinuz")
+    fn from_build_tree(tree: &Path) -> Result<Self> {
+        let installed = TempDir::with_prefix("wasmnic-modules-")?;
+        if tree.join("modules.order").exists() {
+            let mut make = Command::new("make");
+            make.arg("-C").arg(tree).args(["--silent", "modules_install"]);
+            process::output(make.env("INSTALL_MOD_PATH", installed.path()))?;
+        }
+        let modules = only_release(installed.path())?;
+        Ok(Self { image: tree.join(IMAGE_IN_BUILD_TREE), modules, _installed: Some(installed) })
     }
 
-    /// What the guest sees as `/lib/modules`.
-    pub fn module_trees(&self) -> PathBuf {
-        self.folder.join("lib/modules")
+    /// `ROOT/boot/vmlinuz-RELEASE` has its modules in `ROOT/lib/modules/RELEASE`.
+    fn from_image(image: PathBuf) -> Result<Self> {
+        let name = image.file_name().unwrap_or_default().to_string_lossy();
+        let installed = name
+            .strip_prefix("vmlinuz-")
+            .map(|release| image.with_file_name("../lib/modules").join(release));
+        let modules = match installed.filter(|folder| folder.is_dir()) {
+            None => only_release(&image.with_file_name(""))?,
+            installed => installed,
+        };
+        Ok(Self { image, modules, _installed: None })
     }
 
     pub fn headers(&self) -> Result<PathBuf> {
-        let headers = self.folder.join("headers");
+        let headers = self.image.with_file_name("headers");
         ensure!(headers.is_dir(), "there is no {}", headers.display());
         Ok(headers)
     }
@@ -66,17 +116,24 @@ impl Kernel {
     /// The files of these modules and of all they need, in the order to load them.
     /// A name that has no file is taken to be built in.
     pub fn module_files(&self, names: &[&str]) -> Result<Vec<PathBuf>> {
-        let trees = self.module_trees();
-        let releases: Vec<_> = fs::read_dir(&trees)?.collect::<Result<_, _>>()?;
-        let [release] = &releases[..] else {
-            bail!("{} must hold exactly one release", trees.display());
-        };
-        let index = release.path().join("modules.dep");
+        let Some(folder) = &self.modules else { return Ok(Vec::new()) };
+        let index = folder.join("modules.dep");
         let dependencies = fs::read_to_string(&index)
             .with_context(|| format!("cannot read {}", index.display()))?;
-        let files = load_order(&dependencies, names).into_iter();
-        Ok(files.map(|file| release.path().join(file)).collect())
+        Ok(load_order(&dependencies, names).into_iter().map(|file| folder.join(file)).collect())
     }
+}
+
+fn only_release(root: &Path) -> Result<Option<PathBuf>> {
+    let trees = root.join("lib/modules");
+    if !trees.exists() {
+        return Ok(None);
+    }
+    let releases: Vec<_> = fs::read_dir(&trees)?.collect::<Result<_, _>>()?;
+    let [release] = &releases[..] else {
+        bail!("{} must hold exactly one release", trees.display())
+    };
+    Ok(Some(release.path()))
 }
 
 /// Each line of `modules.dep` names a module and then everything below it, the deepest last.

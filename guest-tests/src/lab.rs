@@ -1,6 +1,5 @@
 //! One run: starts everything, watches it, and gives the verdict.
 
-use std::process::ExitCode;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -9,28 +8,39 @@ use anyhow::Result;
 use crate::cache::Cache;
 use crate::cli::Options;
 use crate::guest::{Guest, State};
-use crate::logs;
+use crate::junit::{self, Case, Outcome};
 use crate::machine::Machine;
 use crate::network::{self, Emulator};
 use crate::process::{Interruption, POLL_INTERVAL};
 use crate::run_folder::{Job, RunFolder};
+use crate::{logs, relay};
 
 const GUEST_FAULT: u8 = 1;
 
 /// As timeout(1) has it.
 const TIMED_OUT: u8 = 124;
 
-enum Verdict {
+#[derive(PartialEq)]
+pub enum Verdict {
     Passed,
     Failed { status: u8, reason: String },
     Interrupted { status: u8 },
 }
 
-pub fn run(cache: &Cache, options: &Options, job: &Job, timeout: Option<u32>) -> Result<ExitCode> {
+impl Verdict {
+    pub fn status(&self) -> u8 {
+        match self {
+            Self::Passed => 0,
+            Self::Failed { status, .. } | Self::Interrupted { status } => *status,
+        }
+    }
+}
+
+pub fn run(cache: &Cache, options: &Options, job: &Job) -> Result<Verdict> {
     let machine = Machine::prepare(cache, options, job)?;
     let interruption = Interruption::watch()?;
     let run = RunFolder::create(options, job)?;
-    machine.write_initramfs(&run)?;
+    machine.write_images(&run)?;
     let logs = logs::create_folder(options.out.as_deref())?;
     eprintln!("wasmnic-lab: logs are in {}", logs.display());
 
@@ -40,7 +50,7 @@ pub fn run(cache: &Cache, options: &Options, job: &Job, timeout: Option<u32>) ->
         let (mut emulator, nics) = Emulator::start(options, run.path(), &logs)?;
         while !emulator.is_listening()? {
             if let Some(status) = interruption.exit_status() {
-                return Ok(status.into());
+                return Ok(Verdict::Interrupted { status });
             }
             sleep(POLL_INTERVAL);
         }
@@ -54,12 +64,15 @@ pub fn run(cache: &Cache, options: &Options, job: &Job, timeout: Option<u32>) ->
         .collect::<Result<Vec<_>>>()?;
 
     let stream = matches!(job, Job::Script(_));
-    let deadline = timeout.map(|seconds| Instant::now() + Duration::from_secs(seconds.into()));
-    let verdict = loop {
+    let timeout =
+        (stream && options.gdb.is_none()).then(|| Duration::from_secs(options.timeout.into()));
+    let deadline = timeout.map(|timeout| Instant::now() + timeout);
+    let mut verdict = loop {
         if let Some(status) = interruption.exit_status() {
             break Verdict::Interrupted { status };
         }
         emulator.as_mut().map_or(Ok(()), Emulator::check_running)?;
+        relay::answer_requests(emulator.as_ref().map(Emulator::program), &run, &logs)?;
         guests.iter_mut().try_for_each(|guest| guest.poll(&run, stream))?;
         if let Some(verdict) = judge(&guests, deadline) {
             break verdict;
@@ -71,23 +84,39 @@ pub fn run(cache: &Cache, options: &Options, job: &Job, timeout: Option<u32>) ->
         guest.stop()?;
         guest.flush()?;
     }
-    let status = match verdict {
-        Verdict::Passed => 0,
-        Verdict::Interrupted { status } => status,
-        Verdict::Failed { status, reason } => {
-            emulator.iter().for_each(Emulator::show_log);
-            for guest in guests.iter().filter(|guest| is_suspect(guest, status)) {
-                guest.show_console();
-                if !stream && !guest.interactive {
-                    guest.show_output();
-                }
-            }
-            eprintln!("wasmnic-lab: {reason}; logs are in {}", logs.display());
-            status
-        }
+    let has_reports = emulator.as_mut().map_or(Ok(false), Emulator::stop)?;
+    if has_reports && verdict == Verdict::Passed {
+        verdict = Verdict::Failed {
+            status: GUEST_FAULT,
+            reason: "the driver checker has reports".into(),
+        };
+    }
+    let mut whole = Case {
+        class: "lab".into(),
+        name: "run".into(),
+        outcome: Outcome::Passed,
+        message: String::new(),
     };
-    emulator.map_or(Ok(()), Emulator::stop)?;
-    Ok(status.into())
+    if let Verdict::Failed { status, reason } = &verdict {
+        emulator.iter().for_each(Emulator::show_log);
+        for guest in guests.iter().filter(|guest| is_suspect(guest, *status)) {
+            guest.show_console();
+            if !stream && !guest.interactive {
+                guest.show_output();
+            }
+        }
+        eprintln!("wasmnic-lab: {reason}; logs are in {}", logs.display());
+        (whole.outcome, whole.message) = (Outcome::Failed, reason.clone());
+    }
+    if let Some(path) =
+        options.junit.as_ref().filter(|_| !matches!(verdict, Verdict::Interrupted { .. }))
+    {
+        junit::write(
+            path,
+            &Vec::from_iter(guests.into_iter().flat_map(|it| it.cases).chain([whole])),
+        )?;
+    }
+    Ok(verdict)
 }
 
 /// The first failure ends a run, except that a script may go on after a kernel warning.

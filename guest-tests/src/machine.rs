@@ -9,11 +9,12 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
-use crate::cache::Cache;
+use crate::cache::{self, Cache};
 use crate::cli::{Accelerator, Options};
 use crate::initramfs;
 use crate::kernel::Kernel;
 use crate::network::Nic;
+use crate::process;
 use crate::qemu::Qemu;
 use crate::run_folder::{Job, RunFolder};
 
@@ -24,12 +25,16 @@ pub const NIC_ADDRESS: &str = "0000:01:00.0";
 const KERNEL_ARGUMENTS: &str = "console=ttyS0 loglevel=5 oops=panic panic=0 \
     mitigations=off cryptomgr.notests no_timer_check tsc=reliable";
 
+/// The file is sparse.
+const OWN_ROOT_SIZE: &str = "32G";
+
 /// What all guests of a run have in common.
 pub struct Machine<'a> {
     options: &'a Options,
     qemu: Qemu,
     accelerator: Accelerator,
-    kernel: Kernel,
+    /// The last serves all further guests.
+    kernels: Vec<Kernel>,
     root: PathBuf,
     script_folder: Option<&'a Path>,
     share: Option<PathBuf>,
@@ -45,25 +50,41 @@ pub struct Terminals<'a> {
 impl<'a> Machine<'a> {
     pub fn prepare(cache: &Cache, options: &'a Options, job: &'a Job) -> Result<Self> {
         let share = options.share.as_deref().map(existing_folder).transpose()?;
-        let kernel = Kernel::find(cache, &options.kernel)?;
+        let kernels = options.kernel.iter().map(|choice| Kernel::find(cache, choice));
+        let kernels = kernels.collect::<Result<Vec<_>>>()?;
         let qemu = Qemu::find(cache)?;
         let accelerator = match options.accel {
             Some(chosen) => chosen,
-            None => qemu.best_accelerator(&kernel)?,
+            None => qemu.best_accelerator(&kernels[0])?,
         };
         Ok(Self {
             options,
             qemu,
             accelerator,
-            kernel,
-            root: cache.root()?,
-            script_folder: job.script().map(|script| script.folder.as_path()),
+            kernels,
+            root: cache.root(&options.package)?,
+            script_folder: job.script().and_then(|script| script.folder.as_deref()),
             share,
         })
     }
 
-    pub fn write_initramfs(&self, run: &RunFolder) -> Result<()> {
-        initramfs::write(&run.initramfs(), &self.root.join("busybox"), &self.kernel)
+    fn kernel(&self, guest: u8) -> &Kernel {
+        &self.kernels[usize::from(guest).min(self.kernels.len() - 1)]
+    }
+
+    pub fn write_images(&self, run: &RunFolder) -> Result<()> {
+        let busybox = self.root.join("busybox");
+        for guest in 0..self.options.guests {
+            initramfs::write(&run.initramfs(guest), &busybox, self.kernel(guest))?;
+        }
+        if let Some(folder) = &self.options.root {
+            // The user's root need not have it.
+            fs::copy(&busybox, run.lab().join("bin/busybox"))?;
+            let mut mkfs = Command::new(cache::host_tool("mkfs.ext4")?);
+            mkfs.args(["-q", "-O", "^has_journal", "-d"]).arg(folder).arg(run.own_root());
+            process::output(mkfs.arg(OWN_ROOT_SIZE))?;
+        }
+        Ok(())
     }
 
     pub fn command(&self, run: &RunFolder, index: u8, nic: &Nic, terminals: &Terminals) -> Command {
@@ -72,7 +93,12 @@ impl<'a> Machine<'a> {
         self.add_board(&mut command);
         self.add_kernel(&mut command, run, index);
         add_nic(&mut command, nic, index);
-        self.add_storage(&mut command, run);
+        self.add_storage(&mut command, run, index);
+        if let Some(first_port) = self.options.gdb {
+            let address = format!("127.0.0.1:{}", first_port + u16::from(index));
+            eprintln!("wasmnic-lab: guest {index} waits for gdb's `target remote {address}`");
+            command.args(["-S", "-gdb", &format!("tcp:{address}")]);
+        }
         add_terminals(&mut command, terminals);
         command.args(&self.options.qemu_arg);
         command
@@ -95,15 +121,18 @@ impl<'a> Machine<'a> {
         if self.options.iommu {
             arguments.push("intel_iommu=on".to_owned());
         }
+        arguments.extend(self.options.gdb.map(|_| "nokaslr".to_owned()));
         arguments.extend_from_slice(&self.options.append);
-        command.arg("-kernel").arg(self.kernel.image());
-        command.arg("-initrd").arg(run.initramfs());
+        command.arg("-kernel").arg(&self.kernel(index).image);
+        command.arg("-initrd").arg(run.initramfs(index));
         command.arg("-append").arg(arguments.join(" "));
     }
 
-    fn add_storage(&self, command: &mut Command, run: &RunFolder) {
+    fn add_storage(&self, command: &mut Command, run: &RunFolder, index: u8) {
         let drive = "if=virtio,format=raw,snapshot=on,file.driver=file,file.filename=";
-        command.arg("-drive").arg(with_path(drive, &self.root.join("root.ext4")));
+        let root =
+            self.options.root.as_ref().map_or(self.root.join("root.ext4"), |_| run.own_root());
+        command.arg("-drive").arg(with_path(drive, &root));
 
         let mut export = |tag: &str, folder: &Path, read_only: &str| {
             let options = format!(
@@ -113,7 +142,7 @@ impl<'a> Machine<'a> {
             command.args(["-device", &format!("virtio-9p-pci,fsdev={tag},mount_tag={tag}")]);
         };
         export("lab", &run.lab(), "off");
-        export("modules", &self.kernel.module_trees(), "on");
+        export("modules", self.kernel(index).modules.as_ref().unwrap_or(&run.no_modules()), "on");
         if let Some(folder) = self.script_folder {
             export("script", folder, "on");
         }

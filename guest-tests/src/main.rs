@@ -15,6 +15,7 @@ mod cache;
 mod cli;
 mod guest;
 mod initramfs;
+mod junit;
 mod kernel;
 mod lab;
 mod logs;
@@ -22,15 +23,20 @@ mod machine;
 mod network;
 mod process;
 mod qemu;
+mod relay;
 mod run_folder;
+mod sweep;
 
+use std::fs;
+use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::Result;
-use clap::Parser;
+use anyhow::{Context, Result};
+use clap::{CommandFactory, Parser};
+use clap_complete::Shell;
 
 use crate::cache::Cache;
-use crate::cli::{Cli, Command};
+use crate::cli::{Cli, Command, Options};
 use crate::kernel::{Kernel, KernelChoice};
 use crate::qemu::Qemu;
 use crate::run_folder::{Job, Script};
@@ -55,19 +61,32 @@ fn main() -> ExitCode {
 
 fn execute(command: Command) -> Result<ExitCode> {
     let cache = Cache::open()?;
+    let run =
+        |options, job| lab::run(&cache, &options, &job).map(|verdict| verdict.status().into());
     match command {
-        Command::Run { options, timeout, command } => {
-            let job = Job::Script(Script::new(&command)?);
-            return lab::run(&cache, &options, &job, Some(timeout));
+        Command::Run { options, command } => {
+            return run(options, Job::Script(Script::new(&command)?));
         }
         Command::Shell { options, command } => {
             let others = (!command.is_empty()).then(|| Script::new(&command));
-            let job = Job::Shell { others: others.transpose()? };
-            return lab::run(&cache, &options, &job, None);
+            return run(options, Job::Shell { others: others.transpose()? });
+        }
+        Command::RdmaCore { options, expected, only } => {
+            let script = rdma_core_script(expected.as_deref(), &only)?;
+            return run(Options { guests: 1, ..options }, Job::Script(script));
+        }
+        Command::Sweep { options, all, only } => {
+            return sweep::run(&cache, options, all, &only).map(ExitCode::from);
+        }
+        Command::Manual { folder } => {
+            clap_mangen::generate_to(Cli::command(), &folder)?;
+            for shell in [Shell::Bash, Shell::Zsh, Shell::Fish] {
+                clap_complete::generate_to(shell, &mut Cli::command(), "wasmnic-lab", &folder)?;
+            }
         }
         Command::Prepare => {
             Qemu::find(&cache)?;
-            cache.root()?;
+            cache.root(&[])?;
             Kernel::find(&cache, &KernelChoice::Stable)?;
             Kernel::find(&cache, &KernelChoice::New)?;
         }
@@ -76,4 +95,16 @@ fn execute(command: Command) -> Result<ExitCode> {
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn rdma_core_script(expected: Option<&Path>, only: &[String]) -> Result<Script> {
+    let find = |file: &Path| {
+        fs::canonicalize(file).with_context(|| format!("cannot find {}", file.display()))
+    };
+    let expected = expected.map(find).transpose()?;
+    let name = expected.as_deref().and_then(Path::file_name);
+    let option = name.map(|name| format!("--expected=/lab/script/{}", name.display()));
+    let words = ["rdma-core-tests"].into_iter().chain(option.as_deref()).chain(["--"]);
+    let folder = expected.as_ref().map(|file| file.with_file_name(""));
+    Script::in_guest(words.chain(only.iter().map(String::as_str)), folder)
 }

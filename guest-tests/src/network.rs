@@ -17,6 +17,9 @@ use crate::process::{self, Process};
 /// Long enough to compile every plugin on a busy machine.
 const TIME_TO_LISTEN: Duration = Duration::from_secs(120);
 
+/// How `wasmnic serve --strict` ends after a report.
+const HAS_REPORTS: i32 = 3;
+
 /// A guest's NIC. Sockets are named relative to the run folder, where QEMU and wasmnic both run,
 /// which keeps them below the 108 bytes that a socket's path may have.
 pub enum Nic {
@@ -67,6 +70,7 @@ struct PortEntry {
 }
 
 pub struct Emulator {
+    program: PathBuf,
     process: Process,
     log: Log,
     sockets: Vec<PathBuf>,
@@ -88,11 +92,14 @@ impl Emulator {
         let nics = assign_nics(topology, options.guests)?;
 
         let log = Log::create(logs.join("wasmnic.log"))?;
-        let mut command = Command::new(program);
+        let mut command = Command::new(&program);
         command.arg("serve").arg(config).args(["--dir", "."]);
-        if let Some(capture) = &options.capture {
-            command.arg("--capture").arg(path::absolute(capture)?);
+        for (flag, file) in [("--capture", &options.capture), ("--trace", &options.trace)] {
+            if let Some(file) = file {
+                command.arg(flag).arg(path::absolute(file)?);
+            }
         }
+        command.args(options.strict.then_some("--strict"));
         // In a group of its own it outlasts Ctrl-C, so that no guest sees its NIC vanish.
         command.current_dir(run_folder).process_group(0);
         command.stdin(Stdio::null()).stdout(log.writer()?).stderr(log.writer()?);
@@ -100,7 +107,11 @@ impl Emulator {
 
         let sockets = nics.iter().filter_map(Nic::socket).map(|name| run_folder.join(name));
         let sockets = sockets.collect();
-        Ok((Self { process, log, sockets, started: Instant::now() }, nics))
+        Ok((Self { program, process, log, sockets, started: Instant::now() }, nics))
+    }
+
+    pub fn program(&self) -> &Path {
+        &self.program
     }
 
     /// Whether every guest's NIC can be connected to.
@@ -126,13 +137,15 @@ impl Emulator {
         self.log.show(None);
     }
 
-    pub fn stop(mut self) -> Result<()> {
+    /// Returns whether a strict run has had reports.
+    pub fn stop(&mut self) -> Result<bool> {
         let status = self.process.stop()?;
-        if !status.success() {
+        let has_reports = status.code() == Some(HAS_REPORTS);
+        if !status.success() && !has_reports {
             self.show_log();
             bail!("wasmnic ended with {status} when told to stop");
         }
-        Ok(())
+        Ok(has_reports)
     }
 }
 

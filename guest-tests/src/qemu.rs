@@ -47,9 +47,10 @@ impl Qemu {
             }
         };
         command.args(["-nodefaults", "-no-user-config", "-display", "none"]);
+        // With five-level paging, each implicit on-demand key would need 64 MiB of table.
         command.args(match accelerator {
-            Accelerator::Kvm => ["-accel", "kvm", "-cpu", "host"],
-            Accelerator::Tcg => ["-accel", "tcg", "-cpu", "max"],
+            Accelerator::Kvm => ["-accel", "kvm", "-cpu", "host,la57=off"],
+            Accelerator::Tcg => ["-accel", "tcg", "-cpu", "max,la57=off"],
         });
         command
     }
@@ -66,7 +67,7 @@ impl Qemu {
             self.command(Accelerator::Kvm)
                 .args(["-m", "256", "-no-reboot", "-serial", "stdio"])
                 .args(["-append", "earlyprintk=serial", "-kernel"])
-                .arg(kernel.image())
+                .arg(&kernel.image)
                 .stdin(Stdio::null())
                 .stdout(console.reopen()?)
                 .stderr(Stdio::null()),

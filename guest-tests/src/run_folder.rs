@@ -9,9 +9,13 @@ use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
 use crate::cli::Options;
+use crate::kernel::Module;
 use crate::machine::NIC_ADDRESS;
 
-const PROGRAMS: [(&str, &str); 4] = [
+const PROGRAMS: [(&str, &str); 7] = [
+    ("bin/wasmnic", include_str!("guest/bin/wasmnic")),
+    ("bin/rdma-core-tests", include_str!("guest/bin/rdma_core.py")),
+    ("bin/sweep-probe", include_str!("guest/bin/sweep-probe")),
     ("init", include_str!("guest/init")),
     ("bin/barrier", include_str!("guest/bin/barrier")),
     ("bin/nic-up", include_str!("guest/bin/nic-up")),
@@ -44,7 +48,7 @@ impl Job {
 
 pub struct Script {
     /// The guests see all of it, so that a script can use the files beside it.
-    pub folder: PathBuf,
+    pub folder: Option<PathBuf>,
     command_line: String,
 }
 
@@ -64,7 +68,15 @@ impl Script {
             .into_iter()
             .chain([in_guest.as_str()])
             .chain(arguments.iter().map(String::as_str));
-        Ok(Self { folder: path.with_file_name(""), command_line: shlex::try_join(words)? })
+        Self::in_guest(words, Some(path.with_file_name("")))
+    }
+
+    /// A command that the guests have. They see `folder` as /lab/script.
+    pub fn in_guest<'a>(
+        words: impl IntoIterator<Item = &'a str>,
+        folder: Option<PathBuf>,
+    ) -> Result<Self> {
+        Ok(Self { folder, command_line: shlex::try_join(words)? })
     }
 }
 
@@ -79,7 +91,9 @@ impl RunFolder {
             fs::write(lab.join(name), source)?;
             fs::set_permissions(lab.join(name), Permissions::from_mode(0o755))?;
         }
-        if job.script().is_some() {
+        fs::create_dir(folder.no_modules())?;
+        fs::create_dir(folder.requests())?;
+        if job.script().is_some_and(|script| script.folder.is_some()) {
             fs::create_dir(lab.join("script"))?;
         }
         if options.share.is_some() {
@@ -98,6 +112,14 @@ impl RunFolder {
             fs::create_dir(&state)?;
             fs::write(state.join("job"), command_line)?;
             fs::write(state.join("environment"), environment(options, index))?;
+            for Module { file, .. } in
+                options.module.iter().filter(|it| it.guest.is_none_or(|guest| guest == index))
+            {
+                let is_module = file.extension().is_some_and(|ending| ending == "ko");
+                ensure!(is_module, "the module {} is not a .ko file", file.display());
+                fs::copy(file, state.join(file.file_name().unwrap_or_default()))
+                    .with_context(|| format!("cannot read the module {}", file.display()))?;
+            }
         }
         Ok(folder)
     }
@@ -110,8 +132,21 @@ impl RunFolder {
         self.path().join("lab")
     }
 
-    pub fn initramfs(&self) -> PathBuf {
-        self.path().join("initramfs")
+    pub fn initramfs(&self, guest: u8) -> PathBuf {
+        self.path().join(format!("initramfs{guest}"))
+    }
+
+    pub fn own_root(&self) -> PathBuf {
+        self.path().join("root.ext4")
+    }
+
+    pub fn no_modules(&self) -> PathBuf {
+        self.path().join("no-modules")
+    }
+
+    /// Where the guests leave what they want of `wasmnic ctl`.
+    pub fn requests(&self) -> PathBuf {
+        self.lab().join("requests")
     }
 
     /// The exit status of a guest's job, once it has ended.

@@ -41,7 +41,8 @@ impl Default for Cable {
 
 impl Cable {
     pub fn between(drivers: [Driver; 2]) -> Self {
-        let ports = drivers.each_ref().map(|driver| driver.network().engine().add_port("cable"));
+        let ports =
+            drivers.each_ref().map(|driver| driver.network().engine().add_port("cable", None));
         Self { drivers, ports }
     }
 
@@ -64,7 +65,7 @@ impl Cable {
     pub fn give<'a>(&self, to: usize, packets: impl IntoIterator<Item = &'a Packet>) {
         let network = self.drivers[to].network();
         for packet in packets {
-            while !network.engine().inject(self.ports[to], &packet.0) {
+            while !network.engine().inject(self.ports[to], network.now(), &packet.0) {
                 network.step();
             }
         }

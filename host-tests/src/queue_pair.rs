@@ -212,7 +212,8 @@ impl Srq {
     const STRIDE: u64 = 32;
 
     pub fn receive(&mut self, into: Piece) {
-        let entry = self.buffer + u64::from(self.receives % (1 << Self::LOG_ENTRIES)) * Self::STRIDE;
+        let entry =
+            self.buffer + u64::from(self.receives % (1 << Self::LOG_ENTRIES)) * Self::STRIDE;
         self.receives = self.receives.wrapping_add(1);
         let mut link = [0; wqe_srq_next_seg::SIZE];
         wqe_srq_next_seg::NEXT_WQE_INDEX.set(&mut link, self.receives % (1 << Self::LOG_ENTRIES));

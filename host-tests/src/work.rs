@@ -48,7 +48,7 @@ impl Work {
     pub fn datagram(data: Piece, to: &Driver, qp: u32, queue_key: u32, ipv6: bool) -> Self {
         let mut work = Self::new(0x0a);
         let vector = work.segment(av::SIZE);
-        av::QKEY.set(vector, queue_key);
+        av::DC_KEY.set(vector, u64::from(queue_key) << u32::BITS);
         av::DQP.set(vector, qp);
         av::UDP_SPORT.set(vector, 0xc000);
         av::RMAC.set(vector, to.mac());

@@ -13,6 +13,20 @@ impl Span {
     pub const fn bit(byte: usize, bit: usize) -> usize {
         byte * 8 + bit
     }
+
+    /// For a field that is chosen at run time. Of a wider one it gives the last 128 bits.
+    pub fn get(&self, bytes: &[u8]) -> u128 {
+        let bits = self.offset..self.offset + self.width;
+        bits.fold(0, |value, bit| value << 1 | u128::from(bytes[bit / 8] >> (7 - bit % 8) & 1))
+    }
+
+    pub fn set(&self, bytes: &mut [u8], mut value: u128) {
+        for bit in (self.offset..self.offset + self.width).rev() {
+            let mask = 0x80 >> (bit % 8);
+            bytes[bit / 8] = bytes[bit / 8] & !mask | if value & 1 == 1 { mask } else { 0 };
+            value >>= 1;
+        }
+    }
 }
 
 /// The declared fields of a structure, for decoders and for checks against other sources.

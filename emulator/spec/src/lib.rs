@@ -6,10 +6,13 @@
 #![cfg_attr(not(test), no_std)]
 #![forbid(unsafe_code)]
 
+pub mod cm;
 mod field;
 pub mod inet;
 mod layout;
 pub mod roce;
+#[doc(hidden)]
+pub mod traffic_source;
 
 pub use field::{Field, Region, Value};
 pub use layout::{Layout, Span};

@@ -6,6 +6,8 @@ pub const ICRC_SIZE: usize = 4;
 pub const MANAGEMENT_QP: u32 = 1;
 pub const MULTICAST_QP: u32 = 0xff_ffff;
 pub const CNP_OPCODE: u8 = 0x81;
+/// In the range that the specification leaves to manufacturers.
+pub const GAP_OPCODE: u8 = 0xe0;
 /// Room for the IP header at the start of a datagram's receive buffer.
 pub const GRH_SIZE: usize = 40;
 
@@ -26,6 +28,11 @@ crate::layout! {
         PSN: u32 = (9, 0, 24),
     }
 
+    pub mod opcode[1] {
+        CLASS: u8 = (0, 0, 3),
+        OPERATION: u8 = (0, 3, 5),
+    }
+
     /// Datagram extended transport header.
     pub mod deth[8] {
         QUEUE_KEY: u32 = (0, 0, 32),
@@ -35,6 +42,21 @@ crate::layout! {
     /// XRC extended transport header.
     pub mod xrceth[4] {
         SHARED_QUEUE: u32 = (1, 0, 24),
+    }
+
+    /// wasmnic's own header of dynamically connected requests.
+    pub mod dceth[24] {
+        INITIATOR: u32 = (1, 0, 24),
+        /// The first PSN of the session.
+        BASE_PSN: u32 = (5, 0, 24),
+        /// Grows each time that the initiator starts with no request outstanding.
+        SESSION: u64 = (8, 0, 64),
+        ACCESS_KEY: u64 = (16, 0, 64),
+    }
+
+    /// wasmnic's own header for selective repeat: request packets are missing from the BTH's PSN on.
+    pub mod gap[4] {
+        PACKETS: u32 = (1, 0, 24),
     }
 
     /// RDMA extended transport header.

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
@@ -74,9 +74,7 @@ impl Plugin {
     pub(super) fn load(&self) -> Result<PluginSpec> {
         let wasm = match &self.origin {
             Origin::Builtin(wasm) => Cow::Borrowed(*wasm),
-            Origin::File(path) => {
-                Cow::Owned(read_bounded(path, MAX_PLUGIN_MIB).map_err(|error| self.blame(error))?)
-            }
+            Origin::File(path) => Cow::Owned(read_plugin(path).map_err(|error| self.blame(error))?),
         };
         let parameters = self.parameters.iter().map(|it| (it.name.clone(), it.value.clone()));
         Ok(PluginSpec { label: self.label.clone(), wasm, parameters: parameters.collect() })
@@ -99,8 +97,12 @@ pub fn builtin_plugin(kind: PluginKind, name: &str) -> Result<&'static [u8]> {
     })
 }
 
+pub fn read_plugin(path: &Path) -> Result<Vec<u8>> {
+    read_bounded(path, MAX_PLUGIN_MIB)
+}
+
 /// A value as plugins get it.
-fn text(value: Value) -> Result<String> {
+pub(super) fn text(value: Value) -> Result<String> {
     Ok(match value {
         Value::String(text) => text,
         Value::Integer(number) => number.to_string(),

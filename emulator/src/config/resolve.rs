@@ -5,10 +5,13 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use toml::Spanned;
-use wasmnic::PluginKind;
+use wasmnic::{LinkSpec, PluginKind};
 
+use super::fault::Fault;
+use super::link::LinkTable;
 use super::plugin::PluginChoice;
 use super::schema::{Kind, NicTable, PortTable};
+use super::simulation::{MAX_FLOWS, Simulation};
 use super::source::{Place, Source};
 use super::{Address, Config, Mac, Name, Nic, Plugin, Port, PortKind};
 use crate::run_folder::RunFolder;
@@ -30,16 +33,38 @@ pub fn config(source: &Source, folder: &RunFolder) -> Result<Config> {
         bail!("{}: over the limit of {MAX_PORTS} ports", source.place(&extra.name));
     }
 
-    let mut resolver = Resolver { source, folder, claimed: HashMap::new() };
+    if let Some(extra) = document.flow.get(MAX_FLOWS) {
+        bail!("{}: over the limit of {MAX_FLOWS} flows", source.place(&extra.from));
+    }
+    if let Some(table) = &document.simulation {
+        let series = document.flow.len() + document.nic.len();
+        table.get_ref().check(series).context(source.place(table))?;
+    }
+
+    let mut resolver = Resolver { source, folder, link: document.link, claimed: HashMap::new() };
+    let nics: Vec<_> =
+        document.nic.into_iter().map(|nic| resolver.nic(nic)).collect::<Result<_>>()?;
     Ok(Config {
-        nics: document.nic.into_iter().map(|nic| resolver.nic(nic)).collect::<Result<_>>()?,
         ports: document.port.into_iter().map(|port| resolver.port(port)).collect::<Result<_>>()?,
+        faults: document
+            .fault
+            .into_iter()
+            .map(|it| Fault::new(it, source))
+            .collect::<Result<_>>()?,
+        flows: document
+            .flow
+            .into_iter()
+            .map(|it| it.resolve(&nics, source))
+            .collect::<Result<_>>()?,
+        simulation: document.simulation.map_or_else(Simulation::default, Spanned::into_inner),
+        nics,
     })
 }
 
 struct Resolver<'a> {
     source: &'a Source,
     folder: &'a RunFolder,
+    link: Option<Spanned<LinkTable>>,
     /// Whatever only one table may use, and the line that uses it.
     claimed: HashMap<String, usize>,
 }
@@ -69,6 +94,9 @@ impl Resolver<'_> {
             transport: plugin(PluginKind::Transport, table.transport)?,
             icrc: plugin(PluginKind::Icrc, table.icrc)?,
             congestion: plugin(PluginKind::Congestion, table.congestion)?,
+            window_limit: table.window_limit,
+            window_bytes: table.window_kib.map(|kib| u32::from(kib.get()) << 10),
+            link: self.link(table.link)?,
         })
     }
 
@@ -115,7 +143,13 @@ impl Resolver<'_> {
                 PortKind::Tap(interface)
             }
         };
-        Ok(Port { name, kind })
+        Ok(Port { name, kind, link: self.link(table.link)? })
+    }
+
+    fn link(&self, own: Option<Spanned<LinkTable>>) -> Result<Option<LinkSpec>> {
+        let Some(table) = own.as_ref().or(self.link.as_ref()) else { return Ok(None) };
+        let common = self.link.as_ref().map_or_else(LinkTable::default, |it| *it.get_ref());
+        table.get_ref().resolve(common).map(Some).context(self.source.place(table))
     }
 
     fn name(&mut self, name: Spanned<Name>) -> Result<(Name, Place)> {

@@ -3,7 +3,10 @@
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::fault::FaultTable;
+use super::link::LinkTable;
 use super::plugin::PluginChoice;
+use super::simulation::{FlowTable, Simulation};
 use super::{Address, Interface, Mac, Name};
 
 #[derive(Deserialize)]
@@ -13,6 +16,12 @@ pub struct Document {
     pub nic: Vec<NicTable>,
     #[serde(default)]
     pub port: Vec<PortTable>,
+    pub link: Option<Spanned<LinkTable>>,
+    #[serde(default)]
+    pub fault: Vec<Spanned<FaultTable>>,
+    #[serde(default)]
+    pub flow: Vec<FlowTable>,
+    pub simulation: Option<Spanned<Simulation>>,
 }
 
 #[derive(Deserialize)]
@@ -24,6 +33,9 @@ pub struct NicTable {
     pub transport: Option<Spanned<PluginChoice>>,
     pub icrc: Option<Spanned<PluginChoice>>,
     pub congestion: Option<Spanned<PluginChoice>>,
+    pub window_limit: Option<bool>,
+    pub window_kib: Option<std::num::NonZeroU16>,
+    pub link: Option<Spanned<LinkTable>>,
 }
 
 #[derive(Deserialize)]
@@ -34,6 +46,7 @@ pub struct PortTable {
     pub listen: Option<Spanned<Address>>,
     pub connect: Option<Spanned<Address>>,
     pub interface: Option<Spanned<Interface>>,
+    pub link: Option<Spanned<LinkTable>>,
 }
 
 #[derive(Clone, Copy, Deserialize)]

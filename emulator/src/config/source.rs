@@ -50,7 +50,7 @@ impl Source {
             // Serde's words for `[nic]` do not say what to mend.
             let cause = match error.message() {
                 "invalid type: map, expected a sequence" => {
-                    "write [[nic]] or [[port]], with two brackets"
+                    "write [[nic]], [[port]], [[fault]] or [[flow]], with two brackets"
                 }
                 message => message,
             };

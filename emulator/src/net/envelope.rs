@@ -9,7 +9,7 @@ use crate::plugin::wit::queue_pairs::Path;
 const LONGEST: usize = ethernet::SIZE + vlan::SIZE + ipv6::SIZE + udp::SIZE;
 
 /// Built once for a path. Only the lengths and the IPv4 checksum differ between its packets.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Envelope {
     bytes: [u8; LONGEST],
     ip_start: u8,

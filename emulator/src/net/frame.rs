@@ -13,6 +13,8 @@ pub struct Frame {
     length: usize,
     /// Set on an Ethernet frame that a NIC gets back from itself.
     pub loopback_domain: Option<u32>,
+    /// A RoCE packet for its own sender, which never reaches the wire.
+    pub stays_inside: bool,
 }
 
 impl Frame {
@@ -61,7 +63,13 @@ impl FramePool {
     #[inline]
     pub fn take(&mut self) -> Frame {
         let buffer = self.0.pop().unwrap_or_else(|| Box::new([0; FRAME_BYTES]));
-        Frame { buffer, length: 0, loopback_domain: None }
+        Frame { buffer, length: 0, loopback_domain: None, stays_inside: false }
+    }
+
+    pub fn copy_of(&mut self, bytes: &[u8]) -> Frame {
+        let mut copy = self.take();
+        copy.append(bytes);
+        copy
     }
 
     #[inline]

@@ -10,6 +10,7 @@ use crate::plugin::wit::icrc::{self, ByteOrder, Header};
 const IPV4_HEADERS: usize = ipv4::SIZE + udp::SIZE + bth::SIZE;
 const IPV6_HEADERS: usize = ipv6::SIZE + udp::SIZE + bth::SIZE;
 
+#[derive(Clone)]
 pub struct Recipe {
     seeded: Hasher,
     ipv4_mask: [u8; IPV4_HEADERS],

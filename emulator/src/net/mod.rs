@@ -2,6 +2,8 @@
 
 mod address;
 pub mod checksum;
+pub mod decode;
+pub mod ecn;
 mod envelope;
 mod frame;
 mod headers;

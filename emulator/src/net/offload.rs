@@ -4,7 +4,7 @@ use wasmnic_spec::inet::{ipv4, ipv6, tcp, tcp_flag, udp};
 
 use super::{Frame, FramePool, Headers, IpHeader, Transport, checksum};
 use crate::limits;
-use crate::plugin::wit::device::Offloads;
+use crate::plugin::wit::device::{Offloads, PartialChecksum};
 
 #[derive(Debug, PartialEq)]
 pub enum Refusal {
@@ -32,6 +32,9 @@ pub fn finish(
     }
     let mut frame = pool.take();
     frame.append(packet);
+    if let Some(partial) = offloads.partial_checksum {
+        fill_partial(&mut frame, partial);
+    }
     if let Some(ip) = ip {
         if offloads.ip_checksum && !ip.is_v6 {
             checksum::fill_ipv4(&mut frame[ip.start..ip.payload_start]);
@@ -44,6 +47,16 @@ pub fn finish(
     frame.pad_to_minimum();
     frames.push(frame);
     Ok(())
+}
+
+/// The field holds the sum of the pseudo-header. One that lies outside the frame is left alone.
+fn fill_partial(frame: &mut [u8], PartialChecksum { start, offset }: PartialChecksum) {
+    let Some(summed) = frame.get_mut(start.into()..) else { return };
+    // Zero would mean that a UDP datagram has no checksum.
+    let complement = Some(!checksum::sum(summed)).filter(|&sum| sum != 0).unwrap_or(u16::MAX);
+    if let Some(field) = summed.get_mut(offset.into()..).and_then(<[u8]>::first_chunk_mut) {
+        *field = complement.to_be_bytes();
+    }
 }
 
 fn segment(
@@ -102,8 +115,12 @@ mod tests {
 
     use super::*;
 
-    const CHECKSUMS: Offloads =
-        Offloads { ip_checksum: true, transport_checksum: true, segment_size: 0 };
+    const CHECKSUMS: Offloads = Offloads {
+        partial_checksum: None,
+        ip_checksum: true,
+        transport_checksum: true,
+        segment_size: 0,
+    };
 
     fn finished(packet: &[u8], offloads: Offloads) -> Result<Vec<Vec<u8>>, Refusal> {
         let mut frames = Vec::new();

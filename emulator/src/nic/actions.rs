@@ -67,12 +67,19 @@ impl Hardware {
                     qp.response_lane.retain(|burst| burst.last_psn(mtu).since(from) < 0);
                 }
             }
+            Action::Release((qp, psn)) => {
+                let released = &mut self.inbound.held.released;
+                ensure!(released.len() < limits::PENDING_EVENTS, "it released too many packets");
+                released.push((Qpn(qp), psn));
+            }
             Action::FailRequest((qp, status)) if self.is_in(qp, sends) => {
                 ensure!(status != Status::Success, "it failed a request with `success`");
                 self.fail_request(Qpn(qp), status);
             }
             Action::FailResponder((qp, alarm)) if self.is_in(qp, QpState::receives) => {
                 log::debug!("{}: {} failed as a responder: {alarm:?}", self.name, Qpn(qp));
+                // One initiator's mistake must not take a dynamic target from the others.
+                let alarm = alarm.filter(|_| self.qps[&Qpn(qp)].target.is_none());
                 self.reports.events.extend(alarm.map(|alarm| Event::Alarm((qp, alarm))));
                 self.set_qp_state(Qpn(qp), QpState::Error);
             }
@@ -105,7 +112,8 @@ impl Hardware {
         let total = lengths.into_iter().map(usize::from).sum();
         let headers = headers.split_off(..total).context("a burst's headers are missing")?;
         let Some(qp) = self.qps.get_mut(&Qpn(burst.qp)) else { return Ok(()) };
-        let is_request = matches!(burst.source, Source::Request(_));
+        let is_repair = matches!(burst.source, Source::Repair(_));
+        let is_request = is_repair || matches!(burst.source, Source::Request(_));
         if !qp.state.receives() || (is_request && qp.state != QpState::ReadyToSend) {
             return Ok(());
         }
@@ -117,7 +125,9 @@ impl Hardware {
         ensure!(sound, "a burst's headers have the lengths {lengths:?}");
 
         let payload = match burst.source {
-            Source::Request(bytes) => Payload::Request { id: bytes.id, offset: bytes.offset },
+            Source::Request(bytes) | Source::Repair(bytes) => {
+                Payload::Request { id: bytes.id, offset: bytes.offset }
+            }
             Source::Response => {
                 ensure!(burst.length == 0, "a plain response has payload");
                 Payload::None
@@ -135,14 +145,19 @@ impl Hardware {
             ensure!(!is_request, "it queued more than {} bursts", limits::BURSTS);
             return Ok(());
         }
-        lane.push_back(Burst {
-            payload,
-            remaining: burst.length,
-            psn: Psn::new(bth::PSN.get(headers)),
-            begun: false,
-            header_lengths: lengths,
-            headers: SmallVec::from_slice(headers),
-        });
+        let position = if is_repair { lane.partition_point(|it| it.is_repair) } else { lane.len() };
+        lane.insert(
+            position,
+            Burst {
+                is_repair,
+                payload,
+                remaining: burst.length,
+                psn: Psn::new(bth::PSN.get(headers)),
+                begun: false,
+                header_lengths: lengths,
+                headers: SmallVec::from_slice(headers),
+            },
+        );
         self.agenda.add(Task::Send, qp);
         Ok(())
     }

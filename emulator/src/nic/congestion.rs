@@ -7,11 +7,12 @@ use wasmnic_spec::roce::{CNP_OPCODE, Psn, bth, cnp};
 
 use super::hardware::Task;
 use super::queue_pair::QueuePair;
-use super::transmit::{Lane, Wire};
+use super::transmit::Wire;
 use super::{Hardware, Link};
 use crate::ids::{Nanos, Qpn};
+use crate::net::ecn;
 use crate::plugin::wit::congestion::{
-    Acknowledged, Action, Event, Feedback, Interests, Opened, Sent,
+    Acknowledged, Action, Event, Feedback, Interests, Knob, Opened, Sent, Tuned,
 };
 use crate::plugin::{self, Checksum, PluginError};
 
@@ -24,6 +25,9 @@ const FLIGHT_RECORDS: usize = 4096;
 #[derive(Default)]
 pub struct Congestion {
     pub interests: Interests,
+    pub knobs: Vec<Knob>,
+    /// The NIC's own cap on each queue pair's window.
+    pub window_limit: Option<u32>,
     pub events: Vec<Event>,
     timer: Option<Nanos>,
     /// When queue pairs that their rate holds back may send again.
@@ -31,13 +35,18 @@ pub struct Congestion {
     notifications: Vec<Feedback>,
 }
 
-/// A connected queue pair has one while the plugin is interested in anything.
+/// A connected queue pair has one if the plugin is interested in anything, or windows are capped.
 #[derive(Default)]
 pub struct Pacer {
     bits_per_second: Option<u64>,
     window: Option<u32>,
     next_packet: Nanos,
-    wakeup_set: bool,
+    /// When the last packet was due, and its size.
+    last_packet: (Nanos, u32),
+    wakeup: Option<Nanos>,
+    /// A mark has arrived since the last response left.
+    echo_due: bool,
+    echo_arrived: bool,
     flight: VecDeque<InFlight>,
     bytes_in_flight: u64,
 }
@@ -49,18 +58,28 @@ struct InFlight {
 }
 
 impl Pacer {
-    pub fn allows(&self, lane: Lane, now: Nanos) -> bool {
+    pub fn allows(&self, needs_window: bool, now: Nanos) -> bool {
         let window_open =
             self.window.is_none_or(|window| self.bytes_in_flight < window.max(1).into());
-        self.next_packet <= now && (window_open || lane == Lane::Responses)
+        self.next_packet <= now && (window_open || !needs_window)
+    }
+
+    pub fn take_echo(&mut self) -> bool {
+        std::mem::take(&mut self.echo_due)
+    }
+
+    /// A new rate also applies to the gap that has begun, which at a low rate may be long.
+    fn set_rate(&mut self, bits_per_second: Option<u64>) {
+        self.bits_per_second = bits_per_second;
+        let (start, bytes) = self.last_packet;
+        let gap = |rate: u64| u64::from(bytes * u8::BITS) * NANOS_PER_SECOND / rate.max(1);
+        self.next_packet = start + bits_per_second.map_or(0, gap);
     }
 
     /// Accounts for a packet. One with a PSN stays in flight until that is acknowledged.
     pub fn charge(&mut self, bytes: u32, psn: Option<Psn>, now: Nanos) {
-        if let Some(rate) = self.bits_per_second {
-            let duration = u64::from(bytes * u8::BITS) * NANOS_PER_SECOND / rate.max(1);
-            self.next_packet = self.next_packet.max(now.saturating_sub(CATCH_UP)) + duration;
-        }
+        self.last_packet = (self.next_packet.max(now.saturating_sub(CATCH_UP)), bytes);
+        self.set_rate(self.bits_per_second);
         // A selective resend is of a packet that is in flight already.
         let is_new = |psn: &Psn| self.flight.back().is_none_or(|last| psn.since(last.psn) > 0);
         let Some(psn) = psn.filter(is_new) else { return };
@@ -76,11 +95,29 @@ impl Congestion {
         self.timer.into_iter().chain(self.wakeups.peek().map(|Reverse((at, _))| *at)).min()
     }
 
+    /// Returns whether the plugin wants to know.
     #[inline]
-    fn tell(&mut self, qp: &QueuePair, interest: Interests, event: Event) {
-        if qp.pacer.is_some() && self.interests.contains(interest) {
-            self.events.push(event);
-        }
+    fn tell(&mut self, qp: &QueuePair, interest: Interests, event: Event) -> bool {
+        let wanted = qp.pacer.is_some() && self.interests.contains(interest);
+        self.events.extend(wanted.then_some(event));
+        wanted
+    }
+
+    pub fn traffic_class(&self, class: u8) -> u8 {
+        let reacts = self.interests.intersects(Interests::MARKED | Interests::ECHOED);
+        if reacts { ecn::capable(class) } else { class }
+    }
+
+    pub fn knob(&self, name: &str) -> Option<u32> {
+        self.knobs.iter().find(|knob| knob.name == name).map(|knob| knob.value)
+    }
+
+    pub fn turn_knob(&mut self, name: &str, value: u32) -> bool {
+        let takes = |knob: &Knob| knob.name == name && (knob.least..=knob.most).contains(&value);
+        let Some(position) = self.knobs.iter().position(takes) else { return false };
+        self.knobs[position].value = value;
+        self.events.push(Event::Tuned(Tuned { knob: position as u32, value }));
+        true
     }
 
     #[inline]
@@ -101,7 +138,8 @@ impl Congestion {
         }
         pacer.bytes_in_flight =
             if pacer.flight.is_empty() { 0 } else { pacer.bytes_in_flight - u64::from(bytes) };
-        let acknowledged = Acknowledged { qp: qp.number.0, bytes, round_trip };
+        let echoed = std::mem::take(&mut pacer.echo_arrived);
+        let acknowledged = Acknowledged { qp: qp.number.0, bytes, round_trip, echoed };
         self.tell(qp, Interests::ACKNOWLEDGED, Event::Acknowledged(acknowledged));
         !qp.request_lane.is_empty()
     }
@@ -114,13 +152,22 @@ impl Congestion {
         self.tell(qp, Interests::LOST, Event::Lost(qp.number.0));
     }
 
-    pub fn marked(&mut self, qp: &QueuePair) {
+    pub fn echoed(&mut self, qp: &mut QueuePair) {
+        if let Some(pacer) = &mut qp.pacer {
+            pacer.echo_arrived = true;
+        }
+    }
+
+    pub fn marked(&mut self, qp: &mut QueuePair) {
+        if let Some(pacer) = &mut qp.pacer {
+            pacer.echo_due = self.interests.contains(Interests::ECHOED);
+        }
         self.tell(qp, Interests::MARKED, Event::Marked(qp.number.0));
     }
 
-    pub fn notified(&mut self, qp: &QueuePair, payload: &[u8]) {
+    pub fn notified(&mut self, qp: &QueuePair, payload: &[u8]) -> bool {
         let value = payload.get(..cnp::SIZE).map_or(0, |reserved| cnp::FEEDBACK.get(reserved));
-        self.tell(qp, Interests::NOTIFIED, Event::Notified(Feedback { qp: qp.number.0, value }));
+        self.tell(qp, Interests::NOTIFIED, Event::Notified(Feedback { qp: qp.number.0, value }))
     }
 
     /// The queue pair has stopped sending. If its rate is why, it gets a wake-up.
@@ -130,7 +177,8 @@ impl Congestion {
         let Some(pacer) = qp.pacer.as_mut().filter(|pacer| waits && pacer.next_packet > now) else {
             return;
         };
-        if !std::mem::replace(&mut pacer.wakeup_set, true) {
+        if pacer.wakeup.is_none_or(|planned| pacer.next_packet < planned) {
+            pacer.wakeup = Some(pacer.next_packet);
             self.wakeups.push(Reverse((pacer.next_packet, qp.number)));
         }
     }
@@ -139,6 +187,10 @@ impl Congestion {
 pub fn step(hardware: &mut Hardware, plugin: &mut plugin::Congestion) -> Result<(), PluginError> {
     let (congestion, now) = (&mut hardware.congestion, hardware.now);
     if congestion.events.is_empty() && congestion.timer.is_none_or(|deadline| deadline > now) {
+        return Ok(());
+    }
+    if congestion.interests == Interests::empty() {
+        congestion.events.clear();
         return Ok(());
     }
     let outcome = plugin.step(now, &congestion.events)?;
@@ -150,9 +202,9 @@ pub fn step(hardware: &mut Hardware, plugin: &mut plugin::Congestion) -> Result<
             Action::Allow(allowance) => {
                 let Some(qp) = hardware.qps.get_mut(&Qpn(allowance.qp)) else { continue };
                 let Some(pacer) = &mut qp.pacer else { continue };
-                (pacer.bits_per_second, pacer.window) =
-                    (allowance.bits_per_second, allowance.window);
-                if !qp.request_lane.is_empty() {
+                pacer.set_rate(allowance.bits_per_second);
+                pacer.window = allowance.window.into_iter().chain(congestion.window_limit).min();
+                if !qp.request_lane.is_empty() || !qp.response_lane.is_empty() {
                     hardware.agenda.add(Task::Send, qp);
                 }
             }
@@ -166,7 +218,9 @@ impl Hardware {
         let Some(qp) = self.qps.get_mut(&number) else { return };
         let controlled = qp.state.receives()
             && !qp.service.is_datagram()
-            && self.congestion.interests != Interests::empty();
+            && !qp.service.is_dynamic()
+            && (self.congestion.interests != Interests::empty()
+                || self.congestion.window_limit.is_some());
         match (qp.envelope.as_ref().filter(|_| controlled), &qp.pacer) {
             (Some(envelope), None) => {
                 let (destination, mtu) = (envelope.destination.halves(), qp.connection.mtu);
@@ -175,7 +229,8 @@ impl Hardware {
                     destination,
                     mtu,
                 }));
-                qp.pacer = Some(Box::default());
+                let window = self.congestion.window_limit;
+                qp.pacer = Some(Box::new(Pacer { window, ..Pacer::default() }));
             }
             (None, Some(_)) => {
                 self.congestion.events.push(Event::Closed(number.0));
@@ -193,8 +248,7 @@ impl Hardware {
         {
             self.congestion.wakeups.pop();
             let Some(qp) = self.qps.get_mut(&number) else { continue };
-            if let Some(pacer) = &mut qp.pacer {
-                pacer.wakeup_set = false;
+            if qp.pacer.as_mut().is_some_and(|it| it.wakeup.take_if(|due| *due == at).is_some()) {
                 self.agenda.add(Task::Send, qp);
             }
         }
@@ -220,6 +274,7 @@ impl Hardware {
             let mut frame = wire.link.switch.pool.take();
             frame.append(envelope.bytes());
             frame.append(&packet);
+            wire.counters.port.notifications_sent += 1;
             wire.send(envelope, frame)?;
         }
         Ok(())

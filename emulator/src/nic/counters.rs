@@ -6,7 +6,21 @@ use crate::limits;
 use crate::net::{Cast, Mac};
 use crate::plugin::wit::Counter;
 use crate::plugin::wit::counters::{ByCast, PortCounters, Tally, Traffic};
+use crate::record::{Record, Value};
 
+const ALL: [Counter; KINDS] = [
+    Counter::WriteRequests,
+    Counter::ReadRequests,
+    Counter::AtomicRequests,
+    Counter::OutOfBuffer,
+    Counter::OutOfSequence,
+    Counter::DuplicateRequests,
+    Counter::RnrNaksReceived,
+    Counter::SequenceNaksReceived,
+    Counter::ImpliedNaks,
+    Counter::AckTimeouts,
+    Counter::KeyViolations,
+];
 const KINDS: usize = Counter::KeyViolations as usize + 1;
 const NOTHING: Tally = Tally { packets: 0, bytes: 0 };
 
@@ -27,6 +41,10 @@ impl Default for Counters {
             too_long_to_send: 0,
             too_long_to_receive: 0,
             not_steered: 0,
+            marked: 0,
+            notifications_sent: 0,
+            notifications_handled: 0,
+            notifications_ignored: 0,
         };
         Self { port, sets: FxHashMap::default(), flows: FxHashMap::default() }
     }
@@ -60,6 +78,34 @@ impl Counters {
 
     pub fn clear_flow(&mut self, flow: u32) {
         self.flows.remove(&flow);
+    }
+
+    /// The port's counters, and the sums over all sets.
+    pub fn describe(&self) -> Record {
+        let (port, mut record) = (&self.port, Record::default());
+        for (direction, traffic) in [("sent", port.sent), ("received", port.received)] {
+            for (kind, all) in [("ethernet", traffic.ethernet), ("rdma", traffic.rdma)] {
+                let tallies = [all.unicast, all.multicast, all.broadcast].into_iter();
+                let packets: u64 = tallies.clone().map(|tally| tally.packets).sum();
+                let bytes: u64 = tallies.map(|tally| tally.bytes).sum();
+                record = record
+                    .with(&format!("{kind}_packets_{direction}"), packets)
+                    .with(&format!("{kind}_bytes_{direction}"), bytes);
+            }
+        }
+        for counter in ALL {
+            let sum: u64 = self.sets.values().map(|set| set[counter as usize]).sum();
+            record = record.with(&Value::case(counter).to_string().replace('-', "_"), sum);
+        }
+        record
+            .with("bad_icrc", port.bad_icrc)
+            .with("too_long_to_send", port.too_long_to_send)
+            .with("too_long_to_receive", port.too_long_to_receive)
+            .with("not_steered", port.not_steered)
+            .with("ecn_marked", port.marked)
+            .with("cnps_sent", port.notifications_sent)
+            .with("cnps_handled", port.notifications_handled)
+            .with("cnps_ignored", port.notifications_ignored)
     }
 }
 

@@ -39,6 +39,8 @@ pub enum Denied {
     OutOfBounds(u32),
     #[error("key {0:#x} has no translation for the range")]
     NoTranslation(u32),
+    #[error("key {key:#x} has no page for {address:#x}")]
+    Absent { key: u32, address: u64 },
     #[error("key {0:#x} nests too deeply")]
     TooDeep(u32),
     #[error("the segments are too short")]

@@ -44,8 +44,10 @@ impl Hardware {
             let dma = Dma { keys: &self.keys, memory: &self.memory };
             let status = if length < ethernet::SIZE {
                 Status::LocalLength
-            } else if dma.gather(qp.local_user(), &request.segments, 0, posted).is_err() {
-                Status::LocalProtection
+            } else if let Err(cause) = dma.gather(qp.local_user(), &request.segments, 0, posted) {
+                self.note_denial(format_args!("{number}"), cause);
+                self.fail_request(number, Status::LocalProtection);
+                break;
             } else {
                 match offload::finish(posted, offloads, &mut link.switch.pool, outgoing) {
                     Ok(()) => Status::Success,
@@ -84,7 +86,7 @@ impl Hardware {
         let Ethernet { incoming, choices, .. } = &mut self.ethernet;
         let before = choices.len();
         self.steering.steer(&frame, &headers, &mut self.counters, |choice| {
-            self.receive_queues.want_entry(choice.queue);
+            self.receive_queues.want_entry_for_frame(choice.queue, frame.len());
             choices.push((incoming.len(), choice));
         });
         if choices.len() == before {
@@ -115,7 +117,7 @@ impl Hardware {
             dma.scatter(user, &entry.segments, ADDRESSES, &frame[ADDRESSES + removed..])
         });
         if let Err(cause) = placed {
-            log::debug!("{}: cannot fill an Ethernet receive entry: {cause}", self.name);
+            self.note_denial(format_args!("receive queue {:#x}", choice.queue.0), cause);
             return self.fail_receive_queue(choice.queue, Status::LocalProtection);
         }
         self.reports.completions.push(Completion::Frame(FrameDone {

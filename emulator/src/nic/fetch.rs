@@ -4,6 +4,7 @@ use anyhow::{Context, Result, ensure};
 use smallvec::SmallVec;
 
 use super::Hardware;
+use super::debugging::describe_request;
 use super::dma::take_segments;
 use super::hardware::Task;
 use super::queue_pair::QueuePair;
@@ -12,7 +13,7 @@ use crate::ids::Qpn;
 use crate::limits;
 use crate::net::Envelope;
 use crate::plugin::wit::device::{self, Demand, Destination, Operation, RequestFlags};
-use crate::plugin::wit::transport::{DatagramTarget, Event, Post, Target};
+use crate::plugin::wit::transport::{Event, Post, Target};
 use crate::plugin::wit::{Message, QpState, Service, Status};
 use crate::plugin::{Blame, Device, PluginError, PluginKind};
 
@@ -86,7 +87,7 @@ impl Hardware {
             if qp.wants_fetch() && count > 0 {
                 qp.send_queue.ring_has_more = false;
                 qp.send_queue.demanded = count;
-                demands.push(Demand { queue: qp.number.0, count });
+                demands.push(Demand { queue: qp.number.0, count, longest_frame: 0 });
             }
         }
         demands
@@ -102,7 +103,16 @@ impl Hardware {
             *demanded -= requests.len() as u32;
             for request in requests {
                 let segments = take_segments(&mut segments, request.segments)?;
-                qp.send_queue.push(checked(qp, request, segments, &batch.destinations)?);
+                let request = checked(qp, request, segments, &batch.destinations)?;
+                if let Some(tracer) = &self.debugging.tracer {
+                    tracer.emit(
+                        self.now,
+                        &self.name,
+                        "request",
+                        describe_request(number, &request),
+                    );
+                }
+                qp.send_queue.push(request);
                 self.requests += 1;
             }
         }
@@ -122,8 +132,19 @@ impl Hardware {
             let (id, request) = qp.send_queue.next()?;
             let is_oldest = qp.send_queue.started == 0;
             let local = |request| is_oldest.then_some((number, request));
+            let turns_away = qp.service == Service::DynamicInitiator
+                && request.envelope.is_some()
+                && (qp.send_queue.last_target != Some(request.target)
+                    || qp.envelope.as_ref() != request.envelope.as_deref());
+            if (turns_away || request.flags.contains(RequestFlags::FENCED)) && !is_oldest {
+                break;
+            }
+            if turns_away {
+                qp.envelope = request.envelope.as_deref().cloned();
+                qp.send_queue.last_target = Some(request.target);
+                continue;
+            }
             match request.operation {
-                _ if request.flags.contains(RequestFlags::FENCED) && !is_oldest => break,
                 Operation::Message(message) => self.transport_events.push(Event::Post(Post {
                     qp: number.0,
                     id,
@@ -156,12 +177,12 @@ fn checked(
         device::Target::Queue(queue) => (Target::Queue(queue), None),
         device::Target::Destination(position) => {
             let to = destinations.get(position as usize).context("it named no destination")?;
-            let target = DatagramTarget { qp: to.qp, queue_key: to.queue_key };
-            (Target::Datagram(target), Some(Box::new(Envelope::new(&to.path))))
+            (Target::Recipient(to.recipient), Some(Box::new(Envelope::new(&to.path))))
         }
     };
     let length: u64 = segments.iter().map(|segment| u64::from(segment.length)).sum();
-    let has_way = if qp.service.is_datagram() { envelope.is_some() } else { qp.envelope.is_some() };
+    let is_addressed = qp.service.is_datagram() || qp.service.is_dynamic();
+    let has_way = if is_addressed { envelope.is_some() } else { qp.envelope.is_some() };
     let longest =
         if qp.service.is_datagram() { qp.connection.mtu.into() } else { limits::MESSAGE_BYTES };
     let operation = match request.operation {

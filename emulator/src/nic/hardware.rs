@@ -7,7 +7,9 @@ use rustc_hash::FxHashMap;
 
 use super::congestion::Congestion;
 use super::counters::Counters;
+use super::debugging::Debugging;
 use super::dma::Dma;
+use super::dynamic::Responders;
 use super::ethernet::Ethernet;
 use super::keys::Keys;
 use super::port::Port;
@@ -16,6 +18,7 @@ use super::receive::Inbound;
 use super::receive_queue::ReceiveQueues;
 use super::reports::Reports;
 use super::steering::Steering;
+use super::virtqueues::Virtqueues;
 use crate::LogLimit;
 use crate::ids::{Nanos, Qpn};
 use crate::memory::GuestMemory;
@@ -30,6 +33,8 @@ pub struct Hardware {
     pub raise_interrupt: Option<Box<dyn FnMut(u16) + Send>>,
     pub log_limit: LogLimit,
     pub now: Nanos,
+    pub has_link: bool,
+    pub debugging: Debugging,
 
     // What the device sets up.
     pub keys: Keys,
@@ -39,12 +44,14 @@ pub struct Hardware {
     pub steering: Steering,
     pub port: Port,
     pub counters: Counters,
+    pub virtqueues: Virtqueues,
 
     // Work in progress.
     pub agenda: Agenda,
     /// Fetched and not yet completed, on all queue pairs.
     pub requests: usize,
     pub inbound: Inbound,
+    pub responders: Responders,
     pub ethernet: Ethernet,
     pub transport_events: Vec<transport::Event>,
     pub transport_timer: Option<Nanos>,
@@ -55,12 +62,23 @@ pub struct Hardware {
 
 impl Hardware {
     pub fn named(name: &str) -> Self {
-        Self { name: name.into(), ..Self::default() }
+        Self { name: name.into(), has_link: true, ..Self::default() }
     }
 
     pub fn clear(&mut self) {
-        let Self { name, memory, vectors, raise_interrupt, log_limit, now, .. } = mem::take(self);
-        *self = Self { name, memory, vectors, raise_interrupt, log_limit, now, ..Self::default() };
+        let old = mem::take(self);
+        *self = Self {
+            name: old.name,
+            memory: old.memory,
+            vectors: old.vectors,
+            raise_interrupt: old.raise_interrupt,
+            log_limit: old.log_limit,
+            now: old.now,
+            has_link: old.has_link,
+            debugging: old.debugging,
+            ..Self::default()
+        };
+        self.memory.set_own(0).expect("nothing is allocated");
     }
 
     pub fn dma(&self) -> Dma<'_> {
@@ -85,6 +103,7 @@ impl Hardware {
         self.agenda.0.iter().map(VecDeque::len).sum::<usize>()
             + self.transport_events.len()
             + self.congestion.events.len()
+            + self.inbound.held.released.len()
             + self.reports.len()
     }
 

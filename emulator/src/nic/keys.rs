@@ -8,9 +8,12 @@ use super::dma::{Denied, User};
 use crate::ids::{Iova, Key};
 use crate::limits;
 use crate::plugin::wit::keys::{Access, Layout, MemoryKey, Piece};
+use crate::record::{Record, Value};
 
 const NO_PAGE: u64 = u64::MAX;
-const NO_PIECE: Placed = Placed { piece: Piece { key: 0, address: 0, length: 0 }, end: 0 };
+const READ_ONLY: u64 = 1;
+const NO_PIECE: Placed =
+    Placed { piece: Piece { key: 0, address: 0, length: 0, stride: 0 }, end: 0 };
 
 #[derive(Default)]
 pub struct Keys {
@@ -46,6 +49,13 @@ impl Keys {
 
     pub fn put_pages(&mut self, index: u32, first: usize, pages: &[u64]) -> bool {
         let Some(entry) = self.by_index.get_mut(&index) else { return false };
+        // A key for on-demand paging may be huge, and starts with every page absent.
+        let overwritten = entry.pages.len().saturating_sub(first).min(pages.len());
+        let present = pages.iter().rposition(|&page| page != NO_PAGE).map_or(0, |last| last + 1);
+        let pages = &pages[..present.max(overwritten)];
+        if pages.is_empty() {
+            return true;
+        }
         let end = first + pages.len();
         let fits = grow(&mut entry.pages, end, NO_PAGE, &mut self.translation_bytes);
         if fits {
@@ -55,7 +65,7 @@ impl Keys {
     }
 
     pub fn put_pieces(&mut self, index: u32, first: usize, pieces: &[Piece]) -> bool {
-        let Some(Entry { pieces: placed, .. }) = self.by_index.get_mut(&index) else {
+        let Some(Entry { key, pieces: placed, .. }) = self.by_index.get_mut(&index) else {
             return false;
         };
         let unchanged = first.min(placed.len());
@@ -63,6 +73,9 @@ impl Keys {
             return false;
         }
         placed[first..].iter_mut().zip(pieces).for_each(|(placed, piece)| placed.piece = *piece);
+        if let Layout::Slots(_) = key.layout {
+            return true;
+        }
         let mut end = placed[..unchanged].last().map_or(0, |before| before.end);
         for placed in &mut placed[unchanged..] {
             end += u64::from(placed.piece.length);
@@ -79,6 +92,29 @@ impl Keys {
         if let Some(entry) = self.by_index.remove(&index) {
             self.translation_bytes -= size_of_val(&*entry.pages) + size_of_val(&*entry.pieces);
         }
+    }
+
+    pub fn describe(&self) -> Vec<Record> {
+        let mut keys = Vec::from_iter(self.by_index.values().map(|entry| entry.key));
+        keys.sort_by_key(|key| key.key);
+        let describe = |key: MemoryKey| {
+            let rights = [
+                (Access::LOCAL_WRITE, "local-write"),
+                (Access::REMOTE_READ, "read"),
+                (Access::REMOTE_WRITE, "write"),
+                (Access::REMOTE_ATOMIC, "atomic"),
+            ];
+            let rights = rights.into_iter().filter(|&(right, _)| key.access.contains(right));
+            Record::of("kind", "key")
+                .with("number", Value::hex(key.key))
+                .with("valid", key.valid)
+                .with("pd", key.protection_domain)
+                .with("start", Value::hex(key.start))
+                .with("length", Value::hex(key.length))
+                .with("layout", Value::case(key.layout))
+                .with("access", Vec::from_iter(rights.map(|(_, name)| name)).join(","))
+        };
+        keys.into_iter().map(describe).collect()
     }
 
     /// On a peer's request. A key that is already invalid may be invalidated again.
@@ -133,31 +169,27 @@ impl Keys {
             return Ok(());
         }
         let entry = self.find(user, key, address, part.len())?;
-        let absent = Denied::NoTranslation(key.0);
+
         while !part.is_empty() {
+            let absent = Denied::Absent { key: key.0, address };
             let at_most =
                 |bytes: u64| part.start..part.start + bytes.min(part.len() as u64) as usize;
             let stretch = match entry.key.layout {
                 Layout::Direct => return visit(Some(Iova(address)), part),
                 Layout::Null => return visit(None, part),
                 Layout::Paged(shift) => {
-                    let position = (address >> shift) - (entry.key.start >> shift);
-                    let page = entry.pages.get(position as usize).filter(|&&page| page != NO_PAGE);
+                    let page = entry.page(address, shift, user).ok_or(absent)?;
                     let offset = address % (1 << shift);
                     let stretch = at_most((1 << shift) - offset);
-                    visit(Some(Iova(page.ok_or(absent)?.wrapping_add(offset))), stretch.clone())?;
+                    visit(Some(Iova(page.wrapping_add(offset))), stretch.clone())?;
                     stretch
                 }
-                Layout::Indirect => {
-                    let offset = address - entry.key.start;
-                    let position = entry.pieces.partition_point(|placed| placed.end <= offset);
-                    let Placed { piece, end } = entry.pieces.get(position).ok_or(absent)?;
-                    let stretch = at_most(end - offset);
-                    let inner =
-                        piece.address.wrapping_add(u64::from(piece.length) - (end - offset));
+                Layout::Indirect | Layout::Interleaved | Layout::Slots(_) => {
+                    let (inner_key, inner, bytes) = entry.piece(address).ok_or(absent)?;
+                    let stretch = at_most(bytes);
                     let depth_left = depth_left.checked_sub(1).ok_or(Denied::TooDeep(key.0))?;
-                    let (user, key) = (user.behind_indirect_key(), Key(piece.key));
-                    self.translate_nested(user, key, inner, stretch.clone(), depth_left, visit)?;
+                    let (user, part) = (user.behind_indirect_key(), stretch.clone());
+                    self.translate_nested(user, inner_key, inner, part, depth_left, visit)?;
                     stretch
                 }
             };
@@ -169,6 +201,42 @@ impl Keys {
 }
 
 impl Entry {
+    #[inline]
+    fn page(&self, address: u64, shift: u8, user: User) -> Option<u64> {
+        let page = *self.pages.get(((address >> shift) - (self.key.start >> shift)) as usize)?;
+        let usable = page & READ_ONLY == 0 || (page != NO_PAGE && !user.writes());
+        usable.then_some(page & !READ_ONLY)
+    }
+
+    /// The key and address behind an address, and how many bytes follow there.
+    fn piece(&self, address: u64) -> Option<(Key, u64, u64)> {
+        let mut offset = address - self.key.start;
+        let mut repetition = 0;
+        match self.key.layout {
+            Layout::Slots(shift) => {
+                let piece = self.pieces.get((offset >> shift) as usize)?.piece;
+                let offset = offset % (1 << shift);
+                let found =
+                    (Key(piece.key), piece.address.wrapping_add(offset), (1 << shift) - offset);
+                return (piece.length > 0).then_some(found);
+            }
+            Layout::Interleaved => {
+                let period = self.pieces.last()?.end;
+                (repetition, offset) = (offset.checked_div(period)?, offset % period);
+            }
+            _ => {}
+        }
+        let position = self.pieces.partition_point(|placed| placed.end <= offset);
+        let Placed { piece, end } = self.pieces.get(position)?;
+        let bytes = end - offset;
+        let start = piece.address.wrapping_add(repetition.wrapping_mul(piece.stride.into()));
+        Some((
+            Key(piece.key),
+            start.wrapping_add(u64::from(piece.length).checked_sub(bytes)?),
+            bytes,
+        ))
+    }
+
     #[inline]
     fn admit(&self, user: User, Key(key): Key) -> Result<(), Denied> {
         let own = &self.key;
@@ -187,10 +255,12 @@ impl Entry {
 }
 
 impl User {
+    fn writes(self) -> bool {
+        self.right.intersects(Access::LOCAL_WRITE | Access::REMOTE_WRITE | Access::REMOTE_ATOMIC)
+    }
+
     fn behind_indirect_key(self) -> Self {
-        let changing = Access::LOCAL_WRITE | Access::REMOTE_WRITE | Access::REMOTE_ATOMIC;
-        let right =
-            if self.right.intersects(changing) { Access::LOCAL_WRITE } else { Access::empty() };
+        let right = if self.writes() { Access::LOCAL_WRITE } else { Access::empty() };
         Self { right, ..self }
     }
 }
@@ -284,7 +354,7 @@ mod tests {
         let mut keys = Keys::default();
         keys.put(MemoryKey { access: Access::empty(), ..key(0x500, 0, 1000, Layout::Direct) });
         keys.put(key(0x600, 64, 40, Layout::Indirect));
-        let piece = |key, address, length| Piece { key, address, length };
+        let piece = |key, address, length| Piece { key, address, length, stride: 0 };
         keys.put_pieces(6, 2, &[piece(0x500, 700, 20), piece(0x600, 94, 10)]);
         keys.put_pieces(6, 0, &[piece(0x500, 300, 10)]);
         assert_eq!(stretches(&keys, 0x600, 68, 12), Ok(vec![(304, 6), (700, 6)]));
@@ -297,7 +367,7 @@ mod tests {
         keys.put(key(0x500, 0, 1, Layout::Paged(12)));
         assert!(!keys.put_pages(5, u32::MAX as usize, &[0]));
         assert!(keys.put_pages(5, 7, &[0]));
-        assert_eq!(stretches(&keys, 0x500, 0, 1), Err(Denied::NoTranslation(0x500)));
+        assert_eq!(stretches(&keys, 0x500, 0, 1), Err(Denied::Absent { key: 0x500, address: 0 }));
         keys.remove(5);
         assert_eq!(keys.translation_bytes, 0);
     }

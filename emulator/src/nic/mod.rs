@@ -15,12 +15,17 @@
 mod actions;
 mod congestion;
 mod counters;
+mod debugging;
 mod dma;
+mod dynamic;
 mod ethernet;
 mod fetch;
 mod hardware;
+mod held;
+mod inspect;
 mod keys;
 mod opcodes;
+mod paging;
 mod placement;
 mod port;
 mod queue_pair;
@@ -31,8 +36,9 @@ mod send_queue;
 mod spec;
 mod steering;
 mod transmit;
+mod virtqueues;
 
-use anyhow::ensure;
+use anyhow::{anyhow, ensure};
 
 pub(crate) use hardware::Hardware;
 pub(crate) use opcodes::Opcodes;
@@ -43,6 +49,7 @@ use self::hardware::Task;
 use crate::ids::Nanos;
 use crate::memory::GuestMemory;
 use crate::plugin::wit::PciFunction;
+use crate::plugin::wit::device::Event;
 use crate::plugin::{Blame, PluginError, PluginKind, Plugins, Programs, Runtime};
 use crate::switch::{Attachment, PortId, Switch};
 
@@ -58,6 +65,7 @@ pub(crate) struct Nic {
     hardware: Box<Hardware>,
     function: PciFunction,
     port: PortId,
+    crashes: u64,
 }
 
 /// A NIC's connection to the switch, for one round.
@@ -67,18 +75,42 @@ struct Link<'a> {
 }
 
 impl Nic {
-    pub fn new(
-        spec: NicSpec,
-        runtime: &mut Runtime,
-        switch: &mut Switch,
-    ) -> Result<Self, PluginError> {
-        let programs = Programs::compile(spec, runtime)?;
-        let mut hardware = Box::new(Hardware::named(&programs.spec.name));
-        let (plugins, function) = programs.start(&mut hardware, false)?;
-        check_function(&function).blame(PluginKind::Device)?;
+    pub fn new(spec: NicSpec, runtime: &Runtime, switch: &mut Switch) -> Result<Self, PluginError> {
+        let (programs, function) = Self::try_out(&spec, runtime)?;
+        let mut hardware = Box::new(Hardware::named(&spec.name));
         hardware.vectors = function.vectors;
-        let port = switch.add_port(&programs.spec.name, Attachment::Nic);
-        Ok(Self { programs, plugins: Some(plugins), hardware, function, port })
+        let (plugins, _) = programs.start(&mut hardware, false)?;
+        let port = switch.add_port(&spec.name, Attachment::Nic, spec.link);
+        switch.set_icrc(port, plugins.icrc.recipe.clone());
+        Ok(Self { programs, plugins: Some(plugins), hardware, function, port, crashes: 0 })
+    }
+
+    /// Compiles the plugins, and starts them once on hardware that no guest sees.
+    pub fn try_out(
+        spec: &NicSpec,
+        runtime: &Runtime,
+    ) -> Result<(Programs, PciFunction), PluginError> {
+        let programs = Programs::compile(spec.clone(), runtime)?;
+        let (_, function) = programs.start(&mut Box::new(Hardware::named(&spec.name)), false)?;
+        check_function(&function).blame(PluginKind::Device)?;
+        Ok((programs, function))
+    }
+
+    pub fn reload(
+        &mut self,
+        spec: NicSpec,
+        runtime: &Runtime,
+        switch: &mut Switch,
+    ) -> Result<(), PluginError> {
+        let (programs, function) = Self::try_out(&spec, runtime)?;
+        if function != self.function {
+            let reason = anyhow!("it declares another PCI function, which takes a new `serve`");
+            return Err(reason).blame(PluginKind::Device);
+        }
+        self.programs = programs;
+        self.restart(true);
+        switch.set_icrc(self.port, self.plugins.as_ref().and_then(|all| all.icrc.recipe.clone()));
+        Ok(())
     }
 
     pub fn pci_function(&self) -> &PciFunction {
@@ -130,6 +162,10 @@ impl Nic {
         if self.deadline(switch).is_none_or(|deadline| deadline > now) {
             return;
         }
+        let has_link = switch.down_until(self.port) <= now;
+        if std::mem::replace(&mut self.hardware.has_link, has_link) != has_link {
+            self.hardware.reports.events.push_back(Event::Link(has_link));
+        }
         let mut link = Link { switch, port: self.port };
         self.with_plugins(now, |plugins, hardware| {
             fetch::fetch_requests(hardware, &mut plugins.device)?;
@@ -144,6 +180,7 @@ impl Nic {
         });
         if self.plugins.is_none() {
             switch.discard(self.port, usize::MAX);
+            self.hardware.clear();
         }
     }
 
@@ -153,8 +190,12 @@ impl Nic {
             return Some(0);
         }
         let sends = self.hardware.agenda.len(Task::Send) > 0;
-        let link_ready = switch.ready_at(self.port).filter(|_| sends);
-        self.hardware.deadline().into_iter().chain(link_ready).min()
+        let link_ready = sends.then(|| switch.ready_at(self.port));
+        let link_changes = match (self.hardware.has_link, switch.down_until(self.port)) {
+            (true, until) => (until > switch.now).then_some(0),
+            (false, until) => (until < Nanos::MAX).then_some(until),
+        };
+        [self.hardware.deadline(), link_ready, link_changes].into_iter().flatten().min()
     }
 
     pub fn reset(&mut self) {
@@ -171,6 +212,7 @@ impl Nic {
         let Some(plugins) = &mut self.plugins else { return };
         if let Err(error) = work(plugins, &mut self.hardware) {
             self.log_failure("crashed", &error);
+            self.crashes += 1;
             self.restart(true);
         }
     }
@@ -178,8 +220,12 @@ impl Nic {
     fn restart(&mut self, after_crash: bool) {
         self.plugins = None;
         self.hardware.clear();
-        match self.programs.start(&mut self.hardware, after_crash) {
-            Ok((plugins, _)) => self.plugins = Some(plugins),
+        let started = self.programs.start(&mut self.hardware, after_crash);
+        let armed = started.and_then(|(mut plugins, _)| {
+            debugging::arm_faults(&mut self.hardware, &mut plugins).map(|()| plugins)
+        });
+        match armed {
+            Ok(plugins) => self.plugins = Some(plugins),
             Err(error) => {
                 self.log_failure("did not restart, so the NIC is dead until a reset", &error);
                 self.hardware.clear();

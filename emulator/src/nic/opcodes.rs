@@ -12,7 +12,8 @@ impl Opcodes {
     pub fn new(declared: &[Opcode]) -> Result<Self> {
         let mut table = [(0, Traits::empty()); 256];
         for &Opcode { code, extension_length, traits } in declared {
-            let shortest = if traits.contains(Traits::NAMES_QUEUE) { xrceth::SIZE } else { 0 };
+            let names = traits.intersects(Traits::NAMES_QUEUE | Traits::NAMES_INITIATOR);
+            let shortest = if names { xrceth::SIZE } else { 0 };
             ensure!(
                 (shortest..=limits::TRANSPORT_HEADER - bth::SIZE)
                     .contains(&extension_length.into()),

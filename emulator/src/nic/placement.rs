@@ -3,6 +3,7 @@
 use wasmnic_spec::roce::GRH_SIZE;
 
 use super::dma::{Denied, Dma, User};
+use super::paging::Stream;
 use super::queue_pair::QueuePair;
 use super::{Hardware, Run};
 use crate::ids::Key;
@@ -25,15 +26,18 @@ impl Hardware {
             self.remote_user(run, Access::REMOTE_WRITE, whole.map(|_| Counter::WriteRequests))?;
         let (key, packets) = (Key(to.key), self.inbound.packets(run));
         // For a lone packet, the write below checks just the same.
-        if let Some(length) = whole.filter(|&length| length as usize > packets[0].payload().len()) {
-            self.keys.check(user, key, to.address, length as usize).map_err(self.refusal(run))?;
-        }
+        let whole = whole.filter(|&length| length as usize > packets[0].payload().len());
+        let checked =
+            whole.map_or(Ok(()), |all| self.keys.check(user, key, to.address, all as usize));
         let mut address = to.address;
-        for packet in packets {
-            self.dma().write(user, key, address, packet.payload()).map_err(self.refusal(run))?;
-            address = address.wrapping_add(packet.payload().len() as u64);
-        }
-        Ok(())
+        let placed = checked.and_then(|()| {
+            packets.iter().try_for_each(|packet| {
+                self.dma().write(user, key, address, packet.payload())?;
+                address = address.wrapping_add(packet.payload().len() as u64);
+                Ok(())
+            })
+        });
+        placed.map_err(self.refusal(run))
     }
 
     pub fn admit_read(
@@ -67,7 +71,8 @@ impl Hardware {
             AtomicOperation::CompareSwap(operands) if found == operands.compare => operands.swap,
             AtomicOperation::CompareSwap(_) => found,
         };
-        self.dma().update_word(user, Key(at.key), at.address, change).map_err(self.refusal(run))
+        let found = self.dma().update_word(user, Key(at.key), at.address, change);
+        found.map_err(self.refusal(run))
     }
 
     pub fn place_send(&mut self, run: Run, offset: u32) -> Result<(), Fault> {
@@ -93,7 +98,9 @@ impl Hardware {
         }
         let placed = placed.and_then(|()| self.scatter_run(run, user, &entry.segments, start));
         placed.map_err(|cause| {
-            log::debug!("{}: {} cannot fill a receive entry: {cause}", self.name, run.qp);
+            if self.may_retry(run.qp, Stream::IncomingRequests, cause) {
+                return Fault::Absent;
+            }
             self.fail_receive(run.qp, Status::LocalProtection);
             Fault::Protection
         })
@@ -109,20 +116,38 @@ impl Hardware {
         let (queue, entry) = qp.receiving.take().ok_or(Fault::NoBuffer)?;
         arrival.length = arrival.length.saturating_add(header_room(qp) as u32);
         let origin = self.inbound.packets(run)[0].origin;
-        let done = MessageDone { qp: run.qp.0, queue: queue.0, tag: entry.tag, arrival, origin };
+        let done =
+            MessageDone { qp: qp.public_number(), queue: queue.0, tag: entry.tag, arrival, origin };
         self.reports.completions.push(Completion::Message(done));
         Ok(())
     }
 
-    pub fn place_read_response(&self, run: Run, request: u32, offset: u32) -> Result<(), Fault> {
+    pub fn place_read_response(
+        &mut self,
+        run: Run,
+        request: u32,
+        offset: u32,
+    ) -> Result<(), Fault> {
         let (user, segments) = self.response_target(run, request)?;
-        self.scatter_run(run, user, segments, offset as usize).map_err(|_| Fault::Protection)
+        let placed = self.scatter_run(run, user, segments, offset as usize);
+        placed.map_err(|cause| self.response_fault(run, cause))
     }
 
     /// Like the word that it came from, the value is stored little-endian.
-    pub fn place_atomic_response(&self, run: Run, request: u32, value: u64) -> Result<(), Fault> {
+    pub fn place_atomic_response(
+        &mut self,
+        run: Run,
+        request: u32,
+        value: u64,
+    ) -> Result<(), Fault> {
         let (user, segments) = self.response_target(run, request)?;
-        self.dma().scatter(user, segments, 0, &value.to_le_bytes()).map_err(|_| Fault::Protection)
+        let placed = self.dma().scatter(user, segments, 0, &value.to_le_bytes());
+        placed.map_err(|cause| self.response_fault(run, cause))
+    }
+
+    fn response_fault(&mut self, run: Run, cause: Denied) -> Fault {
+        let retries = self.may_retry(run.qp, Stream::IncomingResponses, cause);
+        if retries { Fault::Absent } else { Fault::Protection }
     }
 
     fn response_target(&self, run: Run, request: u32) -> Result<(User, &[Segment]), Fault> {
@@ -165,10 +190,10 @@ impl Hardware {
         if qp.access.contains(right) { Ok(run.user(right)) } else { Err(Fault::Access) }
     }
 
-    fn refusal(&self, run: Run) -> impl FnOnce(Denied) -> Fault {
+    fn refusal(&mut self, run: Run) -> impl FnOnce(Denied) -> Fault {
         move |cause| {
-            log::debug!("{}: {} refused its peer: {cause}", self.name, run.qp);
-            Fault::Access
+            let retries = self.may_retry(run.qp, Stream::IncomingRequests, cause);
+            if retries { Fault::Absent } else { Fault::Access }
         }
     }
 

@@ -6,6 +6,7 @@ use super::Hardware;
 use super::congestion::Pacer;
 use super::dma::User;
 use super::hardware::Task;
+use super::paging::Paging;
 use super::receive_queue::Entry;
 use super::send_queue::SendQueue;
 use super::transmit::Burst;
@@ -26,6 +27,8 @@ pub struct QueuePair {
     pub service: Service,
     pub state: QpState,
     pub on_agenda: [bool; 3],
+    /// The dynamic target that this is a responder of.
+    pub target: Option<Qpn>,
 
     pub protection_domain: u32,
     pub access: Access,
@@ -39,6 +42,7 @@ pub struct QueuePair {
     pub request_lane: VecDeque<Burst>,
     pub response_lane: VecDeque<Burst>,
     pub pacer: Option<Box<Pacer>>,
+    pub paging: Paging,
     /// The receive entry that the incoming message is using.
     pub receiving: Option<(QueueId, Entry)>,
     /// Whether a packet has arrived in `ready-to-receive`.
@@ -51,7 +55,11 @@ impl Service {
     }
 
     pub fn is_reliable(self) -> bool {
-        matches!(self, Self::Reliable | Self::Extended)
+        matches!(self, Self::Reliable | Self::Extended) || self.is_dynamic()
+    }
+
+    pub fn is_dynamic(self) -> bool {
+        matches!(self, Self::DynamicInitiator | Self::DynamicTarget)
     }
 
     pub fn has_transport(self) -> bool {
@@ -70,12 +78,13 @@ impl QpState {
 }
 
 impl QueuePair {
-    fn new(number: Qpn, service: Service) -> Self {
+    pub fn new(number: Qpn, service: Service) -> Self {
         Self {
             number,
             service,
             state: QpState::Reset,
             on_agenda: [false; 3],
+            target: None,
             protection_domain: 0,
             access: Access::empty(),
             receives: Receives::None,
@@ -95,14 +104,21 @@ impl QueuePair {
                 rnr_timer: 0,
                 partition_key: 0,
                 queue_key: 0,
+                access_key: 0,
             },
             send_queue: SendQueue::default(),
             request_lane: VecDeque::new(),
             response_lane: VecDeque::new(),
             pacer: None,
+            paging: Paging::default(),
             receiving: None,
             established: false,
         }
+    }
+
+    /// The number that the device knows it by.
+    pub fn public_number(&self) -> u32 {
+        self.target.unwrap_or(self.number).0
     }
 
     pub fn local_user(&self) -> User {
@@ -125,7 +141,9 @@ impl QueuePair {
     fn update(&self) -> Option<transport::Event> {
         let Self { number: Qpn(qp), service, state, connection, .. } = *self;
         let update = transport::Update { qp, service, state, connection };
-        service.has_transport().then_some(transport::Event::Update(update))
+        let only_stands_for_responders = service == Service::DynamicTarget && self.target.is_none();
+        (service.has_transport() && !only_stands_for_responders)
+            .then_some(transport::Event::Update(update))
     }
 }
 
@@ -135,7 +153,7 @@ impl Hardware {
     }
 
     pub fn create_qp(&mut self, number: Qpn, service: Service) -> bool {
-        if self.qps.len() == limits::QUEUE_PAIRS {
+        if self.qps.len() >= limits::QUEUE_PAIRS {
             return false;
         }
         self.qps.insert(number, Box::new(QueuePair::new(number, service)));
@@ -151,14 +169,19 @@ impl Hardware {
         self.management_qp.take_if(|management| *management == number);
     }
 
-    pub fn configure_qp(&mut self, number: Qpn, settings: Settings) {
+    pub fn configure_qp(&mut self, number: Qpn, mut settings: Settings) {
+        if let Some(path) = &mut settings.path {
+            path.traffic_class = self.congestion.traffic_class(path.traffic_class);
+        }
         let qp = self.qp(number);
         qp.protection_domain = settings.protection_domain;
         qp.access = settings.access;
         qp.receives = settings.receives;
         qp.counter_set = settings.counter_set;
         qp.loopback_domain = settings.loopback_domain;
-        qp.envelope = settings.path.as_ref().map(Envelope::new);
+        if !qp.service.is_dynamic() {
+            qp.envelope = settings.path.as_ref().map(Envelope::new);
+        }
         qp.connection = settings.connection;
         qp.connection.mtu = qp.connection.mtu.clamp(SMALLEST_MTU, LARGEST_MTU).next_power_of_two();
         if qp.state.receives() {
@@ -188,6 +211,10 @@ impl Hardware {
         }
         self.transport_events.extend(update);
         self.follow_state_in_congestion(number);
+        if !state.receives() {
+            self.inbound.held.forget(number);
+            self.dismiss_responders(number);
+        }
 
         match state {
             QpState::Reset => self.forget_work(number),
@@ -235,6 +262,7 @@ impl Hardware {
         (qp.request_lane, qp.response_lane) = Default::default();
         qp.receiving = None;
         qp.established = false;
+        qp.paging = Paging::default();
         self.requests -= forgotten.len();
         self.reports.forget_qp(number);
         self.set_own_queue_state(number, QueueState::Stopped);
@@ -248,15 +276,18 @@ impl Hardware {
     fn flush_receives(&mut self, number: Qpn) {
         self.fail_receive(number, Status::Flushed);
         self.set_own_queue_state(number, QueueState::Error);
-        if let Receives::SharedQueue(_) = self.qp(number).receives {
+        if let QueuePair { receives: Receives::SharedQueue(_), target: None, .. } = self.qp(number)
+        {
             self.reports.events.push_back(Event::Alarm((number.0, Alarm::LastEntry)));
         }
     }
 
     /// Completes the receive entry that the incoming message is using, if there is one.
     pub fn fail_receive(&mut self, number: Qpn, status: Status) {
-        if let Some((QueueId(queue), entry)) = self.qp(number).receiving.take() {
-            let failed = ReceiveFailed { qp: Some(number.0), queue, tag: entry.tag, status };
+        let qp = self.qp(number);
+        if let Some((QueueId(queue), entry)) = qp.receiving.take() {
+            let failed =
+                ReceiveFailed { qp: Some(qp.public_number()), queue, tag: entry.tag, status };
             self.reports.completions.push(Completion::ReceiveFailed(failed));
         }
     }

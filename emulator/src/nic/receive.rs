@@ -2,19 +2,22 @@
 
 use std::ops::Range;
 
-use wasmnic_spec::inet::{CONGESTION_EXPERIENCED, traffic_class};
+use wasmnic_spec::inet::ethernet;
 use wasmnic_spec::roce::{self, ICRC_SIZE, Psn, bth, xrceth};
 
 use super::dma::User;
+use super::held::{Held, Place};
 use super::{Hardware, Link, Opcodes};
 use crate::ids::{Qpn, QueueId};
-use crate::net::{Frame, FramePool, Headers, Ip, IpHeader, Mac, checksum};
+use crate::net::{Frame, FramePool, Headers, Ip, IpHeader, Mac, checksum, ecn};
 use crate::plugin::wit::device::{self, Origin};
 use crate::plugin::wit::keys::Access;
-use crate::plugin::wit::queue_pairs::Receives;
+use crate::plugin::wit::queue_pairs::{Path, Receives};
 use crate::plugin::wit::transport::{Event, Packets, Traits};
 use crate::plugin::wit::{Alarm, QpState};
 use crate::plugin::{PluginError, Plugins};
+
+const REPLY_HOP_LIMIT: u8 = 64;
 
 /// The RoCE packets of this round, kept until the transport has said what to do with them.
 #[derive(Default)]
@@ -23,6 +26,7 @@ pub struct Inbound {
     runs: Vec<Run>,
     /// The transport headers of each run, end to end.
     pub headers: Vec<u8>,
+    pub held: Held,
 }
 
 pub struct Packet {
@@ -30,8 +34,10 @@ pub struct Packet {
     ip_header: Range<usize>,
     transport_header: Range<usize>,
     payload_end: usize,
-    source: Ip,
+    pub source: Ip,
     pub origin: Origin,
+    /// Where it goes after this round, if the transport wants it kept.
+    kept_at: Option<Place>,
 }
 
 /// Consecutive packets for one queue pair, which the transport sees as one event.
@@ -62,8 +68,23 @@ impl Packet {
         &self.frame[self.transport_header.end..self.payload_end]
     }
 
+    pub fn way_back(&self) -> Option<Path> {
+        let ip = Headers::parse(&self.frame).ip?;
+        Some(Path {
+            source_mac: ethernet::DESTINATION.get(&self.frame),
+            destination_mac: ethernet::SOURCE.get(&self.frame),
+            source_ip: ip.destination.halves(),
+            destination_ip: ip.source.halves(),
+            vlan: self.origin.vlan,
+            traffic_class: ecn::not_capable(ip.traffic_class),
+            hop_limit: REPLY_HOP_LIMIT,
+            flow_label: ip.flow_label,
+            source_port: ip.transport?.source_port,
+        })
+    }
+
     #[inline]
-    fn header(&self) -> &[u8] {
+    pub fn header(&self) -> &[u8] {
         &self.frame[self.transport_header.clone()]
     }
 
@@ -90,10 +111,25 @@ impl Inbound {
         &self.packets[run.first as usize..][..run.count as usize]
     }
 
+    pub fn hold(&mut self, run: Run) -> bool {
+        let packets = &mut self.packets[run.first as usize..][..run.count as usize];
+        let place = (run.qp, bth::PSN.get(packets[0].header()));
+        let kept = packets[0].kept_at.is_none() && self.held.reserve(place, packets.len());
+        if kept {
+            packets.iter_mut().for_each(|packet| packet.kept_at = Some(place));
+        }
+        kept
+    }
+
     pub fn release(&mut self, pool: &mut FramePool) {
         self.runs.clear();
         // In reverse, so that the pool hands the same buffers out in the same order again.
-        self.packets.drain(..).rev().for_each(|packet| pool.recycle(packet.frame));
+        for mut packet in self.packets.drain(..).rev() {
+            match packet.kept_at.take() {
+                Some(place) => self.held.keep(place, packet),
+                None => pool.recycle(packet.frame),
+            }
+        }
     }
 }
 
@@ -102,6 +138,12 @@ pub fn sort_frames(
     plugins: &mut Plugins,
     link: &mut Link,
 ) -> Result<(), PluginError> {
+    for place in std::mem::take(&mut hardware.inbound.held.released) {
+        for packet in hardware.inbound.held.take(place).into_iter().rev() {
+            let traits = plugins.transport.opcodes.traits(bth::OPCODE.get(packet.header()));
+            hardware.add_packet(place.0, packet, traits);
+        }
+    }
     while let Some(frame) = link.switch.take(link.port) {
         if let Some(unwanted) = hardware.sort_frame(frame, plugins)? {
             link.switch.pool.recycle(unwanted);
@@ -158,6 +200,7 @@ impl Hardware {
             payload_end,
             source: ip.source,
             origin: Origin { ipv6: ip.is_v6, vlan: headers.vlan.map(|(_, tag)| tag) },
+            kept_at: None,
         };
         Ok(self.admit(packet, &ip, opcodes))
     }
@@ -177,36 +220,56 @@ impl Hardware {
         let header = packet.header();
         let traits = opcodes.traits(bth::OPCODE.get(header));
         let destination = bth::DESTINATION_QP.get(header);
-        let runs_before = self.inbound.runs.len();
-
         if Mac::destination_of(&packet.frame).is_group() {
-            if destination == roce::MULTICAST_QP {
-                for member in self.port.members(ip.destination).to_vec() {
-                    self.begin_run(member, &packet, traits);
-                }
-            }
-        } else if bth::OPCODE.get(header) == roce::CNP_OPCODE {
-            if let Some(qp) = self.qps.get(&Qpn(destination)) {
-                self.congestion.notified(qp, packet.payload());
-            }
-        } else {
-            let qp = match destination {
-                roce::MANAGEMENT_QP => self.management_qp,
-                other => Some(Qpn(other)),
-            };
-            if traffic_class::ECN.get(&[ip.traffic_class]) == CONGESTION_EXPERIENCED
-                && let Some(qp) = qp.and_then(|qp| self.qps.get(&qp))
-            {
-                self.congestion.marked(qp);
-            }
-            if traits.contains(Traits::MIDDLE) && self.extend_run(&packet) {
-                self.inbound.packets.push(packet);
-                return None;
-            }
-            qp.inspect(|&qp| self.begin_run(qp, &packet, traits));
+            return self.add_multicast(ip.destination, packet, traits);
         }
+        if bth::OPCODE.get(header) == roce::CNP_OPCODE {
+            let qp = self.qps.get(&Qpn(destination));
+            match qp.is_some_and(|qp| self.congestion.notified(qp, packet.payload())) {
+                true => self.counters.port.notifications_handled += 1,
+                false => self.counters.port.notifications_ignored += 1,
+            }
+            return Some(packet.frame);
+        }
+        let number = match destination {
+            roce::MANAGEMENT_QP => self.management_qp,
+            target if traits.contains(Traits::NAMES_INITIATOR) => {
+                self.responder_for(Qpn(target), &packet)
+            }
+            other => Some(Qpn(other)),
+        };
+        let Some(number) = number else { return Some(packet.frame) };
+        let (marked, echoed) = (ecn::is_marked(ip), bth::BECN.get(header));
+        if (marked || echoed)
+            && let Some(qp) = self.qps.get_mut(&number)
+        {
+            self.counters.port.marked += u64::from(marked);
+            marked.then(|| self.congestion.marked(qp));
+            echoed.then(|| self.congestion.echoed(qp));
+        }
+        self.add_packet(number, packet, traits)
+    }
 
-        if self.inbound.runs.len() == runs_before {
+    fn add_multicast(&mut self, group: Ip, packet: Packet, traits: Traits) -> Option<Frame> {
+        let mut wanted = false;
+        if bth::DESTINATION_QP.get(packet.header()) == roce::MULTICAST_QP {
+            for member in self.port.members(group).to_vec() {
+                wanted |= self.begin_run(member, &packet, traits);
+            }
+        }
+        self.keep_if(wanted, packet)
+    }
+
+    #[inline]
+    fn add_packet(&mut self, qp: Qpn, packet: Packet, traits: Traits) -> Option<Frame> {
+        let wanted = (traits.contains(Traits::MIDDLE) && self.extend_run(&packet))
+            || self.begin_run(qp, &packet, traits);
+        self.keep_if(wanted, packet)
+    }
+
+    #[inline]
+    fn keep_if(&mut self, wanted: bool, packet: Packet) -> Option<Frame> {
+        if !wanted {
             return Some(packet.frame);
         }
         self.inbound.packets.push(packet);
@@ -215,7 +278,7 @@ impl Hardware {
 
     #[inline]
     fn extend_run(&mut self, packet: &Packet) -> bool {
-        let Inbound { packets, runs, headers } = &mut self.inbound;
+        let Inbound { packets, runs, headers, .. } = &mut self.inbound;
         let (Some(before), Some(run), Some(Event::Packets(event))) =
             (packets.last(), runs.last_mut(), self.transport_events.last_mut())
         else {
@@ -237,14 +300,14 @@ impl Hardware {
     /// Tells the transport of the packet, which the caller then keeps, unless the queue pair is in
     /// no state to take it or is connected to someone else.
     #[inline]
-    fn begin_run(&mut self, number: Qpn, packet: &Packet, traits: Traits) {
-        let Some(qp) = self.qps.get_mut(&number) else { return };
+    fn begin_run(&mut self, number: Qpn, packet: &Packet, traits: Traits) -> bool {
+        let Some(qp) = self.qps.get_mut(&number) else { return false };
         let from_peer = qp.envelope.as_ref().is_some_and(|way| way.destination == packet.source);
         if !qp.state.receives()
             || !qp.service.has_transport()
             || !(from_peer || qp.service.is_datagram())
         {
-            return;
+            return false;
         }
         let connecting = qp.state == QpState::ReadyToReceive && !qp.service.is_datagram();
         if connecting && !std::mem::replace(&mut qp.established, true) {
@@ -265,7 +328,7 @@ impl Hardware {
             self.receive_queues.want_entry(queue);
         }
 
-        let Inbound { packets, runs, headers } = &mut self.inbound;
+        let Inbound { packets, runs, headers, .. } = &mut self.inbound;
         self.transport_events.push(Event::Packets(Packets {
             id: runs.len() as u32,
             qp: number.0,
@@ -281,5 +344,6 @@ impl Hardware {
             first: packets.len() as u32,
             count: 1,
         });
+        true
     }
 }

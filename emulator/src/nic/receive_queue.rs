@@ -34,6 +34,7 @@ pub struct ReceiveQueue {
     entries: VecDeque<Entry>,
     /// How many entries this round's packets may take, and then how many its fetch may bring.
     wanted: u32,
+    longest_frame: u16,
 }
 
 #[derive(Default)]
@@ -64,6 +65,13 @@ impl ReceiveQueues {
         self.want(id, QueueState::Ready, 1);
     }
 
+    pub fn want_entry_for_frame(&mut self, id: QueueId, length: usize) {
+        self.want_entry(id);
+        if let Some(queue) = self.queues.get_mut(&id) {
+            queue.longest_frame = queue.longest_frame.max(length as u16);
+        }
+    }
+
     pub fn next_entry(&self, id: QueueId) -> Option<&Entry> {
         self.queues.get(&id)?.entries.front()
     }
@@ -75,7 +83,7 @@ impl ReceiveQueues {
     fn want(&mut self, id: QueueId, state: QueueState, count: u32) {
         if let Some(queue) = self.queues.get_mut(&id).filter(|it| it.settings.state == state) {
             if queue.wanted == 0 {
-                self.demands.push(Demand { queue: id.0, count: 0 });
+                self.demands.push(Demand { queue: id.0, count: 0, longest_frame: 0 });
             }
             queue.wanted += count;
         }
@@ -99,6 +107,7 @@ impl ReceiveQueues {
             let Some(queue) = self.queues.get_mut(&QueueId(demand.queue)) else { return false };
             queue.wanted = queue.wanted.saturating_sub(queue.entries.len() as u32);
             demand.count = queue.wanted;
+            demand.longest_frame = std::mem::take(&mut queue.longest_frame);
             demand.count > 0
         });
         std::mem::take(&mut self.demands)
@@ -157,6 +166,7 @@ impl Hardware {
             owner: None,
             entries: VecDeque::new(),
             wanted: 0,
+            longest_frame: 0,
         });
         queue.settings = receive_queues::ReceiveQueue { state: queue.settings.state, ..settings };
         if queue.owner.is_none() {

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::mem;
 
 use super::Hardware;
+use super::debugging::{describe_completion, describe_event};
 use crate::ids::{Qpn, QueueId};
 use crate::plugin::wit::Progress;
 use crate::plugin::wit::device::{Completion, Event};
@@ -48,6 +49,11 @@ impl Reports {
 pub fn hand_over(hardware: &mut Box<Hardware>, plugins: &mut Plugins) -> Result<(), PluginError> {
     if !hardware.reports.completions.is_empty() {
         let mut completions = mem::take(&mut hardware.reports.completions);
+        if hardware.debugging.tracer.is_some() {
+            completions
+                .iter()
+                .for_each(|it| hardware.trace("completion", || describe_completion(it)));
+        }
         plugins.device.complete(hardware, &completions)?;
         // The call may have caused further completions. Keep them, and the allocation.
         completions.clear();
@@ -71,6 +77,11 @@ pub fn hand_over(hardware: &mut Box<Hardware>, plugins: &mut Plugins) -> Result<
             break;
         }
         let Some(event) = hardware.reports.events.pop_front() else { break };
+        if let Some(record) =
+            hardware.debugging.tracer.as_ref().and_then(|_| describe_event(&event))
+        {
+            hardware.trace("event", || record);
+        }
         plugins.device.notify(hardware, event)?;
     }
     Ok(())

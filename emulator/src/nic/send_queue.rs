@@ -19,7 +19,7 @@ pub struct Request {
     pub flags: RequestFlags,
     pub operation: Operation,
     pub target: transport::Target,
-    /// A datagram's own way.
+    /// The way of a request that names its destination.
     pub envelope: Option<Box<Envelope>>,
     pub segments: Segments,
     pub length: u32,
@@ -32,6 +32,8 @@ pub struct SendQueue {
     first_id: u32,
     /// How many of the oldest are being carried out.
     pub started: usize,
+    /// Where the requests that have started are going.
+    pub last_target: Option<transport::Target>,
     /// A doorbell has rung, and the device has not yet run out of entries.
     pub ring_has_more: bool,
     /// How many more the fetch in progress may bring.

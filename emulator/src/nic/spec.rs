@@ -1,8 +1,10 @@
 //! What a NIC is made of.
 
 use crate::plugin::{PluginKind, PluginSpec};
+use crate::switch::LinkSpec;
 
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct NicSpec {
     pub name: String,
     pub mac: [u8; 6],
@@ -10,6 +12,12 @@ pub struct NicSpec {
     pub transport: PluginSpec,
     pub icrc: PluginSpec,
     pub congestion: PluginSpec,
+    /// With none, frames take no time.
+    pub link: Option<LinkSpec>,
+    /// Whether `window_bytes` caps what each queue pair has in flight. With none, the congestion
+    /// plugin says.
+    pub window_limit: Option<bool>,
+    pub window_bytes: u32,
 }
 
 impl NicSpec {
@@ -18,7 +26,26 @@ impl NicSpec {
         let [device, transport, icrc, congestion] = PluginKind::ALL.map(|kind| {
             PluginSpec::builtin(kind, kind.default_plugin()).expect("the default is built in")
         });
-        Self { name: name.into(), mac, device, transport, icrc, congestion }
+        Self {
+            name: name.into(),
+            mac,
+            device,
+            transport,
+            icrc,
+            congestion,
+            link: None,
+            window_limit: None,
+            window_bytes: 128 << 10,
+        }
+    }
+
+    pub fn plugin_mut(&mut self, kind: PluginKind) -> &mut PluginSpec {
+        match kind {
+            PluginKind::Device => &mut self.device,
+            PluginKind::Transport => &mut self.transport,
+            PluginKind::Icrc => &mut self.icrc,
+            PluginKind::Congestion => &mut self.congestion,
+        }
     }
 
     pub(crate) fn plugin(&self, kind: PluginKind) -> &PluginSpec {

@@ -6,6 +6,7 @@ use wasmnic_spec::roce::{ICRC_SIZE, Psn, bth};
 use super::counters::Counters;
 use super::dma::{Denied, Dma, User};
 use super::hardware::Task;
+use super::paging::Stream;
 use super::port::Port;
 use super::queue_pair::QueuePair;
 use super::{Hardware, Link};
@@ -26,6 +27,7 @@ pub struct Burst {
     pub remaining: u32,
     pub psn: Psn,
     pub begun: bool,
+    pub is_repair: bool,
     /// Of the first, the middle and the last packets.
     pub header_lengths: [u8; 3],
     pub headers: SmallVec<[u8; 64]>,
@@ -41,6 +43,12 @@ pub enum Payload {
 pub enum Lane {
     Requests,
     Responses,
+}
+
+impl Lane {
+    fn stream(self) -> Stream {
+        if self == Self::Requests { Stream::Requests } else { Stream::Responses }
+    }
 }
 
 impl Burst {
@@ -131,10 +139,8 @@ impl Wire<'_, '_> {
             if destination.is_group() && !self.port.members(envelope.destination).is_empty() {
                 switch.copy_to(*port, &frame, None);
             }
-            match envelope.is_loopback() {
-                true => switch.loop_back(*port, frame),
-                false => switch.forward(*port, frame),
-            }
+            frame.stays_inside = envelope.is_loopback();
+            switch.forward(*port, frame);
         }
         Ok(())
     }
@@ -152,7 +158,7 @@ impl Hardware {
         let Some(qp) = self.qps.get_mut(&number) else { return Ok(0) };
         let dma = Dma { keys: &self.keys, memory: &self.memory };
         let mut wire = Wire { icrc, link, port: &self.port, counters: &mut self.counters };
-        let mut total = 0;
+        let (mut total, mut stalls) = (0, SmallVec::<[_; 2]>::new());
         for lane in [Lane::Responses, Lane::Requests] {
             let sent = take_turn(qp, lane, turn, dma, &mut wire, self.now)?;
             total += sent.packets;
@@ -160,19 +166,28 @@ impl Hardware {
             if let Some(psn) = sent.last_psn.filter(|_| lane == Lane::Requests) {
                 self.transport_events.push(Event::Sent(Sent { qp: number.0, psn: psn.value() }));
             }
-            if let Some((psn, cause)) = sent.stalled {
-                log::debug!("{}: {number} cannot send PSN {}: {cause}", self.name, psn.value());
-                let response = lane == Lane::Responses;
-                let stalled = Stalled { qp: number.0, psn: psn.value(), response };
-                self.transport_events.push(Event::Stalled(stalled));
-            }
+            stalls.extend(sent.stalled.map(|(psn, cause)| (lane, psn, cause)));
         }
         if qp.may_send(Lane::Responses, self.now) || qp.may_send(Lane::Requests, self.now) {
             self.agenda.add(Task::Send, qp);
         } else {
             self.congestion.paused(qp, self.now);
         }
+        stalls.into_iter().for_each(|(lane, psn, cause)| self.stall(number, lane, psn, cause));
         Ok(total)
+    }
+
+    /// A lane whose memory is not accessible waits for its page, or else is given up.
+    #[cold]
+    fn stall(&mut self, number: Qpn, lane: Lane, psn: Psn, cause: Denied) {
+        if !self.may_retry(number, lane.stream(), cause)
+            && let Some(qp) = self.qps.get_mut(&number)
+        {
+            let response = lane == Lane::Responses;
+            if response { &mut qp.response_lane } else { &mut qp.request_lane }.clear();
+            let stalled = Stalled { qp: number.0, psn: psn.value(), response };
+            self.transport_events.push(Event::Stalled(stalled));
+        }
     }
 }
 
@@ -181,8 +196,9 @@ impl QueuePair {
     fn may_send(&self, lane: Lane, now: u64) -> bool {
         let bursts = if lane == Lane::Requests { &self.request_lane } else { &self.response_lane };
         bursts.front().is_some_and(|burst| match (&self.pacer, &burst.payload) {
+            _ if self.paging.waits(lane.stream()) => false,
             (None, _) | (_, Payload::None) => true,
-            (Some(pacer), _) => pacer.allows(lane, now),
+            (Some(pacer), _) => pacer.allows(lane == Lane::Requests && !burst.is_repair, now),
         })
     }
 }
@@ -239,20 +255,19 @@ fn take_turn(
         if let Err(cause) = filled {
             turn.stalled = Some((burst.psn, cause));
             wire.link.switch.pool.recycle(frame);
-            bursts.clear();
             break;
         }
         let padding = bytes.next_multiple_of(4) - bytes;
         frame.grow(padding as usize).fill(0);
 
         turn.packets += 1;
-        let mut pauses = turn.packets == length;
+        let mut pauses = turn.packets == length || (burst.is_repair && is_last);
         if !matches!(burst.payload, Payload::None) {
             let frame_bytes = (frame.len() + ICRC_SIZE) as u32;
             turn.bytes += frame_bytes;
             if let Some(pacer) = &mut qp.pacer {
                 pacer.charge(frame_bytes, acknowledged.then_some(burst.psn), now);
-                pauses |= !pacer.allows(lane, now);
+                pauses |= !pacer.allows(lane == Lane::Requests, now);
             }
         }
         let header = &mut frame[envelope.bytes().len()..];
@@ -260,6 +275,9 @@ fn take_turn(
         bth::PAD_COUNT.set(header, padding as u8);
         if acknowledged && pauses {
             bth::ACK_REQUEST.set(header, true);
+        }
+        if lane == Lane::Responses && qp.pacer.as_mut().is_some_and(|pacer| pacer.take_echo()) {
+            bth::BECN.set(header, true);
         }
         wire.send(envelope, frame)?;
 

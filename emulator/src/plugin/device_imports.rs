@@ -6,18 +6,23 @@ use wasmtime::{Result, ensure, format_err};
 
 use super::sandbox::Sandbox;
 use super::wit::{
-    Counter, IpAddress, QpState, Service, bus, clock, counters, keys, port, queue_pairs,
-    receive_queues, steering,
+    Counter, IpAddress, QpState, Service, bus, clock, counters, diagnostics, keys, port,
+    queue_pairs, receive_queues, steering, tuning, virtqueues,
 };
 use crate::ids::{Key, Qpn, QueueId};
 use crate::limits;
 use crate::memory::Unmapped;
 use crate::net::Ip;
+use crate::record::Record;
+
+const QP_NUMBERS: u32 = 1 << 24;
 
 impl Sandbox {
     fn existing(&self, qp: u32) -> Result<Qpn> {
         let qp = Qpn(qp);
-        self.hardware.qps.contains_key(&qp).then_some(qp).ok_or_else(|| format_err!("no {qp}"))
+        (qp.0 < QP_NUMBERS && self.hardware.qps.contains_key(&qp))
+            .then_some(qp)
+            .ok_or_else(|| format_err!("no {qp}"))
     }
 
     /// For imports that queue something for later, and so could be used to fill the heap.
@@ -26,8 +31,9 @@ impl Sandbox {
         Ok(())
     }
 
-    fn mapped<T>(&mut self, access: Result<T, Unmapped>) -> Option<T> {
-        access.inspect_err(|unmapped| self.hardware.warn(format_args!("{unmapped}"))).ok()
+    /// It is for the plugin to report a failure, since only it knows whose descriptor that was.
+    fn mapped<T>(&self, access: Result<T, Unmapped>) -> Option<T> {
+        access.inspect_err(|unmapped| log::debug!("{}: {unmapped}", self.hardware.name)).ok()
     }
 }
 
@@ -65,6 +71,11 @@ impl bus::Host for Sandbox {
         }
         Ok(())
     }
+
+    fn own_memory(&mut self, size: u32) -> Result<u64> {
+        ensure!(size <= limits::OWN_MEMORY_BYTES, "it asked for {size} bytes of its own");
+        self.hardware.memory.set_own(size as usize).map_err(|error| format_err!("{error}"))
+    }
 }
 
 impl clock::Host for Sandbox {
@@ -80,7 +91,8 @@ impl clock::Host for Sandbox {
 
 impl keys::Host for Sandbox {
     fn put(&mut self, key: keys::MemoryKey) -> Result<bool> {
-        ensure!(!matches!(key.layout, keys::Layout::Paged(64..)), "a key's pages are too large");
+        let too_large = matches!(key.layout, keys::Layout::Paged(64..) | keys::Layout::Slots(64..));
+        ensure!(!too_large, "a key's pages are too large");
         Ok(self.hardware.keys.put(key))
     }
 
@@ -101,6 +113,11 @@ impl keys::Host for Sandbox {
         Ok(())
     }
 
+    fn resume(&mut self, ticket: u64, resolved: bool) -> Result<()> {
+        self.hardware.resume(ticket, resolved);
+        Ok(())
+    }
+
     fn read(&mut self, qp: u32, key: u32, address: u64, length: u32) -> Result<Option<Vec<u8>>> {
         let mut data = descriptor_buffer(length)?;
         let user = self.hardware.qps[&self.existing(qp)?].local_user();
@@ -111,6 +128,7 @@ impl keys::Host for Sandbox {
 
 impl queue_pairs::Host for Sandbox {
     fn create(&mut self, qp: u32, service: Service) -> Result<bool> {
+        ensure!(qp < QP_NUMBERS, "{} has more than 24 bits", Qpn(qp));
         ensure!(self.existing(qp).is_err(), "it created {} twice", Qpn(qp));
         Ok(self.hardware.create_qp(Qpn(qp), service))
     }
@@ -217,8 +235,7 @@ impl port::Host for Sandbox {
     }
 
     fn has_link(&mut self) -> Result<bool> {
-        // Nothing unplugs a NIC from its switch.
-        Ok(true)
+        Ok(self.hardware.has_link)
     }
 
     fn set_addresses(&mut self, addresses: Vec<port::LocalAddress>) -> Result<()> {
@@ -249,5 +266,54 @@ impl counters::Host for Sandbox {
     fn clear_flow(&mut self, flow_counter: u32) -> Result<()> {
         self.hardware.counters.clear_flow(flow_counter);
         Ok(())
+    }
+}
+
+impl tuning::Host for Sandbox {
+    fn get(&mut self, knob: String) -> Result<Option<u32>> {
+        Ok(self.hardware.congestion.knob(&knob))
+    }
+
+    fn set(&mut self, knob: String, value: u32) -> Result<bool> {
+        self.ensure_room_for_event()?;
+        Ok(self.hardware.congestion.turn_knob(&knob, value))
+    }
+}
+
+impl virtqueues::Host for Sandbox {
+    fn put(&mut self, queue: u8, layout: virtqueues::Virtqueue) -> Result<bool> {
+        let hardware = &mut *self.hardware;
+        Ok(hardware.virtqueues.put(&hardware.memory, queue, layout).is_some())
+    }
+
+    fn take(&mut self, queue: u8, most: u16) -> Result<Option<virtqueues::Chains>> {
+        let hardware = &mut *self.hardware;
+        Ok(hardware.virtqueues.take(&hardware.memory, queue, most))
+    }
+
+    fn give(&mut self, queue: u8, chains: Vec<virtqueues::Used>) -> Result<bool> {
+        let hardware = &mut *self.hardware;
+        Ok(hardware.virtqueues.give(&hardware.memory, queue, &chains).unwrap_or(false))
+    }
+}
+
+impl diagnostics::Host for Sandbox {
+    fn report(&mut self, rule: diagnostics::Rule, message: String) -> Result<()> {
+        self.hardware.report(rule, format_args!("{message}"));
+        Ok(())
+    }
+
+    fn is_tracing(&mut self) -> Result<bool> {
+        Ok(self.hardware.debugging.tracer.is_some())
+    }
+
+    fn trace(&mut self, command: diagnostics::Item) -> Result<()> {
+        self.hardware.trace("command", || Record::from_item("name", command));
+        Ok(())
+    }
+
+    fn fires(&mut self, fault: u32) -> Result<bool> {
+        let found = self.hardware.debugging.faults.iter_mut().find(|it| it.rule.id == fault);
+        Ok(found.is_some_and(|fault| fault.rule.trigger.fires()))
     }
 }

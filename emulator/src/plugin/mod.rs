@@ -23,6 +23,16 @@ macro_rules! builtin {
 
 static BUILTINS: &[(&str, &str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/builtins.rs"));
 
+/// The files of the WIT package.
+#[doc(hidden)]
+pub const WIT: [(&str, &str); 5] = [
+    ("common.wit", include_str!("../../wit/common.wit")),
+    ("device.wit", include_str!("../../wit/device.wit")),
+    ("transport.wit", include_str!("../../wit/transport.wit")),
+    ("icrc.wit", include_str!("../../wit/icrc.wit")),
+    ("congestion.wit", include_str!("../../wit/congestion.wit")),
+];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PluginKind {
     Device,

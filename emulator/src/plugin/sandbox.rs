@@ -1,7 +1,7 @@
 //! The store that holds one plugin instance: its limits, its log, and the NIC's tables on loan.
 
 use std::mem;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use wasmtime::{Store, StoreLimits, StoreLimitsBuilder, Trap, WasmBacktrace};
 
@@ -21,6 +21,8 @@ const MESSAGE_CHARACTERS: usize = 2000;
 pub struct Sandbox {
     /// The NIC's tables during a call, and empty ones between calls.
     pub hardware: Box<Hardware>,
+    /// For benchmarks: how much of the current call went into moving payload.
+    pub placing: Duration,
     limits: StoreLimits,
     log_prefix: String,
     log_limit: LogLimit,
@@ -40,6 +42,7 @@ impl Confined {
             .build();
         let sandbox = Sandbox {
             hardware: Box::default(),
+            placing: Duration::ZERO,
             limits,
             log_prefix,
             log_limit: LogLimit::default(),
@@ -66,9 +69,13 @@ impl Confined {
         hardware: &mut Box<Hardware>,
         call: impl FnOnce(&mut Store<Sandbox>) -> wasmtime::Result<R>,
     ) -> anyhow::Result<R> {
+        let start = hardware.debugging.plugin_time.map(|_| Instant::now());
         mem::swap(hardware, &mut self.0.data_mut().hardware);
         let result = self.call(call);
         mem::swap(hardware, &mut self.0.data_mut().hardware);
+        if let (Some(start), Some(total)) = (start, &mut hardware.debugging.plugin_time) {
+            *total += start.elapsed().saturating_sub(mem::take(&mut self.0.data_mut().placing));
+        }
         result
     }
 }

@@ -8,11 +8,13 @@ use super::bindings::device::{DevicePlugin, DevicePluginPre};
 use super::bindings::icrc::{IcrcPlugin, IcrcPluginPre};
 use super::bindings::transport::{TransportPlugin, TransportPluginPre};
 use super::sandbox::{Confined, Sandbox};
-use super::wit::{self, Boot, Parameter, PciFunction, congestion, device, transport};
+use super::wit::{self, Boot, Parameter, PciFunction, congestion, debugging, device, transport};
 use super::{PluginError, PluginKind, Runtime};
 use crate::ids::{Nanos, Qpn};
 use crate::net::{Mac, Recipe};
 use crate::nic::{Hardware, NicSpec, Opcodes};
+
+const UNSHAPED_BITS_PER_SECOND: u64 = 100_000_000_000;
 
 /// Says which plugin an error is the fault of.
 pub trait Blame<T> {
@@ -42,7 +44,7 @@ pub struct Plugins {
 }
 
 impl Programs {
-    pub fn compile(spec: NicSpec, runtime: &mut Runtime) -> Result<Self, PluginError> {
+    pub fn compile(spec: NicSpec, runtime: &Runtime) -> Result<Self, PluginError> {
         macro_rules! link {
             ($kind:ident, $world:ident, $linked:ident) => {
                 link(runtime, &spec, PluginKind::$kind, |linker| {
@@ -68,8 +70,12 @@ impl Programs {
     ) -> Result<(Plugins, PciFunction), PluginError> {
         let transport = self.start_transport(after_crash).blame(PluginKind::Transport)?;
         let icrc = self.start_icrc(after_crash).blame(PluginKind::Icrc)?;
-        let congestion = self.start_congestion(after_crash).blame(PluginKind::Congestion)?;
-        hardware.congestion.interests = congestion.interests;
+        let (congestion, description) =
+            self.start_congestion(after_crash).blame(PluginKind::Congestion)?;
+        let is_limited = self.spec.window_limit.unwrap_or(description.window_limit);
+        hardware.congestion.window_limit = is_limited.then_some(self.spec.window_bytes);
+        hardware.congestion.interests = description.interests;
+        hardware.congestion.knobs = description.knobs;
         let (device, function) =
             self.start_device(hardware, after_crash).blame(PluginKind::Device)?;
         Ok((Plugins { device, transport, icrc, congestion }, function))
@@ -84,7 +90,7 @@ impl Programs {
         let world = store.call(|store| self.device.instantiate(store))?;
         let calls = world.wasmnic_plugin_device().clone();
         let function = accepted(store.call_with(hardware, |store| calls.call_start(store, &boot)))?;
-        Ok((Device { store, calls }, function))
+        Ok((Device { store, calls, debugging: world.wasmnic_plugin_debugging().clone() }, function))
     }
 
     fn start_transport(&self, after_crash: bool) -> Result<Transport> {
@@ -107,12 +113,12 @@ impl Programs {
         Ok(Checksum { store, calls, recipe, verify: description.verify })
     }
 
-    fn start_congestion(&self, after_crash: bool) -> Result<Congestion> {
+    fn start_congestion(&self, after_crash: bool) -> Result<(Congestion, congestion::Description)> {
         let (mut store, boot) = self.prepare(PluginKind::Congestion, after_crash);
         let world = store.call(|store| self.congestion.instantiate(store))?;
         let calls = world.wasmnic_plugin_congestion().clone();
-        let interests = accepted(store.call(|store| calls.call_start(store, &boot)))?;
-        Ok(Congestion { store, calls, interests })
+        let description = accepted(store.call(|store| calls.call_start(store, &boot)))?;
+        Ok((Congestion { store, calls }, description))
     }
 
     fn prepare(&self, kind: PluginKind, after_crash: bool) -> (Confined, Boot) {
@@ -121,6 +127,10 @@ impl Programs {
         let boot = Boot {
             nic: nic.clone(),
             mac: Mac::from(self.spec.mac).0,
+            bits_per_second: self
+                .spec
+                .link
+                .map_or(UNSHAPED_BITS_PER_SECOND, |it| it.bits_per_second),
             parameters: parameters.map(|(name, value)| Parameter { name, value }).collect(),
             log_level: log::max_level() as u8,
             after_crash,
@@ -130,7 +140,7 @@ impl Programs {
 }
 
 fn link(
-    runtime: &mut Runtime,
+    runtime: &Runtime,
     spec: &NicSpec,
     kind: PluginKind,
     add_imports: impl FnOnce(&mut Linker<Sandbox>) -> wasmtime::Result<()>,
@@ -148,11 +158,12 @@ fn accepted<T>(started: Result<Result<T, String>>) -> Result<T> {
 pub struct Device {
     store: Confined,
     calls: device::Guest,
+    debugging: debugging::Guest,
 }
 
 /// Forwards exports of the device, each with the NIC's tables on loan.
 macro_rules! device_calls {
-    ($(fn $name:ident($($argument:ident: $kind:ty),*) -> $result:ty = $export:ident;)*) => {
+    ($(fn $name:ident($($argument:ident: $kind:ty),*) -> $result:ty = $interface:ident.$export:ident;)*) => {
         impl Device {$(
             pub fn $name(
                 &mut self,
@@ -160,7 +171,7 @@ macro_rules! device_calls {
                 $($argument: $kind),*
             ) -> Result<$result, PluginError> {
                 self.store
-                    .call_with(hardware, |store| self.calls.$export(store, $($argument),*))
+                    .call_with(hardware, |store| self.$interface.$export(store, $($argument),*))
                     .blame(PluginKind::Device)
             }
         )*}
@@ -168,13 +179,17 @@ macro_rules! device_calls {
 }
 
 device_calls! {
-    fn read(bar: u8, offset: u64, size: u8) -> u64 = call_read;
-    fn write(bar: u8, offset: u64, size: u8, value: u64) -> () = call_write;
-    fn fetch_requests(demands: &[device::Demand]) -> device::Requests = call_fetch_requests;
-    fn fetch_receives(demands: &[device::Demand]) -> device::Receives = call_fetch_receives;
-    fn execute(qp: u32, tag: u32) -> wit::Status = call_execute;
-    fn complete(completions: &[device::Completion]) -> () = call_complete;
-    fn notify(event: device::Event) -> () = call_notify;
+    fn read(bar: u8, offset: u64, size: u8) -> u64 = calls.call_read;
+    fn write(bar: u8, offset: u64, size: u8, value: u64) -> () = calls.call_write;
+    fn fetch_requests(demands: &[device::Demand]) -> device::Requests = calls.call_fetch_requests;
+    fn fetch_receives(demands: &[device::Demand]) -> device::Receives = calls.call_fetch_receives;
+    fn execute(qp: u32, tag: u32) -> wit::Status = calls.call_execute;
+    fn complete(completions: &[device::Completion]) -> () = calls.call_complete;
+    fn notify(event: device::Event) -> () = calls.call_notify;
+    fn add_fault(id: u32, keys: &[Parameter], at_once: bool) -> Result<debugging::Timing, String>
+        = debugging.call_add_fault;
+    fn remove_fault(id: u32) -> () = debugging.call_remove_fault;
+    fn objects() -> Vec<wit::diagnostics::Item> = debugging.call_objects;
 }
 
 pub struct Transport {
@@ -204,7 +219,7 @@ impl Transport {
 pub struct Checksum {
     store: Confined,
     calls: wit::icrc::Guest,
-    recipe: Option<Recipe>,
+    pub recipe: Option<Recipe>,
     pub verify: bool,
 }
 
@@ -226,7 +241,6 @@ impl Checksum {
 pub struct Congestion {
     store: Confined,
     calls: congestion::Guest,
-    interests: congestion::Interests,
 }
 
 impl Congestion {

@@ -60,7 +60,7 @@ impl SharedEngine {
     /// true, work remains, and the caller must come back without sleeping.
     pub fn take_turn(&self, ports: &mut [Port]) -> bool {
         let mut state = self.state.lock();
-        ports.iter_mut().for_each(|port| port.inject(&mut state.engine));
+        ports.iter_mut().for_each(|port| port.inject(&mut state.engine, self.now()));
         let next = self.run_rounds(&mut state.engine);
         ports.iter_mut().for_each(|port| port.collect(&mut state.engine));
         if next == AT_ONCE {

@@ -67,7 +67,7 @@ fn a_pipe_that_nobody_reads_costs_only_the_capture() {
         (0..100).for_each(|_| send(&a, &broadcast(0, 60)));
         (0..100).for_each(|_| assert_eq!(receive(&b), broadcast(0, 60)));
     }
-    server.await_log("the capture cannot keep up", 1);
+    server.await_log("the capture pipe cannot keep up", 1);
 }
 
 #[test]

@@ -41,7 +41,8 @@ fn a_changed_packet_is_dropped_and_counted_and_never_reaches_memory() {
     for ipv6 in [false, true] {
         let (packet, there) = one_write(&cable, ipv6);
         let errors_before = there.driver.receive_errors();
-        let covered = (packet.bth_start()..packet.0.len()).filter(|&at| at != packet.bth_start() + 4);
+        let covered =
+            (packet.bth_start()..packet.0.len()).filter(|&at| at != packet.bth_start() + 4);
         for offset in covered.clone() {
             let mut changed = packet.clone();
             changed.0[offset] ^= 0x10;

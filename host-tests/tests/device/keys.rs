@@ -81,7 +81,11 @@ fn a_key_of_another_protection_domain_is_refused_at_both_ends() {
         let Piece { address, length, .. } = end.region.piece(0, 8);
         let mut context = end.driver.key_context(address, 4096, 12);
         mkc::PD.set(&mut context, end.driver.allocate(mlx5_driver::opcode::ALLOC_PD));
-        Piece { key: end.driver.create_key(&context, &address.to_be_bytes()).unwrap(), address, length }
+        Piece {
+            key: end.driver.create_key(&context, &address.to_be_bytes()).unwrap(),
+            address,
+            length,
+        }
     };
     let (mut here, there) = Endpoint::pair(&a, &b, Link::default());
     let work = Work::write(here.region.piece(0, 8), foreign(&there));

@@ -1,14 +1,14 @@
 //! No congestion control: every queue pair sends as fast as the link takes its packets.
 
-use wasmnic_plugin::congestion::{Congestion, Event, Interests, Outcome};
+use wasmnic_plugin::congestion::{Congestion, Description, Event, Interests, Outcome};
 use wasmnic_plugin::types::{Boot, Instant};
 
 pub struct Unlimited;
 
 impl Congestion for Unlimited {
-    fn start(boot: &Boot) -> Result<(Self, Interests), String> {
+    fn start(boot: &Boot) -> Result<(Self, Description), String> {
         boot.refuse_parameters()?;
-        Ok((Self, Interests::empty()))
+        Ok((Self, Interests::empty().into()))
     }
 
     fn step(&mut self, _: Instant, _: &[Event]) -> Outcome {

@@ -1,11 +1,12 @@
-//! BAR 0: the init segment, then a page of doorbells for each UAR.
+//! BAR 0: the init segment, a page of doorbells for each UAR, and device memory.
 
 use wasmnic_plugin::device::Host;
+use wasmnic_plugin::device::diagnostics::Rule;
 
 use crate::layout::{cq_doorbell, eq_doorbell, initial_seg, wqe_ctrl_seg};
-use crate::nic::Nic;
 use crate::number::{Cqn, Eqn, Number, Qpn, Uar};
 use crate::queue::cq::Arm;
+use crate::rdma::device_memory;
 use crate::{Mlx5, command};
 
 pub const PAGE_SIZE: u64 = 4096;
@@ -15,6 +16,9 @@ const COMMAND_INTERFACE_REVISION: u16 = 5;
 const HEARTBEAT: u64 = 1_000_000;
 /// `wait_vital` takes all zeros and all ones for a dead device.
 const HEARTBEAT_VALUES: u64 = (1 << initial_seg::HEALTH_COUNTER.width()) - 2;
+
+/// Makes the driver's health poll start a recovery.
+const INTERFACE_DISABLED: u8 = 1;
 
 const QUEUE_ADDRESS_HIGH: usize = initial_seg::CMDQ_PHY_ADDR.byte_offset();
 const QUEUE_ADDRESS_LOW: usize = QUEUE_ADDRESS_HIGH + 4;
@@ -36,16 +40,20 @@ pub struct Doorbells {
 }
 
 pub fn read(device: &Mlx5, host: &mut dyn Host, offset: u64, size: usize) -> u64 {
-    let segment = init_segment(device, host);
-    let rest = usize::try_from(offset).ok().and_then(|offset| segment.get(offset..));
+    let bytes = if offset < initial_seg::SIZE as u64 {
+        Some(init_segment(device, host)[offset as usize..].to_vec())
+    } else {
+        let address = device.nic.device_memory.bus_address(offset, size as u64);
+        address.and_then(|address| host.read(address, size as u32))
+    };
     let mut value = [0; 8];
-    for (to, from) in value.iter_mut().zip(rest.unwrap_or_default()).take(size) {
+    for (to, from) in value.iter_mut().zip(&bytes.unwrap_or_default()).take(size) {
         *to = *from;
     }
     u64::from_le_bytes(value)
 }
 
-/// The health buffer and the `initializing` bit stay zero: healthy, and ready.
+/// The health buffer and the `initializing` bit stay zero.
 fn init_segment(device: &Mlx5, host: &mut dyn Host) -> [u8; initial_seg::SIZE] {
     use initial_seg::*;
     let mut segment = [0; SIZE];
@@ -56,6 +64,7 @@ fn init_segment(device: &Mlx5, host: &mut dyn Host) -> [u8; initial_seg::SIZE] {
     FW_REV_SUBMINOR.set(&mut segment, subminor);
     CMD_INTERFACE_REV.set(&mut segment, COMMAND_INTERFACE_REVISION);
     CMDQ_PHY_ADDR.set(&mut segment, device.commands.page);
+    NIC_INTERFACE.set(&mut segment, if device.has_crashed { INTERFACE_DISABLED } else { 0 });
     LOG_CMDQ_SIZE.set(&mut segment, command::LOG_SLOTS);
     LOG_CMDQ_STRIDE.set(&mut segment, command::LOG_SLOT_SIZE);
     INTERNAL_TIMER.set(&mut segment, now);
@@ -66,9 +75,13 @@ fn init_segment(device: &Mlx5, host: &mut dyn Host) -> [u8; initial_seg::SIZE] {
 pub fn write(device: &mut Mlx5, host: &mut dyn Host, offset: u64, bytes: &[u8]) {
     match (offset / PAGE_SIZE) as u32 {
         0 => write_init_segment(device, host, offset as usize, bytes),
-        page @ Uar::FIRST.. => {
-            write_uar(&mut device.nic, host, Uar(page), offset % PAGE_SIZE, bytes);
+        // The driver has yet to notice a reset or a crash.
+        _ if device.commands.page == 0 => {}
+        _ if offset >= device_memory::START => {
+            let address = device.nic.device_memory.bus_address(offset, bytes.len() as u64);
+            address.inspect(|&address| _ = host.write(address, bytes));
         }
+        page @ Uar::FIRST.. => write_uar(device, host, Uar(page), offset % PAGE_SIZE, bytes),
         _ => {}
     }
 }
@@ -84,17 +97,22 @@ fn write_init_segment(device: &mut Mlx5, host: &mut dyn Host, offset: usize, byt
     segment[offset..offset + 4].copy_from_slice(bytes);
     if offset == COMMAND_DOORBELL {
         let slots = initial_seg::COMMAND_DOORBELL_VECTOR.get(&segment);
-        device.commands.ring(&mut device.nic, host, slots);
+        if device.commands.page != 0 {
+            device.commands.ring(&mut device.nic, host, &device.faults, slots);
+        }
     } else {
+        device.has_crashed = false;
         // A driver is starting. After kexec, the one before it has torn nothing down.
         device.commands = command::CommandQueue::at(initial_seg::CMDQ_PHY_ADDR.get(&segment));
         device.nic.discard(host);
     }
 }
 
-fn write_uar(nic: &mut Nic, host: &mut dyn Host, uar: Uar, offset: u64, bytes: &[u8]) {
+fn write_uar(device: &mut Mlx5, host: &mut dyn Host, uar: Uar, offset: u64, bytes: &[u8]) {
+    let Mlx5 { nic, blueflame, .. } = device;
     let Ok(doorbells) = nic.uars.get_mut(uar) else {
-        return log::debug!("a doorbell rang in {uar}, which is not allocated");
+        let message = format!("a doorbell rang in {uar}, which is not allocated");
+        return host.report(Rule::UnknownObject, &message);
     };
     let (offset, doorbell) = match (offset, bytes) {
         (EQ_ARM | EQ_UPDATE, [_, _, _, _]) => {
@@ -113,11 +131,21 @@ fn write_uar(nic: &mut Nic, host: &mut dyn Host, uar: Uar, offset: u64, bytes: &
         (_, &[a, b, c, d, e, f, g, h]) => (offset, [a, b, c, d, e, f, g, h]),
         _ => return,
     };
+    let in_bar = u64::from(uar.0) * PAGE_SIZE + offset;
     if offset >= SEND_REGISTERS && offset.is_multiple_of(SEND_DOORBELL_STRIDE) {
         let qpn = Qpn(wqe_ctrl_seg::QPN.get(&doorbell));
-        if nic.qps.get(qpn).is_ok() {
+        if nic.qps.get(qpn).is_err() {
+            host.report(
+                Rule::UnknownObject,
+                &format!("a doorbell rang for {qpn}, which does not exist"),
+            );
+        } else if nic.config.blueflame {
+            blueflame.begin(nic, host, in_bar, doorbell);
+        } else {
             host.ring(qpn.0);
         }
+    } else if offset >= SEND_REGISTERS {
+        blueflame.go_on(nic, host, in_bar, doorbell);
     } else if offset == CQ_ARM {
         let arm = Arm {
             consumer: cq_doorbell::CONSUMER_INDEX.get(&doorbell),

@@ -5,17 +5,21 @@ use wasmnic_spec::roce;
 
 use crate::bar;
 use crate::command::Command;
+use crate::config::{Config, Feature};
 use crate::error::{Refusal::*, Result, bail, ensure};
 use crate::layout::*;
 use crate::limits::*;
 use crate::nic::Nic;
-use crate::port::gid;
+use crate::port::{congestion, gid};
+use crate::rdma::device_memory;
 
 const GENERAL: u16 = 0;
 const ETHERNET: u16 = 1;
+const ODP: u16 = 2;
 const ATOMIC: u16 = 3;
 const ROCE: u16 = 4;
 const FLOW_TABLE: u16 = 7;
+const DEVICE_MEMORY: u16 = 0xf;
 const GENERAL_2: u16 = 0x20;
 
 /// The modifier's low bit chooses between current and maximum values, which are the same here.
@@ -23,19 +27,24 @@ fn page_type(command: &Command) -> u16 {
     command.op_mod() >> 1
 }
 
-pub fn query(_: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result {
-    let page_type = page_type(command);
+pub fn query(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
+    let (config, page_type) = (&nic.config, page_type(command));
     let page = query_hca_cap_out::CAPABILITY.of_mut(&mut command.output);
     match page_type {
         GENERAL => {
-            core(page);
-            rdma(page);
-            netdev(page);
+            core(page, config);
+            rdma(page, config);
+            connectx(page, config);
+            netdev(page, config);
             counters(page);
+            cmd_hca_cap::CC_MODIFY_ALLOWED.set(page, congestion::is_tunable(host));
         }
-        GENERAL_2 => large_pages(page),
+        GENERAL_2 if config.has(Feature::HugeKeyPages) => large_pages(page),
+        GENERAL_2 => {}
+        ODP if config.has(Feature::Odp) => paging(page, config),
+        DEVICE_MEMORY if config.has(Feature::DeviceMemory) => own_memory(page),
         ETHERNET => offloads(page),
-        ATOMIC => atomics(page),
+        ATOMIC if config.has(Feature::Atomics) => atomics(page),
         ROCE => rocev2(page),
         FLOW_TABLE => flow_tables(page),
         other => bail!(BadParameter, "there are no capabilities of type {other:#x}"),
@@ -44,14 +53,19 @@ pub fn query(_: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result {
 }
 
 /// Drivers send back what they read, with their page size and a few lowered limits.
-pub fn set(_: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result {
+pub fn set(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result {
     let page = set_hca_cap_in::CAPABILITY.of(&command.input);
     match page_type(command) {
         GENERAL => {
             let large_uars = cmd_hca_cap::LOG_UAR_PAGE_SZ.get(page) != 0;
             ensure!(!large_uars, BadParameter, "the guest's pages are larger than 4 KiB");
-            ensure!(cmd_hca_cap::LOG_MAX_QP.get(page) <= LOG_QPS, LimitExceeded, "too many QPs");
+            ensure!(
+                cmd_hca_cap::LOG_MAX_QP.get(page) <= nic.config.log_qps,
+                LimitExceeded,
+                "too many QPs"
+            );
         }
+        ODP => ensure!(odp_cap::MEM_PAGE_FAULT.get(page), BadParameter, "faults name memory"),
         ATOMIC => {
             let mode = atomic_caps::ATOMIC_REQ_8B_ENDIANNESS_MODE.get(page);
             ensure!(mode == HOST_ENDIAN, BadParameter, "atomics cannot be big-endian");
@@ -68,7 +82,7 @@ macro_rules! promise {
     };
 }
 
-fn core(page: &mut [u8]) {
+fn core(page: &mut [u8], config: &Config) {
     const PORT_TYPE_ETHERNET: u8 = 1;
     promise!(
         page,
@@ -78,27 +92,29 @@ fn core(page: &mut [u8]) {
             NUM_PORTS: 1,
             PORT_TYPE: PORT_TYPE_ETHERNET,
             LOG_PG_SZ: bar::PAGE_SIZE.ilog2() as u8,
+            MCAM_REG: config.is_physical,
+            BF: config.blueflame,
             LOG_BF_REG_SIZE: bar::LOG_SEND_REGISTER_SIZE,
             // The clock counts nanoseconds.
             DEVICE_FREQUENCY_MHZ: 1_000,
             DEVICE_FREQUENCY_KHZ: 1_000_000,
             LOG_MAX_EQ: LOG_EQS,
             LOG_MAX_EQ_SZ: LOG_CQ_SIZE,
-            LOG_MAX_CQ: LOG_CQS,
+            LOG_MAX_CQ: config.log_cqs,
             LOG_MAX_CQ_SZ: LOG_CQ_SIZE,
             CQE_VERSION: 1,
             CQ_OI: true,
-            CQ_RESIZE: true,
+            CQ_RESIZE: config.has(Feature::CqResize),
             CQ_MODERATION: true,
-            LOG_MAX_PD: LOG_PDS,
-            LOG_MAX_MKEY: LOG_KEYS,
+            LOG_MAX_PD: config.log_pds,
+            LOG_MAX_MKEY: config.log_keys,
             MAX_WQE_SZ_SQ: SEND_WQE_SIZE,
             MAX_WQE_SZ_RQ: RECEIVE_WQE_SIZE,
         }
     );
 }
 
-fn rdma(page: &mut [u8]) {
+fn rdma(page: &mut [u8], config: &Config) {
     /// A UMR ends before the next WQE starts, with or without a fence.
     const NO_FENCE_NEEDED: u8 = 2;
     promise!(
@@ -106,15 +122,15 @@ fn rdma(page: &mut [u8]) {
         cmd_hca_cap {
             ROCE: true,
             RC: true,
-            UC: true,
+            UC: config.has(Feature::Uc),
             UD: true,
-            XRC: true,
-            ATOMIC: true,
-            LOG_MAX_QP: LOG_QPS,
+            XRC: config.has(Feature::Xrc),
+            ATOMIC: config.has(Feature::Atomics),
+            LOG_MAX_QP: config.log_qps,
             LOG_MAX_QP_SZ: LOG_WORK_QUEUE_SIZE,
             LOG_MAX_MSG: LOG_MESSAGE_SIZE,
-            LOG_MAX_RA_REQ_QP: LOG_READ_DEPTH,
-            LOG_MAX_RA_RES_QP: LOG_READ_DEPTH,
+            LOG_MAX_RA_REQ_QP: config.log_read_depth,
+            LOG_MAX_RA_RES_QP: config.log_read_depth,
             // 4.096 us << 16 is 268 ms. The connection manager adds it to its timeouts.
             LOCAL_CA_ACK_DELAY: 16,
             LOG_MAX_SRQ: LOG_RECEIVE_QUEUES,
@@ -124,7 +140,8 @@ fn rdma(page: &mut [u8]) {
             LOG_MAX_MCG: LOG_MULTICAST_GROUPS,
             MAX_QP_MCG: GROUP_MEMBERS,
             // Indirect keys, and with them memory windows.
-            IMAICL: true,
+            IMAICL: config.has(Feature::IndirectKeys),
+            MAX_INDIRECTION: KEY_DEPTH,
             LOG_MAX_KLM_LIST_SIZE: LOG_KEY_LIST_SIZE,
             LOG_MAX_MRW_SZ: 64,
             UMR_EXTENDED_TRANSLATION_OFFSET: true,
@@ -133,14 +150,74 @@ fn rdma(page: &mut [u8]) {
     );
 }
 
-fn netdev(page: &mut [u8]) {
+/// What goes beyond ordinary verbs.
+fn connectx(page: &mut [u8], config: &Config) {
+    let devx = |limit| if config.has(Feature::Devx) { limit } else { 0 };
+    promise!(
+        page,
+        cmd_hca_cap {
+            PG: config.has(Feature::Odp),
+            // Implicit on-demand paging needs both.
+            FIXED_BUFFER_SIZE: true,
+            NULL_MKEY: true,
+            DCT: config.has(Feature::Dc),
+            MAX_WQE_SZ_SQ_DC: SEND_WQE_SIZE,
+            LOG_MAX_RA_REQ_DC: config.log_read_depth,
+            LOG_MAX_RA_RES_DC: config.log_read_depth,
+            DEVICE_MEMORY: config.has(Feature::DeviceMemory),
+            LOG_MAX_UCTX: devx(LOG_USER_CONTEXTS),
+            LOG_MAX_UMEM: devx(LOG_UMEMS),
+        }
+    );
+}
+
+fn paging(page: &mut [u8], config: &Config) {
+    odp_cap::MEM_PAGE_FAULT.set(page, true);
+    let scheme = odp_cap::MEMORY_PAGE_FAULT_SCHEME_CAP.of_mut(page);
+    odp_scheme_cap::PAGE_PREFETCH.set(scheme, true);
+    // A datagram cannot be asked to come again.
+    odp_per_transport_service_cap::SEND.set(odp_scheme_cap::UD_ODP_CAPS.of_mut(scheme), true);
+    let reliable = &mut [0; odp_per_transport_service_cap::SIZE];
+    promise!(
+        reliable,
+        odp_per_transport_service_cap {
+            SEND: true,
+            RECEIVE: true,
+            WRITE: true,
+            READ: true,
+            ATOMIC: config.has(Feature::Atomics),
+            SRQ_RECEIVE: true,
+        }
+    );
+    *odp_scheme_cap::RC_ODP_CAPS.of_mut(scheme) = *reliable;
+    *odp_scheme_cap::XRC_ODP_CAPS.of_mut(scheme) = *reliable;
+    *odp_scheme_cap::DC_ODP_CAPS.of_mut(scheme) = *reliable;
+}
+
+fn own_memory(page: &mut [u8]) {
+    const LOG_GRAIN: u8 = 6;
+    promise!(
+        page,
+        device_mem_cap {
+            MEMIC: true,
+            LOG_MIN_MEMIC_ALLOC_SIZE: LOG_GRAIN,
+            // The driver gives each allocation pages of its own.
+            LOG_MAX_MEMIC_ADDR_ALIGNMENT: bar::PAGE_SIZE.ilog2() as u8 - LOG_GRAIN,
+            MEMIC_BAR_START_ADDR: device_memory::START,
+            MEMIC_BAR_SIZE: device_memory::SIZE,
+            MAX_MEMIC_SIZE: device_memory::SIZE,
+        }
+    );
+}
+
+fn netdev(page: &mut [u8], config: &Config) {
     promise!(
         page,
         cmd_hca_cap {
             ETH_NET_OFFLOADS: true,
             NIC_FLOW_TABLE: true,
             LOG_MAX_TRANSPORT_DOMAIN: LOG_DOMAINS,
-            LOG_MAX_SQ: LOG_QPS,
+            LOG_MAX_SQ: config.log_qps,
             LOG_MAX_RQ: LOG_RECEIVE_QUEUES,
             LOG_MAX_WQ_SZ: LOG_WORK_QUEUE_SIZE,
             LOG_MAX_TIS: LOG_DOMAINS,
@@ -164,6 +241,7 @@ fn counters(page: &mut [u8]) {
             VPORT_COUNTERS: true,
             NIC_RECEIVE_STEERING_DISCARD: true,
             QKV: true,
+            CC_QUERY_ALLOWED: true,
             MAX_QP_CNT: COUNTER_SETS,
             OUT_OF_SEQ_CNT: true,
             RETRANSMISSION_Q_COUNTERS: true,
@@ -177,7 +255,14 @@ fn counters(page: &mut [u8]) {
 }
 
 fn large_pages(page: &mut [u8]) {
-    promise!(page, cmd_hca_cap_2 { UMR_LOG_ENTITY_SIZE_5: true, MAX_MKEY_LOG_ENTITY_SIZE_MTT: 63 });
+    promise!(
+        page,
+        cmd_hca_cap_2 {
+            UMR_LOG_ENTITY_SIZE_5: true,
+            MAX_MKEY_LOG_ENTITY_SIZE_MTT: 63,
+            MAX_MKEY_LOG_ENTITY_SIZE_FIXED_BUFFER: 63
+        }
+    );
 }
 
 fn offloads(page: &mut [u8]) {
@@ -205,6 +290,7 @@ fn atomics(page: &mut [u8]) {
         atomic_caps {
             ATOMIC_OPERATIONS: COMPARE_SWAP_AND_FETCH_ADD,
             ATOMIC_SIZE_QP: 8,
+            ATOMIC_SIZE_DC: 8,
             ATOMIC_REQ_8B_ENDIANNESS_MODE: HOST_ENDIAN,
             SUPPORTED_ATOMIC_REQ_8B_ENDIANNESS_MODE_1: true,
         }

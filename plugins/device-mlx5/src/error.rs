@@ -1,5 +1,6 @@
 //! Refusals: the status that the guest sees, with the cause that the host logs.
 
+use wasmnic_plugin::device::diagnostics::Rule;
 use wasmnic_plugin::types::Status;
 
 /// The status of a command that failed.
@@ -17,10 +18,24 @@ pub enum Refusal {
     BadOutputLength = 0x51,
 }
 
+impl Refusal {
+    /// The checker's rule that a driver has broken if it gets this status.
+    pub fn rule(self) -> Option<Rule> {
+        match self {
+            Self::BadResource => Some(Rule::UnknownObject),
+            Self::Busy => Some(Rule::ObjectInUse),
+            Self::BadResourceState | Self::BadQpState => Some(Rule::IllegalState),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Debug)]
 pub struct Error<S = Refusal> {
     pub status: S,
     pub cause: String,
+    /// The driver could not have known, so the checker says nothing.
+    pub is_excused: bool,
 }
 
 pub type Result<T = (), S = Refusal> = std::result::Result<T, Error<S>>;
@@ -30,13 +45,13 @@ pub type WorkResult<T = ()> = Result<T, Status>;
 
 impl<S> Error<S> {
     pub fn with_status<T>(self, status: T) -> Error<T> {
-        Error { status, cause: self.cause }
+        Error { status, cause: self.cause, is_excused: self.is_excused }
     }
 }
 
 macro_rules! error {
     ($status:expr, $($cause:tt)+) => {
-        $crate::error::Error { status: $status, cause: format!($($cause)+) }
+        $crate::error::Error { status: $status, cause: format!($($cause)+), is_excused: false }
     };
 }
 

@@ -1,6 +1,7 @@
 //! Starting and stopping the function, and the objects that are no more than a number.
 
 use wasmnic_plugin::device::Host;
+use wasmnic_plugin::device::diagnostics::Rule;
 
 use crate::bar::Doorbells;
 use crate::command::Command;
@@ -21,6 +22,15 @@ pub fn acknowledge(_: &mut Nic, _: &mut dyn Host, _: &mut Command) -> Result {
 pub use acknowledge as query_pages;
 
 pub fn tear_down(nic: &mut Nic, host: &mut dyn Host, _: &mut Command) -> Result {
+    let counts = nic.tables().map(|table| (table.kind(), table.numbers_and_owners().len()));
+    let left = counts.iter().filter(|(_, count)| *count > 0);
+    let left = Vec::from_iter(left.map(|(kind, count)| format!("{count} {kind}"))).join(", ");
+    if !left.is_empty() {
+        host.report(
+            Rule::LeakedObjects,
+            &format!("the driver stops the function and leaves {left}"),
+        );
+    }
     nic.discard(host);
     Ok(())
 }

@@ -11,6 +11,8 @@
 //! - **Data.** `queue` holds the rings. An RDMA write passes through `queue::send`, which
 //!   decodes its WQE, then through the emulator, which moves the bytes, then through
 //!   `queue::completion`, `queue::cq` and `queue::eq`, which report it.
+//! - **Testing drivers.** `fault` makes the device fail on request, and refusals that show a
+//!   driver's mistake go to the emulator's checker.
 //! - The crate `mlx5-layout` says where each field lies, and [`limits`] how much of everything there is.
 //!
 //! The guest is untrusted. A bad command is refused with a status, a bad WQE completes with an
@@ -18,19 +20,22 @@
 //!
 //! # Not implemented
 //!
-//! No capability advertises these, and their commands are refused: DEVX, on-demand paging, DC,
-//! device memory, BlueFlame, tag matching, signature and crypto offloads, path migration, the SQD
+//! No capability advertises these, and their commands are refused: software steering, DC streams,
+//! tag matching, signature and crypto offloads, path migration, the SQD
 //! state, striding and compressed receives, LRO, tunnel offloads, transmit steering, pause frames,
 //! the eswitch, and guests whose pages are larger than 4 KiB.
 
 #![forbid(unsafe_code)]
 
 mod bar;
+mod blueflame;
 mod capabilities;
 mod command;
 mod config;
+mod devx;
 mod error;
 mod ethernet;
+mod fault;
 mod function;
 pub mod limits;
 mod nic;
@@ -41,26 +46,72 @@ mod rdma;
 mod table;
 
 use mlx5_layout as layout;
+use wasmnic_plugin::device::diagnostics::{Field, Item};
 use wasmnic_plugin::device::{
-    Completion, Demand, Device, Event, Host, PciFunction, Receives, Requests,
+    Completion, Demand, Device, Event, Host, PciFunction, Receives, Requests, Timing,
 };
-use wasmnic_plugin::types::{self, Boot, Status};
+use wasmnic_plugin::types::{self, Boot, Instant, Parameter, Status};
 
+use crate::blueflame::BlueFlame;
 use crate::command::CommandQueue;
 pub use crate::command::commands;
 use crate::config::Config;
+use crate::fault::Faults;
 use crate::nic::Nic;
-use crate::number::Qpn;
+use crate::number::{Cqn, KeyIndex, Number, Qpn};
 
 pub struct Mlx5 {
     commands: CommandQueue,
     nic: Nic,
+    blueflame: BlueFlame,
+    faults: Faults,
+    /// Until the driver starts again.
+    has_crashed: bool,
+    timer: Option<Instant>,
+}
+
+impl Mlx5 {
+    /// Ends each call: one interrupt covers all its events, and one timer all that waits.
+    fn settle(&mut self, host: &mut impl Host) {
+        while let Some(vector) = self.nic.eqs.next_interrupt() {
+            if !self.faults.loses_interrupt(&mut self.nic, host, vector) {
+                host.interrupt(vector);
+            }
+        }
+        let crash = self.faults.crash_due.then_some(0);
+        let waits =
+            [self.nic.cqs.deadline(), self.commands.deadline(), self.blueflame.deadline(), crash];
+        if let Some(deadline) = waits.into_iter().flatten().min()
+            && self.timer.is_none_or(|timer| deadline < timer)
+        {
+            self.timer = Some(deadline);
+            host.wake_at(deadline);
+        }
+    }
+
+    fn wake(&mut self, host: &mut impl Host) {
+        if self.faults.crash_due {
+            fault::crash();
+        }
+        let (nic, now) = (&mut self.nic, host.now());
+        self.timer = None;
+        nic.cqs.end_moderation(host, &mut nic.eqs);
+        self.commands.run_delayed(nic, host);
+        if self.blueflame.deadline().is_some_and(|deadline| deadline <= now) {
+            self.blueflame.end(nic, host);
+        }
+    }
 }
 
 impl Device for Mlx5 {
     fn start(_: &mut impl Host, boot: &Boot) -> Result<(Self, PciFunction), String> {
-        let device = Self { commands: CommandQueue::default(), nic: Nic::new(Config::new(boot)?) };
-        Ok((device, config::pci_function()))
+        let config = Config::new(boot)?;
+        let (commands, blueflame, faults, timer) = Default::default();
+        let (nic, has_crashed) = (Nic::new(config), boot.after_crash);
+        Ok((
+            Self { commands, nic, blueflame, faults, has_crashed, timer },
+            config::pci_function(&config),
+        ))
     }
 
     fn read(&mut self, host: &mut impl Host, _bar: u8, offset: u64, size: u8) -> u64 {
@@ -70,19 +121,20 @@ impl Device for Mlx5 {
     fn write(&mut self, host: &mut impl Host, _bar: u8, offset: u64, size: u8, value: u64) {
         if let Some(bytes) = value.to_le_bytes().get(..size.into()) {
             bar::write(self, host, offset, bytes);
-            self.nic.eqs.interrupt(host);
+            self.settle(host);
         }
     }
 
     fn fetch_requests(&mut self, host: &mut impl Host, demands: &[Demand]) -> Requests {
-        let requests = queue::send::fetch(&mut self.nic, host, demands);
-        self.nic.eqs.interrupt(host);
+        let mut requests = queue::send::fetch(&mut self.nic, host, demands);
+        self.faults.on_requests(&mut self.nic, host, &mut requests);
+        self.settle(host);
         requests
     }
 
     fn fetch_receives(&mut self, host: &mut impl Host, demands: &[Demand]) -> Receives {
         let receives = queue::receive::fetch(&mut self.nic, host, demands);
-        self.nic.eqs.interrupt(host);
+        self.settle(host);
         receives
     }
 
@@ -92,18 +144,52 @@ impl Device for Mlx5 {
 
     fn complete(&mut self, host: &mut impl Host, completions: &[Completion]) {
         queue::completion::report(&mut self.nic, host, completions);
-        self.nic.eqs.interrupt(host);
+        self.settle(host);
     }
 
     fn notify(&mut self, host: &mut impl Host, event: Event) {
         let nic = &mut self.nic;
         match event {
-            Event::Timer => nic.cqs.end_moderation(host, &mut nic.eqs),
+            Event::Timer => self.wake(host),
             Event::Link(_) => port::announce_link(nic, host),
             Event::Alarm((qp, alarm)) => rdma::qp::raise(nic, host, Qpn(qp), alarm),
             Event::Progress((qp, progress)) => self.commands.resume(nic, host, Qpn(qp), progress),
+            Event::PageFault(fault) => rdma::paging::report(nic, host, fault),
         }
-        nic.eqs.interrupt(host);
+        self.settle(host);
+    }
+
+    fn add_fault(
+        &mut self,
+        host: &mut impl Host,
+        fault: u32,
+        keys: &[Parameter],
+        at_once: bool,
+    ) -> Result<Timing, String> {
+        self.faults.add(&mut self.nic, host, fault, keys, at_once).inspect(|_| self.settle(host))
+    }
+
+    fn remove_fault(&mut self, fault: u32) {
+        self.faults.remove(fault);
+    }
+
+    fn objects(&mut self, _: &mut impl Host) -> Vec<Item> {
+        let mut items = Vec::new();
+        for (kind, objects) in self.nic.tables().map(|it| (it.kind(), it.numbers_and_owners())) {
+            for (number, owner) in
+                objects.into_iter().filter(|_| ![Qpn::KIND, KeyIndex::KIND].contains(&kind))
+            {
+                let mut fields =
+                    vec![Field::number("number", number), Field::number("uid", owner.0)];
+                if kind == Cqn::KIND {
+                    fields.extend(
+                        self.nic.cqs.table.get(Cqn(number)).map_or(vec![], |cq| cq.describe()),
+                    );
+                }
+                items.push(Item { name: kind.to_lowercase().replace(' ', "-"), fields });
+            }
+        }
+        items
     }
 }
 

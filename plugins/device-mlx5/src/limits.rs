@@ -23,7 +23,7 @@ pub const COUNTER_SETS: u16 = 255;
 pub const LOG_WORK_QUEUE_SIZE: u8 = 15;
 /// Entries of a CQ or EQ, whose counters have 24 bits.
 pub const LOG_CQ_SIZE: u8 = 22;
-/// Pages of all rings together: 8 GiB of small ones.
+/// Pages of all rings and umems together: 8 GiB of small ones.
 pub const RING_PAGES: usize = 1 << 21;
 /// Events that wait for room in a full EQ.
 pub const EQ_BACKLOG: usize = 1 << 14;
@@ -53,7 +53,14 @@ pub const LOG_FLOW_DESTINATIONS: u8 = 6;
 pub const FLOW_COUNTERS: u16 = u16::MAX;
 pub const LOG_FLOW_COUNTERS_PER_QUERY: u8 = 10;
 
-/// Pages of BAR 0. All but the first few are UARs, and each open verbs context takes one.
+pub const LOG_USER_CONTEXTS: u8 = 12;
+pub const LOG_UMEMS: u8 = 17;
+/// How deep the emulator lets indirect keys nest.
+pub const KEY_DEPTH: u8 = 4;
+/// The last pages of BAR 0.
+pub const DEVICE_MEMORY_PAGES: u32 = 64;
+
+/// Pages of BAR 0. Nearly all are UARs, and each open verbs context takes one.
 pub const BAR_PAGES: u32 = 4096;
 /// In bytes: room for a million page addresses.
 pub const COMMAND_INPUT: usize = (8 << 20) + 4096;

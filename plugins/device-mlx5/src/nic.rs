@@ -4,6 +4,7 @@ use wasmnic_plugin::device::Host;
 
 use crate::bar::Doorbells;
 use crate::config::Config;
+use crate::devx::Umem;
 use crate::ethernet::flow::Flows;
 use crate::ethernet::rss::{Rqt, Tir};
 use crate::number::*;
@@ -13,10 +14,11 @@ use crate::queue::cq::Cqs;
 use crate::queue::eq::Eqs;
 use crate::queue::receive::ReceiveQueue;
 use crate::queue::ring::PageQuota;
+use crate::rdma::device_memory::DeviceMemory;
 use crate::rdma::key::Key;
 use crate::rdma::multicast::Groups;
 use crate::rdma::qp::Qp;
-use crate::table::Table;
+use crate::table::{AnyTable, Table};
 
 pub struct Nic {
     pub config: Config,
@@ -38,6 +40,9 @@ pub struct Nic {
     pub flows: Flows,
     pub flow_counters: Table<FlowCounterId, ()>,
     pub counter_sets: Table<CounterSetId, ErrorCounts>,
+    pub user_contexts: Table<Uid, ()>,
+    pub umems: Table<UmemId, Umem>,
+    pub device_memory: DeviceMemory,
 }
 
 impl Nic {
@@ -48,12 +53,12 @@ impl Nic {
             ring_pages: PageQuota::default(),
             uars: Table::default(),
             eqs: Eqs::default(),
-            cqs: Cqs::default(),
-            qps: Table::default(),
+            cqs: Cqs::new(1 << config.log_cqs),
+            qps: Table::limited(1 << config.log_qps),
             receive_queues: Table::default(),
-            keys: Table::default(),
-            pds: Table::default(),
-            xrcds: Table::default(),
+            keys: Table::limited(1 << config.log_keys),
+            pds: Table::limited(1 << config.log_pds),
+            xrcds: Table::public(),
             multicast: Groups::default(),
             transport_domains: Table::default(),
             tises: Table::default(),
@@ -62,7 +67,33 @@ impl Nic {
             flows: Flows::default(),
             flow_counters: Table::default(),
             counter_sets: Table::default(),
+            user_contexts: Table::default(),
+            umems: Table::default(),
+            device_memory: DeviceMemory::default(),
         }
+    }
+
+    pub fn tables(&mut self) -> [&mut dyn AnyTable; 18] {
+        [
+            &mut self.uars,
+            &mut self.eqs.table,
+            &mut self.cqs.table,
+            &mut self.qps,
+            &mut self.receive_queues,
+            &mut self.keys,
+            &mut self.pds,
+            &mut self.xrcds,
+            &mut self.transport_domains,
+            &mut self.tises,
+            &mut self.tirs,
+            &mut self.rqts,
+            &mut self.flows.tables,
+            &mut self.flows.groups,
+            &mut self.flow_counters,
+            &mut self.counter_sets,
+            &mut self.user_contexts,
+            &mut self.umems,
+        ]
     }
 
     /// Drops whatever the driver left behind, here and in the emulator, and so ends all DMA.

@@ -45,15 +45,15 @@ macro_rules! numbers {
 // Type: name, first number, count. Drivers take 0 to mean none.
 numbers! {
     /// A page of doorbells. The init segment lies in the pages below.
-    Uar: "UAR", 4, BAR_PAGES - 4;
+    Uar: "UAR", 4, BAR_PAGES - 4 - DEVICE_MEMORY_PAGES;
     Eqn: "EQ", 1, 1 << LOG_EQS;
     Cqn: "CQ", 1, 1 << LOG_CQS;
     /// A queue pair or an Ethernet send queue. InfiniBand reserves 0 and 1.
     Qpn: "QP", 0x10, 1 << LOG_QPS;
     /// Any receive ring. Linux may name a raw packet QP after its RQ, so these lie above the QPs.
     Rqn: "receive queue", 0x10_0000, (1 << LOG_QPS) + (2 << LOG_RECEIVE_QUEUES);
-    /// A key without its low byte. Index 1 would make 0x100, the key that ends a scatter list.
-    KeyIndex: "key index", 2, 1 << LOG_KEYS;
+    /// A key without its low byte. The first few would make keys that have special meanings.
+    KeyIndex: "key index", 8, 1 << LOG_KEYS;
     Pd: "PD", 1, 1 << LOG_PDS;
     Xrcd: "XRC domain", 1, 1 << LOG_DOMAINS;
     TransportDomain: "transport domain", 1, 1 << LOG_DOMAINS;
@@ -64,6 +64,19 @@ numbers! {
     FlowGroupId: "flow group", 1, 1 << LOG_FLOW_GROUPS;
     FlowCounterId: "flow counter", 1, FLOW_COUNTERS as u32;
     CounterSetId: "counter set", 1, COUNTER_SETS as u32;
+    /// A DEVX user context.
+    Uid: "user context", 1, 1 << LOG_USER_CONTEXTS;
+    UmemId: "umem", 1, 1 << LOG_UMEMS;
+}
+
+impl Uid {
+    pub const KERNEL: Self = Self(0);
+    /// Owns what the kernel makes for every context to use.
+    pub const SHARED: Self = Self(0xffff);
+
+    pub fn is_user(self) -> bool {
+        self != Self::KERNEL && self != Self::SHARED
+    }
 }
 
 impl KeyIndex {

@@ -1,13 +1,20 @@
 //! Congestion control plugins. `wit/congestion.wit` says what each call means.
 
 pub use crate::bindings::congestion::exports::wasmnic::plugin::congestion::{
-    Acknowledged, Action, Allowance, Event, Feedback, Interests, Opened, Outcome, Sent,
+    Acknowledged, Action, Allowance, Description, Event, Feedback, Interests, Knob, Opened,
+    Outcome, Sent, Tuned,
 };
 use crate::types::{Boot, Instant};
 
 pub trait Congestion: Sized {
-    fn start(boot: &Boot) -> Result<(Self, Interests), String>;
+    fn start(boot: &Boot) -> Result<(Self, Description), String>;
     fn step(&mut self, now: Instant, events: &[Event]) -> Outcome;
+}
+
+impl From<Interests> for Description {
+    fn from(interests: Interests) -> Self {
+        Self { interests, window_limit: false, knobs: Vec::new() }
+    }
 }
 
 /// Makes a component of a type that implements [`Congestion`].
@@ -23,7 +30,7 @@ macro_rules! export_congestion {
             struct Component;
 
             impl wit::Guest for Component {
-                fn start(boot: types::Boot) -> ::std::result::Result<wit::Interests, String> {
+                fn start(boot: types::Boot) -> ::std::result::Result<wit::Description, String> {
                     PLUGIN.start(&boot, Congestion::start)
                 }
 

@@ -1,14 +1,16 @@
 //! Device plugins. `wit/device.wit` says what each call means.
 
+pub use crate::bindings::device::exports::wasmnic::plugin::debugging::Timing;
 pub use crate::bindings::device::exports::wasmnic::plugin::device::{
     Bar, Completion, Demand, Destination, Event, FrameDone, FrameFlags, MessageDone, Offloads,
-    Operation, Origin, PciFunction, Receive, ReceiveFailed, Receives, Request, RequestDone,
-    RequestFlags, Requests, Segment, Target,
+    Operation, Origin, PartialChecksum, PciFunction, Receive, ReceiveFailed, Receives, Request,
+    RequestDone, RequestFlags, Requests, Segment, Target,
 };
 pub use crate::bindings::device::wasmnic::plugin::{
-    bus, clock, counters, keys, port, queue_pairs, receive_queues, steering,
+    bus, clock, counters, diagnostics, keys, port, queue_pairs, receive_queues, steering, tuning,
+    virtqueues,
 };
-use crate::types::{Boot, Counter, Instant, IpAddress, QpState, Qpn, Service, Status};
+use crate::types::{Boot, Counter, Instant, IpAddress, Parameter, QpState, Qpn, Service, Status};
 
 pub trait Device: Sized {
     fn start(host: &mut impl Host, boot: &Boot) -> Result<(Self, PciFunction), String>;
@@ -19,6 +21,61 @@ pub trait Device: Sized {
     fn execute(&mut self, host: &mut impl Host, qp: Qpn, tag: u32) -> Status;
     fn complete(&mut self, host: &mut impl Host, completions: &[Completion]);
     fn notify(&mut self, host: &mut impl Host, event: Event);
+
+    fn add_fault(
+        &mut self,
+        _host: &mut impl Host,
+        _fault: u32,
+        _keys: &[Parameter],
+        _at_once: bool,
+    ) -> Result<Timing, String> {
+        Err("this device has no faults".into())
+    }
+
+    fn remove_fault(&mut self, _fault: u32) {}
+
+    fn objects(&mut self, _host: &mut impl Host) -> Vec<diagnostics::Item> {
+        Vec::new()
+    }
+}
+
+impl Offloads {
+    pub const NONE: Self = Self {
+        ip_checksum: false,
+        transport_checksum: false,
+        partial_checksum: None,
+        segment_size: 0,
+    };
+}
+
+/// `wit-bindgen` cannot derive a trait for some types only.
+macro_rules! defaults {
+    ($($kind:ty { $($field:ident),* })*) => {$(
+        impl Default for $kind {
+            fn default() -> Self {
+                Self { $($field: Default::default()),* }
+            }
+        }
+    )*};
+}
+
+defaults! {
+    Requests { requests, segments, destinations }
+    Receives { receives, segments }
+    crate::types::Connection {
+        remote_qp, mtu, send_psn, receive_psn, initiator_depth, responder_depth, ack_timeout,
+        retry_count, rnr_retry_count, rnr_timer, partition_key, queue_key, access_key
+    }
+}
+
+impl diagnostics::Field {
+    pub fn number(name: &str, number: impl Into<u64>) -> Self {
+        Self { name: name.into(), value: diagnostics::Value::Number(number.into()) }
+    }
+
+    pub fn text(name: &str, text: impl ToString) -> Self {
+        Self { name: name.into(), value: diagnostics::Value::Text(text.to_string()) }
+    }
 }
 
 crate::imports::imports! {
@@ -29,6 +86,7 @@ crate::imports::imports! {
         fn write(address: u64, data: &[u8]) -> bool = bus::write;
         fn publish(address: u64, entries: &[u8], entry_size: u32) -> bool = bus::publish;
         fn interrupt(vector: u16) = bus::interrupt;
+        fn own_memory(size: u32) -> u64 = bus::own_memory;
 
         fn now() -> Instant = clock::now;
         fn wake_at(deadline: Instant) = clock::wake_at;
@@ -38,6 +96,7 @@ crate::imports::imports! {
         fn put_pieces(index: u32, first: u32, pieces: &[keys::Piece]) -> bool = keys::put_pieces;
         fn key_is_valid(index: u32) -> bool = keys::is_valid;
         fn remove_key(index: u32) = keys::remove;
+        fn resume(ticket: u64, resolved: bool) = keys::resume;
         fn read_by_key(qp: Qpn, key: u32, address: u64, length: u32) -> Option<Vec<u8>>
             = keys::read;
 
@@ -73,6 +132,18 @@ crate::imports::imports! {
         fn clear_counters(counter_set: u32) = counters::clear;
         fn flow_counter(flow_counter: u32) -> counters::Tally = counters::read_flow;
         fn clear_flow_counter(flow_counter: u32) = counters::clear_flow;
+
+        fn knob(knob: &str) -> Option<u32> = tuning::get;
+        fn set_knob(knob: &str, value: u32) -> bool = tuning::set;
+
+        fn put_virtqueue(queue: u8, layout: virtqueues::Virtqueue) -> bool = virtqueues::put;
+        fn take_chains(queue: u8, most: u16) -> Option<virtqueues::Chains> = virtqueues::take;
+        fn give_chains(queue: u8, chains: &[virtqueues::Used]) -> bool = virtqueues::give;
+
+        fn report(rule: diagnostics::Rule, message: &str) = diagnostics::report;
+        fn is_tracing() -> bool = diagnostics::is_tracing;
+        fn trace(command: &diagnostics::Item) = diagnostics::trace;
+        fn fires(fault: u32) -> bool = diagnostics::fires;
     }
 }
 
@@ -82,7 +153,7 @@ macro_rules! export_device {
     ($plugin:ty) => {
         #[cfg(target_arch = "wasm32")]
         const _: () = {
-            use $crate::bindings::device::exports::wasmnic::plugin::device as wit;
+            use $crate::bindings::device::exports::wasmnic::plugin::{debugging, device as wit};
             use $crate::device::{Device, Emulator};
             use $crate::{runtime::Instance, types};
 
@@ -120,6 +191,24 @@ macro_rules! export_device {
 
                 fn notify(event: wit::Event) {
                     PLUGIN.with(|it| Device::notify(it, &mut Emulator, event));
+                }
+            }
+
+            impl debugging::Guest for Component {
+                fn add_fault(
+                    fault: u32,
+                    keys: Vec<types::Parameter>,
+                    at_once: bool,
+                ) -> ::std::result::Result<debugging::Timing, String> {
+                    PLUGIN.with(|it| Device::add_fault(it, &mut Emulator, fault, &keys, at_once))
+                }
+
+                fn remove_fault(fault: u32) {
+                    PLUGIN.with(|it| Device::remove_fault(it, fault));
+                }
+
+                fn objects() -> Vec<debugging::Item> {
+                    PLUGIN.with(|it| Device::objects(it, &mut Emulator))
                 }
             }
 

@@ -7,6 +7,11 @@ use std::str::FromStr;
 use crate::types::{Boot, Parameter};
 
 impl Boot {
+    /// For a plugin that takes no parameters, so that a misplaced one is not ignored.
+    pub fn refuse_parameters(&self) -> Result<(), String> {
+        self.read_parameters(|_| Ok(()))
+    }
+
     /// Lets `read` ask for parameters, and refuses any that it did not ask for.
     ///
     /// ```
@@ -22,7 +27,17 @@ impl Boot {
         &self,
         read: impl FnOnce(&mut Parameters) -> Result<T, String>,
     ) -> Result<T, String> {
-        let mut parameters = Parameters { given: &self.parameters, known: Vec::new() };
+        Parameters::read(&self.parameters, read)
+    }
+}
+
+impl Parameters<'_> {
+    /// As [`Boot::read_parameters`], for the keys of a fault.
+    pub fn read<T>(
+        given: &[Parameter],
+        read: impl FnOnce(&mut Parameters) -> Result<T, String>,
+    ) -> Result<T, String> {
+        let mut parameters = Parameters { given, known: Vec::new() };
         let settings = read(&mut parameters)?;
         let Parameters { given, known } = parameters;
         match given.iter().map(|it| it.name.as_str()).find(|name| !known.contains(name)) {
@@ -32,11 +47,6 @@ impl Boot {
             }
             Some(name) => Err(format!("unknown parameter `{name}` (known: {})", known.join(", "))),
         }
-    }
-
-    /// For a plugin that takes no parameters, so that a misplaced one is not ignored.
-    pub fn refuse_parameters(&self) -> Result<(), String> {
-        self.read_parameters(|_| Ok(()))
     }
 }
 
@@ -65,6 +75,35 @@ impl Parameters<'_> {
         })
     }
 
+    /// A whole number, in decimal or after `0x`.
+    pub fn number<T: TryFrom<u64>>(&mut self, name: &'static str) -> Result<Option<T>, String> {
+        self.parse_with(name, |text| {
+            let (digits, radix) = text.strip_prefix("0x").map_or((text, 10), |digits| (digits, 16));
+            let number = u64::from_str_radix(digits, radix).map_err(|why| why.to_string())?;
+            T::try_from(number).map_err(|_| "it is too large".to_owned())
+        })
+    }
+
+    /// One of the names of a table.
+    pub fn choice<T: Copy>(
+        &mut self,
+        name: &'static str,
+        choices: &[(&str, T)],
+    ) -> Result<Option<T>, String> {
+        self.parse_with(name, |text| choose(text, choices))
+    }
+
+    /// An array of the names of a table.
+    pub fn choices<T: Copy>(
+        &mut self,
+        name: &'static str,
+        choices: &[(&str, T)],
+    ) -> Result<Option<Vec<T>>, String> {
+        self.parse_with(name, |text| {
+            text.split_terminator(',').map(|it| choose(it, choices)).collect()
+        })
+    }
+
     /// An array in the config.
     pub fn list<T: FromStr<Err: Display>>(
         &mut self,
@@ -88,6 +127,13 @@ impl Parameters<'_> {
     }
 }
 
+fn choose<T: Copy>(text: &str, choices: &[(&str, T)]) -> Result<T, String> {
+    let found = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(text));
+    found.map(|&(_, value)| value).ok_or_else(|| {
+        format!("expected one of {}", Vec::from_iter(choices.iter().map(|it| it.0)).join(", "))
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -98,7 +144,14 @@ mod tests {
         let parameter =
             |&(name, value): &(&str, &str)| Parameter { name: name.into(), value: value.into() };
         let parameters = given.iter().map(parameter).collect();
-        let boot = Boot { nic: "a".into(), mac: 2, parameters, log_level: 0, after_crash: false };
+        let boot = Boot {
+            nic: "a".into(),
+            mac: 2,
+            bits_per_second: 1,
+            parameters,
+            log_level: 0,
+            after_crash: false,
+        };
         boot.read_parameters(|it| {
             Ok((it.get("eager")?, it.within("gain", 0.0..=1.0)?, it.list("lanes")?))
         })

@@ -1,8 +1,8 @@
 //! Transport plugins. `wit/transport.wit` says what each call means.
 
 pub use crate::bindings::transport::exports::wasmnic::plugin::transport::{
-    Acknowledged, Action, Burst, DatagramTarget, Event, Opcode, Outcome, Packets, Post, ReadBytes,
-    RequestBytes, Sent, Source, Stalled, Target, Traits, Update,
+    Acknowledged, Action, Burst, Event, Opcode, Outcome, Packets, Post, ReadBytes, RequestBytes,
+    Sent, Source, Stalled, Target, Traits, Update,
 };
 pub use crate::bindings::transport::wasmnic::plugin::placement::{self, Fault};
 use crate::types::{Arrival, AtomicOperation, Boot, Instant, Progress, Qpn, RemoteMemory};
@@ -34,6 +34,7 @@ crate::imports::imports! {
             = placement::scatter;
         fn scatter_value(packets: u32, request: u32, value: u64) -> Result<(), Fault>
             = placement::scatter_value;
+        fn hold(packets: u32) -> bool = placement::hold;
     }
 }
 

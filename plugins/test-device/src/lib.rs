@@ -68,14 +68,13 @@ impl Device for TestDevice {
     fn fetch_requests(&mut self, _: &mut impl Host, demands: &[Demand]) -> Requests {
         let count = self.frames_to_send.min(demands[0].count.into());
         self.frames_to_send -= count;
-        let offloads = Offloads { ip_checksum: false, transport_checksum: false, segment_size: 0 };
         let request = Request {
             qp: SEND_QUEUE,
             tag: 0,
             flags: RequestFlags::empty(),
             segments: 1,
             target: Target::Peer,
-            operation: Operation::Frame(offloads),
+            operation: Operation::Frame(Offloads::NONE),
         };
         let segment = Segment { key: None, address: self.scratch, length: registers::FRAME_LENGTH };
         Requests {
@@ -86,7 +85,7 @@ impl Device for TestDevice {
     }
 
     fn fetch_receives(&mut self, _: &mut impl Host, _: &[Demand]) -> Receives {
-        Receives { receives: Vec::new(), segments: Vec::new() }
+        Receives::default()
     }
 
     fn execute(&mut self, _: &mut impl Host, _: Qpn, _: u32) -> Status {

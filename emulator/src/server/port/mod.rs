@@ -10,6 +10,7 @@ mod tap;
 
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::time::Duration;
 
 use anyhow::Result;
 use event_manager::{EventOps, MutEventSubscriber};
@@ -62,8 +63,8 @@ impl Port {
         self.link.borrow_mut().receive(&mut self.incoming, ops);
     }
 
-    pub fn inject(&mut self, engine: &mut Engine) {
-        self.incoming.pop_while(|frame| engine.inject(self.id, frame));
+    pub fn inject(&mut self, engine: &mut Engine, now: Duration) {
+        self.incoming.pop_while(|frame| engine.inject(self.id, now, frame));
     }
 
     pub fn collect(&mut self, engine: &mut Engine) {

@@ -13,11 +13,18 @@ layouts! {
         LOG_MAX_EQ_SZ: u8 = (0xe0, 8),
         LOG_MAX_MKEY: u8 = (0xea, 6),
         LOG_MAX_EQ: u8 = (0xfc, 4),
+        MAX_INDIRECTION: u8 = (0x100, 8),
+        FIXED_BUFFER_SIZE: bool = (0x108, 1),
         LOG_MAX_MRW_SZ: u8 = (0x109, 7),
         UMR_EXTENDED_TRANSLATION_OFFSET: bool = (0x118, 1),
+        NULL_MKEY: bool = (0x119, 1),
         LOG_MAX_KLM_LIST_SIZE: u8 = (0x11a, 6),
+        LOG_MAX_RA_REQ_DC: u8 = (0x12a, 6),
+        LOG_MAX_RA_RES_DC: u8 = (0x13a, 6),
         LOG_MAX_RA_REQ_QP: u8 = (0x14a, 6),
         LOG_MAX_RA_RES_QP: u8 = (0x15a, 6),
+        CC_QUERY_ALLOWED: bool = (0x161, 1),
+        CC_MODIFY_ALLOWED: bool = (0x162, 1),
         RTS2RTS_QP_COUNTERS_SET_ID: bool = (0x169, 1),
         OUT_OF_SEQ_CNT: bool = (0x180, 1),
         VPORT_COUNTERS: bool = (0x181, 1),
@@ -25,6 +32,8 @@ layouts! {
         MODIFY_RQ_COUNTER_SET_ID: bool = (0x184, 1),
         MAX_QP_CNT: u16 = (0x186, 10),
         NIC_FLOW_TABLE: bool = (0x1a6, 1),
+        DEVICE_MEMORY: bool = (0x1a8, 1),
+        MCAM_REG: bool = (0x1a9, 1),
         LOCAL_CA_ACK_DELAY: u8 = (0x1ab, 5),
         ENHANCED_ERROR_Q_COUNTERS: bool = (0x1b1, 1),
         PORT_TYPE: u8 = (0x1b6, 2),
@@ -32,12 +41,14 @@ layouts! {
         LOG_MAX_MSG: u8 = (0x1c3, 5),
         CQE_VERSION: u8 = (0x1fc, 4),
         UMR_FENCE: u8 = (0x20a, 2),
+        DCT: bool = (0x21a, 1),
         ETH_NET_OFFLOADS: bool = (0x21c, 1),
         ROCE: bool = (0x21d, 1),
         ATOMIC: bool = (0x21e, 1),
         CQ_OI: bool = (0x220, 1),
         CQ_RESIZE: bool = (0x221, 1),
         CQ_MODERATION: bool = (0x222, 1),
+        PG: bool = (0x227, 1),
         IMAICL: bool = (0x231, 1),
         QKV: bool = (0x236, 1),
         XRC: bool = (0x23c, 1),
@@ -45,9 +56,11 @@ layouts! {
         UC: bool = (0x23e, 1),
         RC: bool = (0x23f, 1),
         LOG_PG_SZ: u8 = (0x258, 8),
+        BF: bool = (0x260, 1),
         LOG_BF_REG_SIZE: u8 = (0x26b, 5),
         MAX_WQE_SZ_SQ: u16 = (0x290, 16),
         MAX_WQE_SZ_RQ: u16 = (0x2b0, 16),
+        MAX_WQE_SZ_SQ_DC: u16 = (0x2d0, 16),
         MAX_QP_MCG: u32 = (0x2e7, 25),
         LOG_MAX_MCG: u8 = (0x318, 8),
         LOG_MAX_TRANSPORT_DOMAIN: u8 = (0x323, 5),
@@ -69,6 +82,8 @@ layouts! {
         LOG_MAX_VLAN_LIST: u8 = (0x3eb, 5),
         LOG_MAX_CURRENT_MC_LIST: u8 = (0x3f3, 5),
         LOG_MAX_CURRENT_UC_LIST: u8 = (0x3fb, 5),
+        LOG_MAX_UCTX: u8 = (0x463, 5),
+        LOG_MAX_UMEM: u8 = (0x46b, 5),
         LOG_UAR_PAGE_SZ: u16 = (0x490, 16),
         DEVICE_FREQUENCY_MHZ: u32 = (0x4c0, 32),
         DEVICE_FREQUENCY_KHZ: u32 = (0x4e0, 32),
@@ -76,7 +91,39 @@ layouts! {
 
     mod cmd_hca_cap_2[0x100] {
         UMR_LOG_ENTITY_SIZE_5: bool = (0x98, 1),
+        MAX_MKEY_LOG_ENTITY_SIZE_FIXED_BUFFER: u8 = (0x3a2, 6),
         MAX_MKEY_LOG_ENTITY_SIZE_MTT: u8 = (0x3aa, 6),
+    }
+
+    mod odp_cap[0x100] {
+        MEMORY_PAGE_FAULT_SCHEME_CAP: bytes = (0x200, 512),
+        MEM_PAGE_FAULT: bool = (0x600, 1),
+    }
+
+    mod odp_scheme_cap[0x40] {
+        PAGE_PREFETCH: bool = (0x45, 1),
+        RC_ODP_CAPS: bytes = (0x80, 32),
+        UD_ODP_CAPS: bytes = (0xc0, 32),
+        XRC_ODP_CAPS: bytes = (0xe0, 32),
+        DC_ODP_CAPS: bytes = (0x100, 32),
+    }
+
+    mod odp_per_transport_service_cap[0x4] {
+        SEND: bool = (0x0, 1),
+        RECEIVE: bool = (0x1, 1),
+        WRITE: bool = (0x2, 1),
+        READ: bool = (0x3, 1),
+        ATOMIC: bool = (0x4, 1),
+        SRQ_RECEIVE: bool = (0x5, 1),
+    }
+
+    mod device_mem_cap[0x100] {
+        MEMIC: bool = (0x0, 1),
+        LOG_MIN_MEMIC_ALLOC_SIZE: u8 = (0x2b, 5),
+        LOG_MAX_MEMIC_ADDR_ALIGNMENT: u8 = (0x38, 8),
+        MEMIC_BAR_START_ADDR: u64 = (0x40, 64),
+        MEMIC_BAR_SIZE: u32 = (0x80, 32),
+        MAX_MEMIC_SIZE: u32 = (0xa0, 32),
     }
 
     mod per_protocol_networking_offload_caps[0x100] {
@@ -94,6 +141,7 @@ layouts! {
         SUPPORTED_ATOMIC_REQ_8B_ENDIANNESS_MODE_1: bool = (0x46, 1),
         ATOMIC_OPERATIONS: u16 = (0x90, 16),
         ATOMIC_SIZE_QP: u16 = (0xb0, 16),
+        ATOMIC_SIZE_DC: u16 = (0xd0, 16),
     }
 
     mod roce_cap[0x100] {

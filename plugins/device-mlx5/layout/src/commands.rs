@@ -8,6 +8,7 @@ layouts! {
         CMD_INTERFACE_REV: u16 = (0x20, 16),
         FW_REV_SUBMINOR: u16 = (0x30, 16),
         CMDQ_PHY_ADDR: u64 = (0x80, 52),
+        NIC_INTERFACE: u8 = (0xb6, 2),
         LOG_CMDQ_SIZE: u8 = (0xb8, 4),
         LOG_CMDQ_STRIDE: u8 = (0xbc, 4),
         COMMAND_DOORBELL_VECTOR: u32 = (0xc0, 32),
@@ -38,6 +39,7 @@ layouts! {
     /// How every command starts.
     mod command_in[0x10] {
         OPCODE: u16 = (0x0, 16),
+        UID: u16 = (0x10, 16),
         OP_MOD: u16 = (0x30, 16),
     }
 

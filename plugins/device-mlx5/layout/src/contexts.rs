@@ -32,7 +32,9 @@ layouts! {
 
     mod cqc[0x40] {
         STATUS: u8 = (0x0, 4),
+        DBR_UMEM_VALID: bool = (0x6, 1),
         CQE_SZ: u8 = (0x8, 3),
+        DBR_UMEM_ID: u32 = (0x20, 32),
         OI: bool = (0xe, 1),
         CQE_COMP_EN: bool = (0x11, 1),
         ST: u8 = (0x14, 4),
@@ -50,12 +52,16 @@ layouts! {
 
     mod create_cq_in[0x110] {
         CQ_CONTEXT: bytes = (0x80, 512),
+        CQ_UMEM_OFFSET: u64 = (0x280, 64),
+        CQ_UMEM_ID: u32 = (0x2c0, 32),
+        CQ_UMEM_VALID: bool = (0x2e0, 1),
         PAS: bytes = (0x880, 0),
     }
 
     mod modify_cq_in[0x110] {
         MODIFY_FIELD_SELECT_RESIZE_FIELD_SELECT: bytes = (0x60, 32),
         CQ_CONTEXT: bytes = (0x80, 512),
+        CQ_UMEM_VALID: bool = (0x2e0, 1),
         PAS: bytes = (0x880, 0),
     }
 
@@ -92,9 +98,21 @@ layouts! {
     }
 
     mod create_mkey_in[0x110] {
+        MKEY_UMEM_VALID: bool = (0x61, 1),
         MEMORY_KEY_MKEY_ENTRY: bytes = (0x80, 512),
         TRANSLATIONS_OCTWORD_ACTUAL_SIZE: u32 = (0x300, 32),
+        MKEY_UMEM_ID: u32 = (0x320, 32),
+        MKEY_UMEM_OFFSET: u64 = (0x340, 64),
         KLM_PAS_MTT: bytes = (0x880, 0),
+    }
+
+    mod query_special_contexts_out[0x20] { NULL_MKEY: u32 = (0x80, 32) }
+
+    mod page_fault_resume_in[0x10] { PAGE_FAULT_INFO: bytes = (0x40, 64) }
+
+    mod mem_page_fault_info[0x8] {
+        ERROR: bool = (0x0, 1),
+        FAULT_TOKEN: u64 = (0x10, 48),
     }
 
     mod query_mkey_out[0x130] { MEMORY_KEY_MKEY_ENTRY: bytes = (0x80, 512) }
@@ -151,12 +169,38 @@ layouts! {
         Q_KEY: u32 = (0x540, 32),
         RQ_TYPE: u8 = (0x565, 3),
         SRQN_RMPN_XRQN: u32 = (0x568, 24),
+        DC_ACCESS_KEY: u64 = (0x640, 64),
+        DBR_UMEM_VALID: bool = (0x683, 1),
+        DBR_UMEM_ID: u32 = (0x720, 32),
     }
 
     mod create_qp_in[0x110] {
         QPC: bytes = (0xc0, 1856),
+        WQ_UMEM_OFFSET: u64 = (0x800, 64),
+        WQ_UMEM_ID: u32 = (0x840, 32),
+        WQ_UMEM_VALID: bool = (0x860, 1),
         PAS: bytes = (0x880, 0),
     }
+
+    /// The target of dynamically connected initiators.
+    mod dctc[0x40] {
+        STATE: u8 = (0x4, 4),
+        USER_INDEX: u32 = (0x28, 24),
+        CQN: u32 = (0x48, 24),
+        COUNTER_SET_ID: u8 = (0x60, 8),
+        RRE: bool = (0x6c, 1),
+        RWE: bool = (0x6d, 1),
+        RAE: bool = (0x6e, 1),
+        MIN_RNR_NAK: u8 = (0x93, 5),
+        SRQN_XRQN: u32 = (0xa8, 24),
+        PD: u32 = (0xc8, 24),
+        DC_ACCESS_KEY: u64 = (0x100, 64),
+        MTU: u8 = (0x145, 3),
+        PORT: u8 = (0x148, 8),
+    }
+
+    mod create_dct_in[0x80] { DCT_CONTEXT_ENTRY: bytes = (0x80, 512) }
+    mod query_dct_out[0x80] { DCT_CONTEXT_ENTRY: bytes = (0x80, 512) }
 
     /// Each transition but those to reset and error.
     mod modify_qp_in[0x110] {
@@ -193,6 +237,11 @@ layouts! {
         LOG_WQ_STRIDE: u8 = (0x10c, 4),
         LOG_WQ_PG_SZ: u8 = (0x113, 5),
         LOG_WQ_SZ: u8 = (0x11b, 5),
+        DBR_UMEM_VALID: bool = (0x120, 1),
+        WQ_UMEM_VALID: bool = (0x121, 1),
+        DBR_UMEM_ID: u32 = (0x140, 32),
+        WQ_UMEM_ID: u32 = (0x160, 32),
+        WQ_UMEM_OFFSET: u64 = (0x180, 64),
         PAS: bytes = (0x600, 0),
     }
 
@@ -228,6 +277,7 @@ layouts! {
 
     mod create_xrc_srq_in[0x110] {
         XRC_SRQ_CONTEXT_ENTRY: bytes = (0x80, 512),
+        XRC_SRQ_UMEM_VALID: bool = (0x2e0, 1),
         PAS: bytes = (0x880, 0),
     }
 

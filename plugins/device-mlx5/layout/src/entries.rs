@@ -3,6 +3,7 @@
 layouts! {
     /// The start of a send WQE. Its first eight bytes are also the send doorbell.
     mod wqe_ctrl_seg[0x10] {
+        INDEX: u16 = (0x8, 16),
         OPCODE: u8 = (0x18, 8),
         QPN: u32 = (0x20, 24),
         /// The WQE's size in units of 16 bytes.
@@ -28,7 +29,8 @@ layouts! {
 
     /// A datagram's destination.
     mod av[0x30] {
-        QKEY: u32 = (0x0, 32),
+        /// A dynamic target's access key, or in its first half a datagram's queue key.
+        DC_KEY: u64 = (0x0, 64),
         DQP: u32 = (0x48, 24),
         ETH_PRIO: u8 = (0x64, 3),
         UDP_SPORT: u16 = (0x70, 16),
@@ -97,6 +99,17 @@ layouts! {
         VA: u64 = (0x40, 64),
     }
 
+    /// In place of a key's first entry, this makes the others repeat.
+    mod wqe_umr_repeat_block_seg[0x10] {
+        OP: u32 = (0x20, 32),
+        NUM_ENT: u16 = (0x70, 16),
+    }
+
+    mod wqe_umr_repeat_ent_seg[0x10] {
+        STRIDE: u16 = (0x0, 16),
+        BYTE_COUNT: u16 = (0x10, 16),
+    }
+
     mod cqe64[0x40] {
         RSS_HASH_RESULT: u32 = (0x60, 32),
         RSS_HTYPE_L4: u8 = (0x80, 2),
@@ -148,6 +161,17 @@ layouts! {
         CQN: u32 = (0x0, 32),
         SYNDROME: u8 = (0x58, 8),
     }
+
+    mod eqe_page_fault[0x1c] {
+        LAST: bool = (0x0, 1),
+        POST_DEMAND_FAULT_PAGES: u16 = (0x10, 16),
+        TOKEN: u64 = (0x30, 48),
+        DEMAND_FAULT_PAGES: u32 = (0x60, 20),
+        MKEY: u32 = (0x80, 32),
+        VA: u64 = (0xa0, 64),
+    }
+
+    mod eqe_dct[0x1c] { DCTN: u32 = (0xc0, 32) }
 
     mod eqe_cmd[0x1c] { VECTOR: u32 = (0x0, 32) }
 

@@ -17,11 +17,16 @@ macro_rules! layouts {
 mod capabilities;
 mod commands;
 mod contexts;
+mod devx;
 mod entries;
 mod ethernet;
+mod firmware;
 mod port;
 
-pub use self::{capabilities::*, commands::*, contexts::*, entries::*, ethernet::*, port::*};
+pub use self::{
+    capabilities::*, commands::*, contexts::*, devx::*, entries::*, ethernet::*, firmware::*,
+    port::*,
+};
 
 /// Every layout that the device uses.
 pub fn all() -> impl Iterator<Item = &'static Layout> {
@@ -29,7 +34,9 @@ pub fn all() -> impl Iterator<Item = &'static Layout> {
         capabilities::LAYOUTS,
         commands::LAYOUTS,
         contexts::LAYOUTS,
+        devx::LAYOUTS,
         entries::LAYOUTS,
+        firmware::LAYOUTS,
         ethernet::LAYOUTS,
         port::LAYOUTS,
     ]

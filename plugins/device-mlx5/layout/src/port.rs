@@ -40,6 +40,9 @@ layouts! {
     /// With the table's only entry.
     mod query_hca_vport_pkey_out[0x14] { PKEY: u16 = (0x90, 16) }
 
+    mod query_roce_address_in[0x10] { ROCE_ADDRESS_INDEX: u16 = (0x40, 16) }
+    mod query_roce_address_out[0x30] { ROCE_ADDRESS: bytes = (0x80, 256) }
+
     mod set_roce_address_in[0x30] {
         ROCE_ADDRESS_INDEX: u16 = (0x40, 16),
         ROCE_ADDRESS: bytes = (0x80, 256),

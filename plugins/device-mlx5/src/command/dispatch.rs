@@ -2,21 +2,25 @@
 
 use wasmnic_plugin::device::Host;
 
+use wasmnic_spec::Layout;
+
 use super::Command;
 use crate::error::{Error, Refusal::*, Result, bail, ensure};
 use crate::ethernet::{flow, queues, rss};
-use crate::layout::{self, command_in};
+use crate::layout;
 use crate::nic::Nic;
-use crate::port::{counters, gid, registers, vport};
+use crate::number::Uid;
+use crate::port::{congestion, counters, gid, registers, vport};
 use crate::queue::{cq, eq};
-use crate::rdma::{key, multicast, qp, srq, transition};
-use crate::{capabilities, function};
+use crate::rdma::{dct, device_memory, key, multicast, paging, qp, srq, transition};
+use crate::{capabilities, devx, function};
 
-struct Row {
-    opcode: u16,
-    name: &'static str,
-    least_input: usize,
-    least_output: usize,
+pub struct Row {
+    pub opcode: u16,
+    pub name: &'static str,
+    /// Both give the least size.
+    pub input: Layout,
+    pub output: Layout,
     handler: fn(&mut Nic, &mut dyn Host, &mut Command) -> Result,
 }
 
@@ -25,8 +29,8 @@ macro_rules! table {
         &[$(Row {
             opcode: $opcode,
             name: $name,
-            least_input: layout::$input::SIZE,
-            least_output: layout::$output::SIZE,
+            input: layout::$input::LAYOUT,
+            output: layout::$output::LAYOUT,
             handler: $handler,
         }),*]
     };
@@ -47,6 +51,10 @@ const TABLE: &[Row] = table! {
     0x200 "CREATE_MKEY": create_mkey_in -> object = key::create;
     0x201 "QUERY_MKEY": object -> query_mkey_out = key::query;
     0x202 "DESTROY_MKEY": object -> command_out = key::destroy;
+    0x203 "QUERY_SPECIAL_CONTEXTS": command_in -> query_special_contexts_out = key::query_special;
+    0x204 "PAGE_FAULT_RESUME": page_fault_resume_in -> command_out = paging::resume;
+    0x205 "ALLOC_MEMIC": alloc_memic_in -> alloc_memic_out = device_memory::allocate;
+    0x206 "DEALLOC_MEMIC": dealloc_memic_in -> command_out = device_memory::free;
 
     0x301 "CREATE_EQ": create_eq_in -> object = eq::create;
     0x302 "DESTROY_EQ": object -> command_out = eq::destroy;
@@ -73,10 +81,15 @@ const TABLE: &[Row] = table! {
     0x706 "DESTROY_XRC_SRQ": object -> command_out = srq::destroy;
     0x707 "QUERY_XRC_SRQ": object -> query_xrc_srq_out = srq::query_xrc;
     0x708 "ARM_XRC_SRQ": arm_xrc_srq_in -> command_out = srq::arm_xrc;
+    0x710 "CREATE_DCT": create_dct_in -> object = dct::create;
+    0x711 "DESTROY_DCT": object -> command_out = dct::destroy;
+    0x712 "DRAIN_DCT": object -> command_out = dct::drain;
+    0x713 "QUERY_DCT": object -> query_dct_out = dct::query;
 
     0x750 "QUERY_VPORT_STATE": command_in -> query_vport_state_out = vport::query_state;
     0x754 "QUERY_NIC_VPORT_CONTEXT": command_in -> query_nic_vport_context_out = vport::query;
     0x755 "MODIFY_NIC_VPORT_CONTEXT": modify_nic_vport_context_in -> command_out = vport::modify;
+    0x760 "QUERY_ROCE_ADDRESS": query_roce_address_in -> query_roce_address_out = gid::query;
     0x761 "SET_ROCE_ADDRESS": set_roce_address_in -> command_out = gid::set;
     0x765 "QUERY_HCA_VPORT_PKEY": command_in -> query_hca_vport_pkey_out = vport::query_pkey;
     0x76f "QUERY_VNIC_ENV": command_in -> query_vnic_env_out = counters::query_environment;
@@ -97,6 +110,9 @@ const TABLE: &[Row] = table! {
     0x80f "DEALLOC_XRCD": object -> command_out = function::free_xrcd;
     0x816 "ALLOC_TRANSPORT_DOMAIN": command_in -> object = function::allocate_transport_domain;
     0x817 "DEALLOC_TRANSPORT_DOMAIN": object -> command_out = function::free_transport_domain;
+    0x824 "QUERY_CONG_PARAMS": query_cong_params_in -> query_cong_params_out = congestion::query;
+    0x825 "MODIFY_CONG_PARAMS": modify_cong_params_in -> command_out = congestion::modify;
+    0x826 "QUERY_CONG_STATISTICS": command_in -> query_cong_statistics_out = congestion::statistics;
 
     0x900 "CREATE_TIR": create_tir_in -> object = rss::create_tir;
     0x901 "MODIFY_TIR": modify_tir_in -> command_out = rss::modify_tir;
@@ -132,6 +148,11 @@ const TABLE: &[Row] = table! {
     0x93b "QUERY_FLOW_COUNTER": query_flow_counter_in -> query_flow_counter_out
         = counters::query_flows;
     0x93c "MODIFY_FLOW_TABLE": modify_flow_table_in -> command_out = flow::modify_table;
+
+    0xa04 "CREATE_UCTX": command_in -> create_uctx_out = devx::create_context;
+    0xa06 "DESTROY_UCTX": destroy_uctx_in -> command_out = devx::destroy_context;
+    0xa08 "CREATE_UMEM": create_umem_in -> object = devx::create_umem;
+    0xa0a "DESTROY_UMEM": object -> command_out = devx::destroy_umem;
 };
 
 /// The opcode and name of each command that the device knows.
@@ -139,12 +160,14 @@ pub fn commands() -> impl Iterator<Item = (u16, &'static str)> {
     TABLE.iter().map(|row| (row.opcode, row.name))
 }
 
+pub fn row(command: &Command) -> Option<&'static Row> {
+    TABLE.iter().find(|row| row.opcode == command.opcode())
+}
+
 pub fn execute(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
-    let opcode = command_in::OPCODE.get(&command.input);
-    let Some(row) = TABLE.iter().find(|row| row.opcode == opcode) else {
-        bail!(BadOpcode, "refused command {opcode:#x}: not implemented");
+    let Some(row) = row(command) else {
+        bail!(BadOpcode, "refused command {:#x}: not implemented", command.opcode());
     };
-    log::debug!("{}, modifier {:#x}", row.name, command.op_mod());
     row.run(nic, host, command)
         .map_err(|error| Error { cause: format!("refused {}: {}", row.name, error.cause), ..error })
 }
@@ -152,8 +175,14 @@ pub fn execute(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Res
 impl Row {
     fn run(&self, nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
         let (input, output) = (command.input.len(), command.output.len());
-        ensure!(input >= self.least_input, BadInputLength, "only {input} bytes of input");
-        ensure!(output >= self.least_output, BadOutputLength, "only {output} bytes for output");
-        (self.handler)(nic, host, command)
+        ensure!(input >= self.input.size, BadInputLength, "only {input} bytes of input");
+        ensure!(output >= self.output.size, BadOutputLength, "only {output} bytes for output");
+        if command.uid().is_user() {
+            nic.user_contexts.get(command.uid())?;
+        }
+        nic.tables().into_iter().for_each(|table| table.set_caller(command.uid()));
+        let result = (self.handler)(nic, host, command);
+        nic.tables().into_iter().for_each(|table| table.set_caller(Uid::KERNEL));
+        result
     }
 }

@@ -5,6 +5,7 @@ use wasmnic_plugin::device::Host;
 use super::Command;
 use crate::layout::{cmd_layout, cmd_prot_block, command_in, command_out};
 use crate::limits;
+use crate::table::Holds;
 
 const PCI_COMMAND: u8 = 7;
 const INLINE_SIZE: usize = command_in::SIZE;
@@ -42,7 +43,8 @@ pub fn read(host: &mut dyn Host, slot: &[u8]) -> Result<Command, Undeliverable> 
         input.extend(cmd_prot_block::DATA.of(&chain.advance(host)?));
     }
     input.truncate(input_length);
-    Ok(Command { input, output: vec![0; output_length.max(command_out::SIZE)], awaits: None })
+    let output = vec![0; output_length.max(command_out::SIZE)];
+    Ok(Command { input, output, awaits: None, holds: Holds::default() })
 }
 
 pub fn write(host: &mut dyn Host, slot: &mut [u8], output: &[u8]) -> Result<(), Undeliverable> {

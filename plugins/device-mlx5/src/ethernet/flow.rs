@@ -17,20 +17,20 @@ use crate::table::Table;
 
 #[derive(Default)]
 pub struct Flows {
-    tables: Table<FlowTableId, FlowTable>,
-    groups: Table<FlowGroupId, FlowGroup>,
+    pub tables: Table<FlowTableId, FlowTable>,
+    pub groups: Table<FlowGroupId, FlowGroup>,
     entries: BTreeSet<(FlowTableId, u32)>,
     root: Option<FlowTableId>,
 }
 
-struct FlowTable {
+pub struct FlowTable {
     /// An entry may lead only to a higher level, which rules out loops.
     level: u8,
     size: u32,
     groups: u32,
 }
 
-struct FlowGroup {
+pub struct FlowGroup {
     table: FlowTableId,
     indexes: RangeInclusive<u32>,
     criteria: Criteria,

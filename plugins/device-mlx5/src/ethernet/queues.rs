@@ -1,18 +1,19 @@
 //! Ethernet send and receive queues, and the TIS that puts a send queue in a transport domain.
 
 use wasmnic_plugin::device::Host;
-use wasmnic_plugin::device::queue_pairs::{Receives, Settings};
+use wasmnic_plugin::device::queue_pairs::Settings;
 use wasmnic_plugin::device::receive_queues::QueueState;
 use wasmnic_plugin::types::{QpState, Service};
 
 use crate::command::Command;
+use crate::devx;
 use crate::error::{Refusal::*, Result, bail, ensure, granted};
 use crate::layout::*;
 use crate::nic::Nic;
 use crate::number::{Qpn, Rqn, Tisn};
 use crate::queue::completion::Reporting;
 use crate::queue::receive::{self, Kind, ReceiveQueue};
-use crate::queue::ring::{Buffer, Record, Shape, WorkRing};
+use crate::queue::ring::{Record, Shape, WorkRing};
 use crate::queue::wqe::BLOCK;
 use crate::rdma::qp::{self, Qp};
 
@@ -24,8 +25,8 @@ const CYCLIC: u8 = 1;
 
 pub fn create_tis(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result {
     let domain = tisc::TRANSPORT_DOMAIN.get(create_tis_in::CTX.of(&command.input));
-    command.created(nic.tises.insert(nic.transport_domains.known(domain)?)?);
-    Ok(())
+    let tisn = nic.tises.insert(command.holds.add(&nic.transport_domains, domain)?)?;
+    command.created_in(&mut nic.tises, tisn)
 }
 
 /// It changes a priority, and the port treats all priorities alike.
@@ -49,24 +50,17 @@ fn next_state(current: u8, wanted: u8) -> Result<u8> {
 pub fn create_sq(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
     let context = create_sq_in::CTX.onwards(&command.input);
     let work_queue = sqc::WQ.onwards(context);
-    let (buffer, shape) = (Buffer::of_work_queue(work_queue), Shape::of_work_queue(work_queue));
+    let (holds, shape) = (&mut command.holds, Shape::of_work_queue(work_queue));
+    let (buffer, record) = devx::work_queue(nic, holds, work_queue)?;
     ensure!(1 << shape.log_stride == BLOCK, BadParameter, "its blocks are not of 64 bytes");
-    let record = Record::second_word(wq::DBR_ADDR.get(work_queue));
     let reporting = Reporting {
-        cq: nic.cqs.table.known(sqc::CQN.get(context))?,
+        cq: holds.add(&nic.cqs.table, sqc::CQN.get(context))?,
         user_index: sqc::USER_INDEX.get(context),
     };
-    let sq = Qp {
-        service: Service::Ethernet,
-        send_ring: Some(WorkRing::new(&nic.ring_pages, &buffer, shape, record)?),
-        sends: reporting,
-        receives: reporting,
-        source: Receives::None,
-        context: Box::new([0; qpc::SIZE]),
-        path: None,
-    };
+    let ring = WorkRing::new(&nic.ring_pages, &buffer, shape, Record::second_word(record))?;
+    let sq = Qp { send_ring: Some(ring), ..Qp::new(Service::Ethernet, reporting) };
     let settings = Settings {
-        protection_domain: nic.pds.known(wq::PD.get(work_queue))?.0,
+        protection_domain: holds.add(&nic.pds, wq::PD.get(work_queue))?.0,
         loopback_domain: match sqc::TIS_LST_SZ.get(context) {
             // mlx5e's control queues send nothing, and have no TIS.
             0 => 0,
@@ -76,8 +70,7 @@ pub fn create_sq(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> R
     };
     let sqn = qp::add(nic, host, sq)?;
     host.configure_qp(sqn.0, settings);
-    command.created(sqn);
-    Ok(())
+    command.created_in(&mut nic.qps, sqn)
 }
 
 fn find_sq(nic: &mut Nic, sqn: Qpn) -> Result<(&mut WorkRing, Reporting)> {
@@ -135,21 +128,24 @@ pub fn create_rq(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> R
     let plain = rqc::MEM_RQ_TYPE.get(context) == 0 && wq::WQ_TYPE.get(work_queue) == CYCLIC;
     ensure!(plain, BadParameter, "an RQ needs a cyclic ring of its own");
     ensure!(!rqc::SCATTER_FCS.get(context), BadParameter, "frames have no FCS to scatter");
-    let (buffer, shape) = (Buffer::of_work_queue(work_queue), Shape::of_work_queue(work_queue));
+    // mlx5e's drop queue has no PD.
+    if command.uid().is_user() {
+        command.holds.add(&nic.pds, wq::PD.get(work_queue))?;
+    }
+    let (buffer, record) = devx::work_queue(nic, &mut command.holds, work_queue)?;
     let mut queue = ReceiveQueue {
-        ring: receive::ring(&nic.ring_pages, &buffer, shape, wq::DBR_ADDR.get(work_queue))?,
+        ring: receive::ring(&nic.ring_pages, &buffer, Shape::of_work_queue(work_queue), record)?,
         has_header: wq::WQ_SIGNATURE.get(work_queue),
         kind: Kind::Ethernet(Reporting {
-            cq: nic.cqs.table.known(rqc::CQN.get(context))?,
+            cq: command.holds.add(&nic.cqs.table, rqc::CQN.get(context))?,
             user_index: rqc::USER_INDEX.get(context),
         }),
-        // The PD goes unchecked, since mlx5e's drop queue has none.
         settings: receive::settings(QueueState::Stopped, wq::PD.get(work_queue)),
     };
     queue.settings.counter_set = rqc::COUNTER_SET_ID.get(context).into();
     queue.settings.strip_vlan = !rqc::VSD.get(context);
-    command.created(receive::add(nic, host, queue)?);
-    Ok(())
+    let rqn = receive::add(nic, host, queue)?;
+    command.created_in(&mut nic.receive_queues, rqn)
 }
 
 pub fn find_rq(nic: &mut Nic, rqn: Rqn) -> Result<(&mut ReceiveQueue, Reporting)> {

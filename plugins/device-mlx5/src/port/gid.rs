@@ -8,7 +8,7 @@ use wasmnic_spec::inet::vlan_tag;
 
 use crate::command::Command;
 use crate::error::{Refusal::*, Result, bail, ensure};
-use crate::layout::{ads, av, roce_addr_layout, set_roce_address_in};
+use crate::layout::*;
 use crate::limits;
 use crate::nic::Nic;
 
@@ -71,6 +71,25 @@ fn tag(id: u16, priority: u8) -> u16 {
     vlan_tag::ID.set(&mut tag, id);
     vlan_tag::PRIORITY.set(&mut tag, priority);
     u16::from_be_bytes(tag)
+}
+
+pub fn query(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result {
+    use roce_addr_layout::*;
+    let index = query_roce_address_in::ROCE_ADDRESS_INDEX.get(&command.input);
+    let Some(slot) = nic.port.gids.0.get(usize::from(index)) else {
+        bail!(BadParameter, "the table has no GID {index}");
+    };
+    if let Some(LocalAddress { mac, ip: (high, low), vlan }) = *slot {
+        let entry = query_roce_address_out::ROCE_ADDRESS.of_mut(&mut command.output);
+        SOURCE_L3_ADDRESS
+            .of_mut(entry)
+            .copy_from_slice([high, low].map(u64::to_be_bytes).as_flattened());
+        SOURCE_MAC.set(entry, mac);
+        VLAN_VALID.set(entry, vlan.is_some());
+        VLAN_ID.set(entry, vlan.unwrap_or(0));
+        ROCE_VERSION.set(entry, ROCE_V2);
+    }
+    Ok(())
 }
 
 pub fn set(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {

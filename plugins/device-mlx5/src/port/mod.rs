@@ -1,5 +1,6 @@
 //! The one port: its link, its addresses, its registers and its counters.
 
+pub mod congestion;
 pub mod counters;
 pub mod gid;
 pub mod registers;

@@ -12,10 +12,7 @@ use crate::nic::Nic;
 const UP: u8 = 1;
 const DOWN: u8 = 2;
 
-/// The link's only mode, 100GBASE-CR4.
-const LINK_MODE: u32 = 1 << 20;
-/// In units of 100 Mb/s.
-const LINK_RATE: u16 = 1000;
+const MCQI_SIZE: usize = mcqi_reg::SIZE + mcqi_version::SIZE;
 
 struct Register {
     id: u16,
@@ -35,6 +32,10 @@ const REGISTERS: &[Register] = &[
     Register { id: 0x5008, name: "PPCNT", size: ppcnt_reg::SIZE, read: counts, write: read_only },
     Register { id: 0x5031, name: "PDDR", size: pddr_reg::SIZE, read: diagnosis, write: read_only },
     Register { id: 0x6001, name: "NODE_DESC", size: 64, read: node, write: set_node },
+    Register { id: 0x7004, name: "HOST_ENDIANNESS", size: 16, read: echo, write: set_endianness },
+    Register { id: 0x9060, name: "MCQS", size: mcqs_reg::SIZE, read: component, write: read_only },
+    Register { id: 0x9061, name: "MCQI", size: MCQI_SIZE, read: version, write: read_only },
+    Register { id: 0x907f, name: "MCAM", size: mcam_reg::SIZE, read: managed, write: read_only },
 ];
 
 pub fn access(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
@@ -45,17 +46,18 @@ pub fn access(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Resu
     };
     let Register { name, size, .. } = *register;
     let writes = command.op_mod() == WRITE;
-    let Some(given) = access_register_in::REGISTER_DATA.onwards(&command.input).get(..size) else {
-        bail!(BadInputLength, "{name} has {size} bytes");
-    };
+    // A read need only send the fields that say what to read.
+    let mut given = access_register_in::REGISTER_DATA.onwards(&command.input).to_vec();
+    ensure!(!writes || given.len() >= size, BadInputLength, "{name} has {size} bytes");
+    given.resize(size, 0);
     let answer = &mut command.output[access_register_out::REGISTER_DATA.byte_offset()..];
     let Some(answer) = answer.get_mut(..size) else {
         bail!(BadOutputLength, "{name} has {size} bytes");
     };
     if writes {
-        (register.write)(nic, host, given)?;
+        (register.write)(nic, host, &given)?;
     }
-    answer.copy_from_slice(given);
+    answer.copy_from_slice(&given);
     (register.read)(nic, host, answer)
 }
 
@@ -80,19 +82,21 @@ fn set_mtu(nic: &mut Nic, host: &mut dyn Host, register: &[u8]) -> Result {
 
 fn modes(nic: &Nic, host: &mut dyn Host, register: &mut [u8]) -> Result {
     const NEGOTIATED: u8 = 1;
-    ptys_reg::ETH_PROTO_CAPABILITY.set(register, LINK_MODE);
-    ptys_reg::ETH_PROTO_ADMIN.set(register, LINK_MODE);
+    let mode = 1 << nic.config.link.bit;
+    ptys_reg::ETH_PROTO_CAPABILITY.set(register, mode);
+    ptys_reg::ETH_PROTO_ADMIN.set(register, mode);
     if nic.port.is_up(host) {
         ptys_reg::AN_STATUS.set(register, NEGOTIATED);
-        ptys_reg::ETH_PROTO_OPER.set(register, LINK_MODE);
-        ptys_reg::ETH_PROTO_LP_ADVERTISE.set(register, LINK_MODE);
-        ptys_reg::DATA_RATE_OPER.set(register, LINK_RATE);
+        ptys_reg::ETH_PROTO_OPER.set(register, mode);
+        ptys_reg::ETH_PROTO_LP_ADVERTISE.set(register, mode);
+        // In units of 100 Mb/s.
+        ptys_reg::DATA_RATE_OPER.set(register, nic.config.link.gbps * 10);
     }
     Ok(())
 }
 
-fn set_modes(_: &mut Nic, _: &mut dyn Host, register: &[u8]) -> Result {
-    let unchanged = ptys_reg::ETH_PROTO_ADMIN.get(register) == LINK_MODE
+fn set_modes(nic: &mut Nic, _: &mut dyn Host, register: &[u8]) -> Result {
+    let unchanged = ptys_reg::ETH_PROTO_ADMIN.get(register) == 1 << nic.config.link.bit
         && !ptys_reg::AN_DISABLE_ADMIN.get(register);
     ensure!(unchanged, BadParameter, "the link has one mode, and negotiates it");
     Ok(())
@@ -146,5 +150,45 @@ fn node(nic: &Nic, _: &mut dyn Host, register: &mut [u8]) -> Result {
 
 fn set_node(nic: &mut Nic, _: &mut dyn Host, register: &[u8]) -> Result {
     nic.port.node_description.copy_from_slice(register);
+    Ok(())
+}
+
+fn echo(_: &Nic, _: &mut dyn Host, _: &mut [u8]) -> Result {
+    Ok(())
+}
+
+fn set_endianness(_: &mut Nic, _: &mut dyn Host, register: &[u8]) -> Result {
+    ensure!(register[0] == 0, BadParameter, "the guest is big-endian");
+    Ok(())
+}
+
+/// The firmware has one component, and no update of it is pending.
+fn component(_: &Nic, _: &mut dyn Host, register: &mut [u8]) -> Result {
+    const BOOT_IMAGE: u16 = 1;
+    mcqs_reg::LAST_INDEX_FLAG.set(register, true);
+    mcqs_reg::IDENTIFIER.set(register, BOOT_IMAGE);
+    Ok(())
+}
+
+fn version(nic: &Nic, _: &mut dyn Host, register: &mut [u8]) -> Result {
+    const VERSION: u8 = 1;
+    ensure!(
+        mcqi_reg::INFO_TYPE.get(register) == VERSION,
+        BadParameter,
+        "only the version is known"
+    );
+    let [major, minor, subminor] = nic.config.firmware_version;
+    let [high, low] = subminor.to_be_bytes();
+    let packed = u32::from_be_bytes([major as u8, minor as u8, high, low]);
+    mcqi_version::VERSION.set(&mut register[mcqi_reg::DATA.byte_offset()..], packed);
+    Ok(())
+}
+
+/// Which management registers exist.
+fn managed(_: &Nic, _: &mut dyn Host, register: &mut [u8]) -> Result {
+    let is_first_group = mcam_reg::ACCESS_REG_GROUP.get(register) == 0;
+    let registers = mcam_reg::ACCESS_REGS.of_mut(register);
+    mcam_access_reg::MCQS.set(registers, is_first_group);
+    mcam_access_reg::MCQI.set(registers, is_first_group);
     Ok(())
 }

@@ -53,7 +53,7 @@ pub fn report(nic: &mut Nic, host: &mut dyn Host, completions: &[Completion]) {
         if !nic.cqs.push(host, &mut nic.eqs, cqn, cqe, urgent)
             && let Some(qp) = qp
         {
-            qp::fail(nic, host, Qpn(qp), "its CQ has failed");
+            qp::fail(nic, host, Qpn(qp));
         }
     }
     nic.cqs.flush(host, &mut nic.eqs);
@@ -97,6 +97,9 @@ fn message(nic: &Nic, done: &MessageDone, cqe: &mut Cqe) -> Result<Cqn> {
         cqe64::RQPN.set(cqe, arrival.source_qp);
         cqe64::ROCE_L3_TYPE.set(cqe, if origin.ipv6 { L3_IPV6 } else { L3_IPV4 });
         mark_vlan(cqe, origin.vlan);
+    }
+    if service == Service::DynamicTarget {
+        cqe64::RQPN.set(cqe, arrival.source_qp);
     }
     if service == Service::Management {
         cqe64::IMMEDIATE.set(cqe, DEFAULT_PARTITION.into());

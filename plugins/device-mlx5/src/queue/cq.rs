@@ -3,12 +3,15 @@
 use std::collections::BTreeSet;
 
 use wasmnic_plugin::device::Host;
+use wasmnic_plugin::device::diagnostics::{Field, Rule};
 use wasmnic_plugin::types::Instant;
 
 use super::eq::{CqFault, Eqs, Event};
 use super::ring::{Buffer, PageQuota, Record, Ring};
 use super::{distance, owner};
 use crate::command::Command;
+use crate::config::Feature;
+use crate::devx::{self, InUmem};
 use crate::error::{Refusal::*, Result, bail, ensure};
 use crate::layout::{cq_modify, cqc, cqe64, create_cq_in, modify_cq_in, query_cq_out};
 use crate::limits;
@@ -36,19 +39,19 @@ struct Entries {
     stride: u32,
 }
 
+fn listed<'a>(context: &[u8], pages: &'a [u8]) -> Buffer<'a> {
+    Buffer::listed(pages, cqc::LOG_PAGE_SIZE.get(context), cqc::PAGE_OFFSET.get(context))
+}
+
 impl Entries {
-    fn new(quota: &PageQuota, context: &[u8], page_list: &[u8]) -> Result<Self> {
+    fn new(quota: &PageQuota, context: &[u8], buffer: &Buffer) -> Result<Self> {
+        ensure!(buffer.is_writable, BadParameter, "its memory is read-only");
         let log_count = cqc::LOG_CQ_SIZE.get(context);
         ensure!(log_count <= limits::LOG_CQ_SIZE, LimitExceeded, "2^{log_count} entries");
         let stride: u32 = match cqc::CQE_SZ.get(context) {
             0 => 64,
             1 => 128,
             other => bail!(BadParameter, "CQE size {other} is not supported"),
-        };
-        let buffer = Buffer {
-            page_list,
-            log_page_size: cqc::LOG_PAGE_SIZE.get(context),
-            page_offset: cqc::PAGE_OFFSET.get(context),
         };
         let ring = buffer.ring(quota, 0, log_count + stride.ilog2() as u8)?;
         ensure!(ring.is_aligned(stride), BadParameter, "its entries are not aligned");
@@ -82,6 +85,16 @@ pub struct Cq {
 }
 
 impl Cq {
+    pub fn describe(&self) -> Vec<Field> {
+        vec![
+            Field::number("entries", self.entries.count()),
+            Field::number("produced", self.producer),
+            Field::number("eq", self.eqn.0),
+            Field::number("armed", self.arm.is_some()),
+            Field::number("failed", self.fault.is_some()),
+        ]
+    }
+
     fn unread(&self) -> u32 {
         distance(self.consumer.wrapping_add(self.unreported_resizes), self.producer)
     }
@@ -114,7 +127,12 @@ impl Cq {
     }
 
     fn fail(&mut self, host: &mut dyn Host, eqs: &mut Eqs, cqn: Cqn, fault: CqFault) {
-        log::warn!("{cqn} failed: {fault:?}");
+        match fault {
+            CqFault::Overrun => host.report(Rule::QueueOverrun, &format!("{cqn} is full")),
+            CqFault::AccessViolation => {
+                host.report(Rule::UnmappedDma, &format!("{cqn}: its ring is not mapped"));
+            }
+        }
         self.fault = Some(fault);
         eqs.broadcast(host, Event::CqError(cqn, fault));
     }
@@ -130,6 +148,17 @@ pub struct Cqs {
 }
 
 impl Cqs {
+    pub fn new(limit: u32) -> Self {
+        Self { table: Table::limited(limit), ..Self::default() }
+    }
+
+    /// For an injected fault.
+    pub fn break_down(&mut self, host: &mut dyn Host, eqs: &mut Eqs, cqn: Cqn) -> Result {
+        self.table.get_mut(cqn)?.fault = Some(CqFault::Overrun);
+        eqs.broadcast(host, Event::CqError(cqn, CqFault::Overrun));
+        Ok(())
+    }
+
     /// Stages an entry for [`Self::flush`]. False if the CQ has failed or is gone.
     pub fn push(
         &mut self,
@@ -176,7 +205,8 @@ impl Cqs {
 
     pub fn arm(&mut self, host: &mut dyn Host, eqs: &mut Eqs, uar: Uar, cqn: Cqn, mut arm: Arm) {
         let Some(cq) = self.table.get_mut(cqn).ok().filter(|cq| cq.uar == uar) else {
-            return log::debug!("a doorbell rang for {cqn}, which is not in {uar}");
+            let message = format!("a doorbell rang for {cqn}, which is not in {uar}");
+            return host.report(Rule::UnknownObject, &message);
         };
         // A request for any completion outranks a later one for solicited ones.
         arm.solicited_only &= cq.arm.is_none_or(|earlier| earlier.solicited_only);
@@ -197,7 +227,6 @@ impl Cqs {
             let deadline = host.now() + u64::from(cq.moderation_period) * 1000;
             cq.event_deadline = Some(deadline);
             self.moderated.insert((deadline, cqn));
-            self.set_timer(host);
         }
     }
 
@@ -212,24 +241,30 @@ impl Cqs {
                 }
             }
         }
-        self.set_timer(host);
     }
 
-    fn set_timer(&self, host: &mut dyn Host) {
-        if let Some(&(deadline, _)) = self.moderated.first() {
-            host.wake_at(deadline);
-        }
+    pub fn deadline(&self) -> Option<Instant> {
+        self.moderated.first().map(|&(deadline, _)| deadline)
     }
 }
 
 pub fn create(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result {
     let context = create_cq_in::CQ_CONTEXT.of(&command.input);
     ensure!(!cqc::CQE_COMP_EN.get(context), BadParameter, "compression is not supported");
+    let (input, holds) = (&command.input, &mut command.holds);
+    let buffer = if create_cq_in::CQ_UMEM_VALID.get(input) {
+        let (id, offset) =
+            (create_cq_in::CQ_UMEM_ID.get(input), create_cq_in::CQ_UMEM_OFFSET.get(input));
+        InUmem { id, offset }.buffer(nic, holds)?
+    } else {
+        listed(context, create_cq_in::PAS.onwards(input))
+    };
+    let umem = cqc::DBR_UMEM_VALID.get(context).then(|| cqc::DBR_UMEM_ID.get(context));
     let cq = Cq {
-        entries: Entries::new(&nic.ring_pages, context, create_cq_in::PAS.onwards(&command.input))?,
-        record: Record::first_word(cqc::DBR_ADDR.get(context)),
+        entries: Entries::new(&nic.ring_pages, context, &buffer)?,
+        record: Record::first_word(devx::record(nic, holds, umem, cqc::DBR_ADDR.get(context))?),
         uar: nic.uars.known(cqc::UAR_PAGE.get(context))?,
-        eqn: nic.eqs.table.known(cqc::C_EQN_OR_APU_ELEMENT.get(context))?,
+        eqn: holds.add(&nic.eqs.table, cqc::C_EQN_OR_APU_ELEMENT.get(context))?,
         producer: 0,
         consumer: 0,
         unreported_resizes: 0,
@@ -241,8 +276,8 @@ pub fn create(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result 
         moderation_count: cqc::CQ_MAX_COUNT.get(context),
         event_deadline: None,
     };
-    command.created(nic.cqs.table.insert(cq)?);
-    Ok(())
+    let cqn = nic.cqs.table.insert(cq)?;
+    command.created_in(&mut nic.cqs.table, cqn)
 }
 
 pub fn destroy(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result {
@@ -274,8 +309,11 @@ pub fn modify(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Resu
             Ok(())
         }
         RESIZE => {
-            let page_list = modify_cq_in::PAS.onwards(&command.input);
-            resize(nic, host, cqn, Entries::new(&nic.ring_pages, context, page_list)?)
+            nic.config.require(Feature::CqResize)?;
+            let is_raw = modify_cq_in::CQ_UMEM_VALID.get(&command.input);
+            ensure!(!is_raw, BadParameter, "a CQ cannot move to a umem");
+            let buffer = listed(context, modify_cq_in::PAS.onwards(&command.input));
+            resize(nic, host, cqn, Entries::new(&nic.ring_pages, context, &buffer)?)
         }
         other => bail!(BadParameter, "unknown modifier {other}"),
     }
@@ -331,6 +369,5 @@ pub fn query(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Resul
     cqc::C_EQN_OR_APU_ELEMENT.set(context, cq.eqn.0);
     cqc::CONSUMER_COUNTER.set(context, cq.consumer);
     cqc::PRODUCER_COUNTER.set(context, cq.producer);
-    cqc::DBR_ADDR.set(context, cq.record.address());
     Ok(())
 }

@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 
 use wasmnic_plugin::device::Host;
+use wasmnic_plugin::device::diagnostics::Rule;
+use wasmnic_plugin::device::keys::PageFault;
 
 use super::ring::{Buffer, Ring};
 use super::{distance, owner};
@@ -12,6 +14,7 @@ use crate::layout::*;
 use crate::limits;
 use crate::nic::Nic;
 use crate::number::{Cqn, Eqn, Qpn, Rqn, Uar};
+use crate::rdma::paging;
 use crate::table::Table;
 
 const ARMED: u8 = 0x9;
@@ -25,6 +28,8 @@ pub enum Event {
     /// An Ethernet send queue failed.
     SqFatal(Qpn),
     SrqLimit(Rqn),
+    DctDrained(Qpn),
+    PageFault(PageFault),
     Port {
         up: bool,
     },
@@ -56,6 +61,8 @@ impl Event {
             Self::Qp(_, event) => event as u8,
             Self::SqFatal(_) => QpEvent::Fatal as u8,
             Self::SrqLimit(_) => 0x14,
+            Self::DctDrained(_) => 0x1c,
+            Self::PageFault(_) => 0x0c,
             Self::Port { .. } => 0x09,
             Self::Commands { .. } => 0x0a,
         }
@@ -81,6 +88,11 @@ impl Event {
             Self::SqFatal(sqn) => {
                 eqe_qp_srq::TYPE.set(data, QUEUE_TYPE_SQ);
                 eqe_qp_srq::QP_SRQ_N.set(data, sqn.0);
+            }
+            Self::DctDrained(dctn) => eqe_dct::DCTN.set(data, dctn.0),
+            Self::PageFault(fault) => {
+                paging::encode(fault, data);
+                eqe::EVENT_SUB_TYPE.set(&mut entry, paging::MEMORY_SCHEME);
             }
             Self::Port { up } => {
                 port_state_change_event::PORT_NUM.set(data, 1);
@@ -115,25 +127,30 @@ impl Eq {
         distance(self.consumer, self.producer)
     }
 
-    fn drain_backlog(&mut self, host: &mut dyn Host) {
+    fn drain_backlog(&mut self, host: &mut dyn Host, eqn: Eqn) {
         while self.unread() < 1 << self.log_size
             && let Some(event) = self.backlog.pop_front()
         {
             let mut entry = event.encode();
             eqe::OWNER.set(&mut entry, owner(self.producer, self.log_size));
             if !self.ring.publish(host, self.producer, &entry, eqe::SIZE as u32) {
-                log::warn!("lost {event:?}: its EQ is not mapped");
+                host.report(Rule::UnmappedDma, &format!("{eqn}: its ring is not mapped"));
             }
             self.producer = self.producer.wrapping_add(1);
         }
     }
 }
 
-#[derive(Default)]
 pub struct Eqs {
     pub table: Table<Eqn, Eq>,
     /// The vectors to raise when the current call ends, as a bit each.
     due: u64,
+}
+
+impl Default for Eqs {
+    fn default() -> Self {
+        Self { table: Table::public(), due: 0 }
+    }
 }
 
 const _: () = assert!(1 << limits::LOG_EQS <= u64::BITS);
@@ -142,7 +159,10 @@ impl Eqs {
     pub fn post(&mut self, host: &mut dyn Host, eqn: Eqn, event: Event) {
         match self.table.get_mut(eqn) {
             Ok(eq) if eq.backlog.len() < limits::EQ_BACKLOG => eq.backlog.push_back(event),
-            _ => return log::warn!("lost {event:?}: {eqn} is full or gone"),
+            _ => {
+                return host
+                    .report(Rule::QueueOverrun, &format!("{eqn} is full, and loses {event:?}"));
+            }
         }
         self.advance(host, eqn);
     }
@@ -155,8 +175,8 @@ impl Eqs {
         }
     }
 
-    pub fn reports_commands(&self) -> bool {
-        self.table.iter().any(|(_, eq)| eq.subscribes_to(Event::Commands { slots: 0 }))
+    pub fn is_wanted(&self, event: Event) -> bool {
+        self.table.iter().any(|(_, eq)| eq.subscribes_to(event))
     }
 
     pub fn ring(&mut self, host: &mut dyn Host, uar: Uar, eqn: Eqn, consumer: u32, arm: bool) {
@@ -165,7 +185,12 @@ impl Eqs {
                 eq.consumer = consumer;
                 eq.armed |= arm;
             }
-            _ => return log::debug!("a doorbell rang for {eqn}, which is not in {uar}"),
+            _ => {
+                return host.report(
+                    Rule::UnknownObject,
+                    &format!("a doorbell rang for {eqn}, which is not in {uar}"),
+                );
+            }
         }
         self.advance(host, eqn);
     }
@@ -173,32 +198,29 @@ impl Eqs {
     /// Handlers stop after a budget and arm again, so an arm with entries unread fires too.
     fn advance(&mut self, host: &mut dyn Host, eqn: Eqn) {
         let Ok(eq) = self.table.get_mut(eqn) else { return };
-        eq.drain_backlog(host);
+        eq.drain_backlog(host, eqn);
         if eq.armed && eq.unread() > 0 {
             eq.armed = false;
             self.due |= 1 << eq.vector;
         }
     }
 
-    pub fn interrupt(&mut self, host: &mut dyn Host) {
-        while self.due != 0 {
-            let vector = self.due.trailing_zeros();
-            self.due ^= 1 << vector;
-            host.interrupt(vector as u16);
-        }
+    pub fn next_interrupt(&mut self) -> Option<u16> {
+        let vector = (self.due != 0).then(|| self.due.trailing_zeros())?;
+        self.due ^= 1 << vector;
+        Some(vector as u16)
     }
 }
 
 pub fn create(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result {
+    ensure!(!command.uid().is_user(), BadParameter, "only the kernel may create EQs");
     let context = create_eq_in::EQ_CONTEXT_ENTRY.of(&command.input);
     let (log_size, vector) = (eqc::LOG_EQ_SIZE.get(context), eqc::INTR.get(context));
     ensure!(log_size <= limits::LOG_CQ_SIZE, LimitExceeded, "2^{log_size} entries");
     ensure!(vector < 1 << limits::LOG_EQS, BadParameter, "there is no vector {vector}");
-    let buffer = Buffer {
-        page_list: create_eq_in::PAS.onwards(&command.input),
-        log_page_size: eqc::LOG_PAGE_SIZE.get(context),
-        page_offset: eqc::PAGE_OFFSET.get(context),
-    };
+    let pages = create_eq_in::PAS.onwards(&command.input);
+    let buffer =
+        Buffer::listed(pages, eqc::LOG_PAGE_SIZE.get(context), eqc::PAGE_OFFSET.get(context));
     let eq = Eq {
         ring: buffer.ring(&nic.ring_pages, 0, log_size + eqe::SIZE.ilog2() as u8)?,
         log_size,

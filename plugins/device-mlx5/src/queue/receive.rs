@@ -38,8 +38,6 @@ pub struct Shared {
     pub next: u16,
     /// One event is due when fewer entries than this remain.
     pub limit: u16,
-    /// The queue pairs that name it.
-    pub users: u32,
     /// An XRC queue has a CQ of its own. Any other reports through the queue pair that received.
     pub xrc: Option<Reporting>,
 }
@@ -80,7 +78,7 @@ pub fn remove(nic: &mut Nic, host: &mut dyn Host, rqn: Rqn) -> error::Result {
 }
 
 pub fn fetch(nic: &mut Nic, host: &mut dyn Host, demands: &[Demand]) -> Receives {
-    let mut batch = Receives { receives: Vec::new(), segments: Vec::new() };
+    let mut batch = Receives::default();
     for demand in demands {
         let rqn = Rqn(demand.queue);
         let Ok(queue) = nic.receive_queues.get_mut(rqn) else { continue };
@@ -93,7 +91,7 @@ pub fn fetch(nic: &mut Nic, host: &mut dyn Host, demands: &[Demand]) -> Receives
                     nic.eqs.broadcast(host, Event::SrqLimit(rqn));
                 }
             }
-            Err(cause) => log::warn!("{rqn} gives no entries: {cause}"),
+            Err((rule, cause)) => host.report(rule, &format!("{rqn}: {cause}")),
         }
     }
     batch

@@ -4,13 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use wasmnic_plugin::device::Host;
+use wasmnic_plugin::device::diagnostics::Rule;
 
 use crate::error::{Refusal::*, Result, ensure};
 use crate::layout::wq;
 use crate::limits;
 
 /// Queues give their page size relative to 4 KiB.
-const LOG_BASE_PAGE: u8 = 12;
+pub const LOG_BASE_PAGE: u8 = 12;
 /// They give their offset in the first page in 64ths of it.
 const LOG_PAGE_FRACTIONS: u8 = 6;
 const LOG_LARGEST_PAGE: u8 = 52;
@@ -21,45 +22,67 @@ const LONGEST_RUN: u32 = 1 << 20;
 #[derive(Default)]
 pub struct PageQuota(Arc<AtomicUsize>);
 
+/// Gives its pages back when dropped.
+pub struct Lease(Arc<AtomicUsize>, usize);
+
+impl PageQuota {
+    pub fn lease(&self, pages: usize) -> Result<Lease> {
+        let total = self.0.load(Relaxed) + pages;
+        ensure!(
+            total <= limits::RING_PAGES,
+            NoResources,
+            "rings and umems would have {total} pages"
+        );
+        self.0.store(total, Relaxed);
+        Ok(Lease(self.0.clone(), pages))
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.0.fetch_sub(self.1, Relaxed);
+    }
+}
+
 /// Guest memory as a command describes it.
 pub struct Buffer<'a> {
     pub page_list: &'a [u8],
-    pub log_page_size: u8,
-    pub page_offset: u8,
+    pub log_page: u8,
+    /// In bytes from the start of the first page.
+    pub start: u64,
+    pub is_writable: bool,
 }
 
 impl<'a> Buffer<'a> {
-    pub fn of_work_queue(context: &'a [u8]) -> Self {
-        Self {
-            page_list: wq::PAS.onwards(context),
-            log_page_size: wq::LOG_WQ_PG_SZ.get(context),
-            page_offset: wq::PAGE_OFFSET.get(context),
-        }
+    /// Takes the page size and the offset in the units of a queue's context.
+    pub fn listed(page_list: &'a [u8], log_page_size: u8, page_offset: u8) -> Self {
+        let log_page = log_page_size + LOG_BASE_PAGE;
+        let start = u64::from(page_offset).unbounded_shl((log_page - LOG_PAGE_FRACTIONS).into());
+        Self { page_list, log_page, start, is_writable: true }
+    }
+
+    /// The pages of a range of the buffer, and where it starts in the first.
+    pub fn pages(
+        &self,
+        offset: u64,
+        size: u64,
+    ) -> Result<(impl ExactSizeIterator<Item = u64>, u64)> {
+        let log_page = self.log_page;
+        ensure!(log_page <= LOG_LARGEST_PAGE, BadParameter, "pages of 2^{log_page} bytes");
+        let start = self.start.saturating_add(offset);
+        let last = start.saturating_add(size.saturating_sub(1)) >> log_page;
+        let (listed, _) = self.page_list.as_chunks();
+        ensure!(last < listed.len() as u64, BadInputLength, "it ends past its page list");
+        let pages = listed[(start >> log_page) as usize..=last as usize].iter();
+        Ok((pages.copied().map(u64::from_be_bytes), start % (1 << log_page)))
     }
 
     /// The ring of `1 << log_size` bytes that starts `offset` bytes into the buffer.
     pub fn ring(&self, quota: &PageQuota, offset: u32, log_size: u8) -> Result<Ring> {
-        let log_page = self.log_page_size + LOG_BASE_PAGE;
-        ensure!(log_page <= LOG_LARGEST_PAGE, BadParameter, "pages of 2^{log_page} bytes");
-        let size = 1 << log_size;
-        let start =
-            (u64::from(self.page_offset) << (log_page - LOG_PAGE_FRACTIONS)) + u64::from(offset);
-        let first = (start >> log_page) as usize;
-        let last = ((start + u64::from(size) - 1) >> log_page) as usize;
-        let (listed, _) = self.page_list.as_chunks();
-        ensure!(last < listed.len(), BadInputLength, "the ring ends past its page list");
-
-        let pages = &listed[first..=last];
-        let total = quota.0.load(Relaxed) + pages.len();
-        ensure!(total <= limits::RING_PAGES, NoResources, "all rings would have {total} pages");
-        quota.0.store(total, Relaxed);
-        Ok(Ring {
-            pages: pages.iter().copied().map(u64::from_be_bytes).collect(),
-            start: start % (1 << log_page),
-            size,
-            log_page,
-            quota: PageQuota(quota.0.clone()),
-        })
+        let size: u32 = 1 << log_size;
+        let (pages, start) = self.pages(offset.into(), size.into())?;
+        let _lease = quota.lease(pages.len())?;
+        Ok(Ring { pages: pages.collect(), start, size, log_page: self.log_page, _lease })
     }
 }
 
@@ -70,13 +93,7 @@ pub struct Ring {
     start: u64,
     size: u32,
     log_page: u8,
-    quota: PageQuota,
-}
-
-impl Drop for Ring {
-    fn drop(&mut self) {
-        self.quota.0.fetch_sub(self.pages.len(), Relaxed);
-    }
+    _lease: Lease,
 }
 
 impl Ring {
@@ -144,10 +161,6 @@ impl Record {
         Self(address.wrapping_add(4))
     }
 
-    pub fn address(self) -> u64 {
-        self.0
-    }
-
     pub fn read(self, host: &mut dyn Host) -> Option<u32> {
         host.read_word(self.0).map(|word| u32::from_be_bytes(word.to_le_bytes()))
     }
@@ -162,7 +175,7 @@ pub struct WorkRing {
 }
 
 /// Why a work ring cannot be used.
-pub type Broken = &'static str;
+pub type Broken = (Rule, &'static str);
 
 impl WorkRing {
     pub fn new(quota: &PageQuota, buffer: &Buffer, shape: Shape, record: Record) -> Result<Self> {
@@ -186,10 +199,13 @@ impl WorkRing {
 
     /// How many entries the driver has posted that the device has not yet taken.
     pub fn posted(&self, host: &mut dyn Host) -> std::result::Result<u16, Broken> {
-        let producer = self.record.read(host).ok_or("the doorbell record is not mapped")?;
+        let producer = self
+            .record
+            .read(host)
+            .ok_or((Rule::UnmappedDma, "its doorbell record is not mapped"))?;
         let posted = (producer as u16).wrapping_sub(self.consumer);
         if posted > 1 << self.log_entries() {
-            return Err("more entries are posted than the ring holds");
+            return Err((Rule::QueueOverrun, "more entries are posted than its ring holds"));
         }
         Ok(posted)
     }
@@ -206,7 +222,7 @@ impl WorkRing {
     ) -> std::result::Result<Vec<u8>, Broken> {
         self.bytes
             .read(host, self.offset(first), self.offset(count))
-            .ok_or("the ring is not mapped")
+            .ok_or((Rule::UnmappedDma, "its ring is not mapped"))
     }
 }
 

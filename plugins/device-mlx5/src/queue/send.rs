@@ -1,15 +1,17 @@
 //! Decodes send WQEs into the emulator's requests, without executing them.
 
+use wasmnic_plugin::device::diagnostics::Rule;
 use wasmnic_plugin::device::{
     Demand, Destination, Host, Offloads, Operation, Request, RequestFlags, Requests, Target,
 };
 use wasmnic_plugin::types::{
-    AtomicMessage, AtomicOperation, CompareSwap, Message, RemoteMemory, Service, Status, Trailer,
-    WriteMessage,
+    AtomicMessage, AtomicOperation, CompareSwap, Message, Recipient, RemoteMemory, Service, Status,
+    Trailer, WriteMessage,
 };
 
 use super::ring::{Broken, WorkRing};
 use super::wqe::{self, BLOCK, MOST_BLOCKS, Tag, Wqe, opcode::*};
+use crate::config::{Config, Feature};
 use crate::error::{WorkResult, bail, ensure};
 use crate::layout::{av, wqe_atomic_seg, wqe_ctrl_seg, wqe_eth_seg, wqe_raddr_seg, wqe_xrc_seg};
 use crate::nic::Nic;
@@ -21,16 +23,17 @@ use crate::rdma::qp;
 const CONTROLLED_QUEUE_KEY: u32 = 1 << 31;
 
 pub fn fetch(nic: &mut Nic, host: &mut dyn Host, demands: &[Demand]) -> Requests {
-    let mut batch =
-        Requests { requests: Vec::new(), segments: Vec::new(), destinations: Vec::new() };
+    let mut batch = Requests::default();
     for demand in demands {
         let qpn = Qpn(demand.queue);
         let Ok(qp) = nic.qps.get_mut(qpn) else { continue };
-        let (service, queue_key) = (qp.service, qp.queue_key());
+        let (service, queue_key, copy) = (qp.service, qp.queue_key(), qp.control_copy.take());
         let Some(ring) = &mut qp.send_ring else { continue };
-        let mut decoder = Decoder { qpn, service, queue_key, port: &nic.port, batch: &mut batch };
-        if let Err(cause) = decoder.drain(host, ring, demand.count) {
-            qp::fail(nic, host, qpn, cause);
+        let (config, port, batch) = (&nic.config, &nic.port, &mut batch);
+        let mut decoder = Decoder { qpn, service, queue_key, copy, config, port, batch };
+        if let Err((rule, cause)) = decoder.drain(host, ring, demand.count) {
+            host.report(rule, &format!("{qpn}: {cause}"));
+            qp::fail(nic, host, qpn);
         }
     }
     batch
@@ -40,6 +43,8 @@ struct Decoder<'a> {
     qpn: Qpn,
     service: Service,
     queue_key: u32,
+    copy: Option<[u8; wqe_ctrl_seg::SIZE]>,
+    config: &'a Config,
     port: &'a Port,
     batch: &'a mut Requests,
 }
@@ -61,7 +66,7 @@ impl Decoder<'_> {
                 else {
                     break;
                 };
-                self.add(ring, this);
+                self.add(host, ring, this);
                 ring.consumer = ring.consumer.wrapping_add(length);
                 (rest, posted, wanted) = (others, posted - length, wanted - 1);
             }
@@ -69,19 +74,26 @@ impl Decoder<'_> {
         Ok(())
     }
 
-    fn add(&mut self, ring: &WorkRing, blocks: &[u8]) {
+    fn add(&mut self, host: &mut dyn Host, ring: &WorkRing, blocks: &[u8]) {
         let tag = Tag { counter: ring.consumer, opcode: wqe_ctrl_seg::OPCODE.get(blocks) };
         let first_segment = self.batch.segments.len();
         let decoded = Wqe::new(ring, tag.counter, blocks).and_then(|wqe| self.decode(wqe));
         let (operation, target) = decoded.unwrap_or_else(|error| {
-            log::warn!("WQE {:#x} of {} is malformed: {}", tag.counter, self.qpn, error.cause);
+            let message = format!("WQE {:#x} of {}: {}", tag.counter, self.qpn, error.cause);
+            match error.status {
+                Status::LocalOperation => host.report(Rule::MalformedRequest, &message),
+                _ => log::debug!("{message}"),
+            }
             self.batch.segments.truncate(first_segment);
             (Operation::Malformed(error.status), Target::Peer)
         });
+        // BlueFlame: a WQE that was written whole to the register counts as it was written there.
+        let copy = self.copy.as_ref().filter(|copy| wqe_ctrl_seg::INDEX.get(*copy) == tag.counter);
+        let control = copy.map_or(blocks, |copy| copy);
         let mut flags = RequestFlags::empty();
-        flags.set(RequestFlags::SIGNALLED, wqe_ctrl_seg::CQ_UPDATE.get(blocks));
-        flags.set(RequestFlags::SOLICITED, wqe_ctrl_seg::SOLICITED.get(blocks));
-        flags.set(RequestFlags::FENCED, wqe_ctrl_seg::FENCE.get(blocks) != 0);
+        flags.set(RequestFlags::SIGNALLED, wqe_ctrl_seg::CQ_UPDATE.get(control));
+        flags.set(RequestFlags::SOLICITED, wqe_ctrl_seg::SOLICITED.get(control));
+        flags.set(RequestFlags::FENCED, wqe_ctrl_seg::FENCE.get(control) != 0);
         let segments = (self.batch.segments.len() - first_segment) as u16;
         let request =
             Request { qp: self.qpn.0, tag: tag.into(), flags, segments, target, operation };
@@ -94,9 +106,13 @@ impl Decoder<'_> {
         let opcode = wqe_ctrl_seg::OPCODE.get(control);
         match (opcode, self.service) {
             (NOP, _) => Ok((Operation::Nothing, Target::Peer)),
-            (UMR, Reliable | Unreliable | Extended | Local) => Ok((Operation::Local, Target::Peer)),
+            (UMR, Reliable | Unreliable | Extended | DynamicInitiator | Local) => {
+                Ok((Operation::Local, Target::Peer))
+            }
             (SEND | LARGE_SEND, Ethernet) => Ok((self.frame(opcode, wqe)?, Target::Peer)),
-            (SEND | SEND_WITH_IMMEDIATE, Datagram | Management) => self.datagram(control, wqe),
+            (SEND | SEND_WITH_IMMEDIATE, Datagram | Management) | (_, DynamicInitiator) => {
+                self.addressed(control, wqe)
+            }
             (SEND | SEND_WITH_IMMEDIATE | WRITE | WRITE_WITH_IMMEDIATE, Unreliable)
             | (_, Reliable) => Ok((self.message(control, wqe)?, Target::Peer)),
             (_, Extended) => {
@@ -118,7 +134,9 @@ impl Decoder<'_> {
                 immediate: (opcode == WRITE_WITH_IMMEDIATE).then_some(immediate),
             }),
             READ => Message::Read(remote_memory(&mut wqe)?),
-            opcode @ (COMPARE_SWAP | FETCH_ADD) => Message::Atomic(atomic(opcode, &mut wqe)?),
+            opcode @ (COMPARE_SWAP | FETCH_ADD) if self.config.has(Feature::Atomics) => {
+                Message::Atomic(atomic(opcode, &mut wqe)?)
+            }
             opcode => bail!(Status::LocalOperation, "unknown opcode {opcode:#x}"),
         };
         let carries_data = matches!(message, Message::Send(_) | Message::Write(_));
@@ -126,14 +144,22 @@ impl Decoder<'_> {
         Ok(Operation::Message(message))
     }
 
-    fn datagram(&mut self, control: &[u8], mut wqe: Wqe) -> WorkResult<(Operation, Target)> {
+    fn addressed(&mut self, control: &[u8], mut wqe: Wqe) -> WorkResult<(Operation, Target)> {
         let vector = wqe.take(av::SIZE)?;
         let path = self.port.gids.datagram_path(vector);
-        let queue_key = av::QKEY.get(vector);
+        let access_key = av::DC_KEY.get(vector);
+        let queue_key = (access_key >> u32::BITS) as u32;
         let destination = Destination {
             path: path.map_err(|error| error.with_status(Status::LocalOperation))?,
-            qp: av::DQP.get(vector),
-            queue_key: if queue_key < CONTROLLED_QUEUE_KEY { queue_key } else { self.queue_key },
+            recipient: Recipient {
+                qp: av::DQP.get(vector),
+                queue_key: if queue_key < CONTROLLED_QUEUE_KEY {
+                    queue_key
+                } else {
+                    self.queue_key
+                },
+                access_key,
+            },
         };
 
         let first_segment = self.batch.segments.len();
@@ -141,7 +167,9 @@ impl Decoder<'_> {
         // A datagram QP's context always says 4096, so only the port knows its real MTU.
         let payload = self.batch.segments[first_segment..].iter();
         let length: u64 = payload.map(|segment| u64::from(segment.length)).sum();
-        ensure!(length <= self.port.roce_mtu().into(), Status::LocalLength, "{length} bytes");
+        let fits =
+            length <= self.port.roce_mtu().into() || self.service == Service::DynamicInitiator;
+        ensure!(fits, Status::LocalLength, "{length} bytes");
 
         let destinations = &mut self.batch.destinations;
         if destinations.last() != Some(&destination) {
@@ -159,6 +187,7 @@ impl Decoder<'_> {
         Ok(Operation::Frame(Offloads {
             ip_checksum: wqe_eth_seg::L3_CSUM.get(ethernet),
             transport_checksum: wqe_eth_seg::L4_CSUM.get(ethernet),
+            partial_checksum: None,
             segment_size: if opcode == LARGE_SEND { wqe_eth_seg::MSS.get(ethernet) } else { 0 },
         }))
     }

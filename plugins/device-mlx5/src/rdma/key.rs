@@ -4,8 +4,13 @@ use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::keys::{Access, Layout, MemoryKey, Piece};
 
 use crate::command::Command;
-use crate::error::{Refusal::*, Result, bail, ensure, granted};
-use crate::layout::{create_mkey_in, klm, mkc, mtt, query_mkey_out};
+use crate::config::Feature;
+use crate::devx::InUmem;
+use crate::error::{Refusal::*, Result, bail, ensure, error, granted};
+use crate::layout::{
+    create_mkey_in, klm, mkc, mtt, query_mkey_out, query_special_contexts_out,
+    wqe_umr_repeat_block_seg as repeat_block, wqe_umr_repeat_ent_seg as repeated,
+};
 use crate::nic::Nic;
 use crate::number::KeyIndex;
 
@@ -14,7 +19,14 @@ pub const OCTOWORD: usize = 16;
 /// A UMR pads its list to this many, so a key must have room for the padding.
 const OCTOWORD_ALIGNMENT: u64 = 4;
 const LOG_SMALLEST_PAGE: u8 = 12;
+const LOG_LARGEST_PAGE: u8 = 63;
 const UNBOUND: u32 = 0xff_ffff;
+/// In a list of slots, it stands for memory that is not there yet.
+const NULL_KEY: u32 = 0x200;
+/// In place of a list's first key, it announces an interleaved list.
+const REPEAT_KEY: u32 = 0x400;
+const ABSENT_PAGE: u64 = u64::MAX;
+const READ_ONLY_PAGE: u64 = 1;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
@@ -24,6 +36,18 @@ pub enum Mode {
     Mtt,
     /// A list of pieces of other keys.
     Klm,
+    /// The same, repeated with strides. A UMR turns one into the other.
+    Interleaved,
+    /// A list of pieces that are all one page long.
+    Ksm,
+    /// A range of device memory, addressed from zero.
+    Memic,
+}
+
+impl Mode {
+    pub fn is_indirect(self) -> bool {
+        matches!(self, Self::Klm | Self::Interleaved | Self::Ksm)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -38,6 +62,8 @@ impl Key {
             (0, 0) => Mode::Physical,
             (0, 1) => Mode::Mtt,
             (0, 2) => Mode::Klm,
+            (0, 3) => Mode::Ksm,
+            (1, 1) => Mode::Memic,
             (high, low) => bail!(BadParameter, "access mode {high:b}{low:02b} is not supported"),
         };
         ensure!(!mkc::BSF_EN.get(context), BadParameter, "signature keys are not supported");
@@ -62,9 +88,13 @@ impl Key {
         let layout = match self.mode {
             Mode::Physical => Layout::Direct,
             Mode::Klm => Layout::Indirect,
-            Mode::Mtt if log_page_size >= LOG_SMALLEST_PAGE => Layout::Paged(log_page_size),
-            Mode::Mtt if !valid => Layout::Paged(LOG_SMALLEST_PAGE),
-            Mode::Mtt => bail!(BadParameter, "pages of 2^{log_page_size} bytes"),
+            Mode::Interleaved => Layout::Interleaved,
+            Mode::Memic => Layout::Paged(LOG_LARGEST_PAGE),
+            _ if valid && log_page_size < LOG_SMALLEST_PAGE => {
+                bail!(BadParameter, "pages of 2^{log_page_size} bytes")
+            }
+            Mode::Mtt => Layout::Paged(log_page_size),
+            Mode::Ksm => Layout::Slots(log_page_size),
         };
         let mut access = Access::empty();
         access.set(Access::LOCAL_WRITE, mkc::LW.get(context));
@@ -74,6 +104,8 @@ impl Key {
         access.set(Access::REMOTE_INVALIDATE, mkc::EN_RINVAL.get(context));
         let (start, length) = if mkc::LENGTH64.get(context) {
             (0, u64::MAX)
+        } else if self.mode == Mode::Memic {
+            (0, mkc::LEN.get(context))
         } else {
             (mkc::START_ADDR.get(context), mkc::LEN.get(context))
         };
@@ -91,7 +123,7 @@ impl Key {
 
     /// Stores a part of the key's list, which starts `offset` octowords into it.
     pub fn put_translations(
-        &self,
+        &mut self,
         host: &mut dyn Host,
         index: KeyIndex,
         offset: u64,
@@ -106,12 +138,29 @@ impl Key {
         ensure!(fits, BadParameter, "{end} octowords of translations in a key for {room}");
         let first = |entry_size| offset as u32 * (OCTOWORD / entry_size) as u32;
         granted(match self.mode {
-            Mode::Physical => bail!(BadParameter, "a physical key has no translations"),
+            Mode::Physical | Mode::Memic => bail!(BadParameter, "this key has no translations"),
             Mode::Mtt => {
                 let pages: Vec<_> = list.as_chunks().0.iter().copied().map(page).collect();
                 host.put_pages(index.0, first(mtt::SIZE), &pages)
             }
-            Mode::Klm => {
+            Mode::Ksm => {
+                let slot = |piece: Piece| Piece { length: (piece.key != NULL_KEY).into(), ..piece };
+                let pieces: Vec<_> = list.as_chunks().0.iter().map(piece).map(slot).collect();
+                host.put_pieces(index.0, first(klm::SIZE), &pieces)
+            }
+            Mode::Klm | Mode::Interleaved
+                if offset == 0 && repeat_block::OP.get(list) == REPEAT_KEY =>
+            {
+                let entries =
+                    list.as_chunks().0[1..].iter().take(repeat_block::NUM_ENT.get(list).into());
+                // All pieces repeat, so none of an earlier, longer list may stay.
+                self.mode = Mode::Interleaved;
+                host.remove_key(index.0);
+                self.put(host, index)?;
+                host.put_pieces(index.0, 0, &Vec::from_iter(entries.map(repeated_piece)))
+            }
+            Mode::Klm | Mode::Interleaved => {
+                self.mode = Mode::Klm;
                 let pieces: Vec<_> = list.as_chunks().0.iter().map(piece).collect();
                 host.put_pieces(index.0, first(klm::SIZE), &pieces)
             }
@@ -119,30 +168,84 @@ impl Key {
     }
 }
 
+/// A driver that knows nothing of on-demand paging may leave both flags clear.
 fn page(mut entry: [u8; mtt::SIZE]) -> u64 {
+    if entry == [0; mtt::SIZE] {
+        return ABSENT_PAGE;
+    }
+    let is_read_only = mtt::RD_EN.get(&entry) && !mtt::WR_EN.get(&entry);
     mtt::RD_EN.set(&mut entry, false);
     mtt::WR_EN.set(&mut entry, false);
-    u64::from_be_bytes(entry)
+    u64::from_be_bytes(entry) | if is_read_only { READ_ONLY_PAGE } else { 0 }
 }
 
 fn piece(entry: &[u8; klm::SIZE]) -> Piece {
-    Piece { key: klm::KEY.get(entry), address: klm::VA.get(entry), length: klm::BCOUNT.get(entry) }
+    let (key, address) = (klm::KEY.get(entry), klm::VA.get(entry));
+    Piece { key, address, length: klm::BCOUNT.get(entry), stride: 0 }
+}
+
+fn repeated_piece(entry: &[u8; klm::SIZE]) -> Piece {
+    let (length, stride) = (repeated::BYTE_COUNT.get(entry), repeated::STRIDE.get(entry));
+    Piece { length: length.into(), stride: stride.into(), ..piece(entry) }
 }
 
 pub fn create(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
-    let key = Key::new(create_mkey_in::MEMORY_KEY_MKEY_ENTRY.of(&command.input))?;
-    nic.pds.known(mkc::PD.get(&key.context))?;
+    let mut key = Key::new(create_mkey_in::MEMORY_KEY_MKEY_ENTRY.of(&command.input))?;
+    command.holds.add(&nic.pds, mkc::PD.get(&key.context))?;
+    if matches!(key.mode, Mode::Klm) {
+        nic.config.require(Feature::IndirectKeys)?;
+    }
+    let pages = implied_pages(nic, &mut key, command)?;
     let octowords = create_mkey_in::TRANSLATIONS_OCTWORD_ACTUAL_SIZE.get(&command.input) as usize;
+    let octowords = if pages.is_some() { 0 } else { octowords };
     let listed = create_mkey_in::KLM_PAS_MTT.onwards(&command.input);
     let Some(list) = listed.get(..octowords.saturating_mul(OCTOWORD)) else {
         bail!(BadInputLength, "no room for {octowords} octowords of translations");
     };
     let index = nic.keys.insert_with(|index| {
         key.put(host, index)?;
-        key.put_translations(host, index, 0, list).inspect_err(|_| host.remove_key(index.0))?;
-        Ok(key)
+        let stored = match &pages {
+            Some(pages) => granted(host.put_pages(index.0, 0, pages)),
+            None => key.put_translations(host, index, 0, list),
+        };
+        stored.inspect_err(|_| host.remove_key(index.0)).map(|()| key)
     })?;
-    command.created(index);
+    command.created_in(&mut nic.keys, index)
+}
+
+/// The pages of a key over a umem or over device memory, which the command does not list.
+fn implied_pages(nic: &Nic, key: &mut Key, command: &mut Command) -> Result<Option<Vec<u64>>> {
+    let (input, context) = (&command.input, &mut key.context);
+    let (start, length) = (mkc::START_ADDR.get(context), mkc::LEN.get(context));
+    let is_raw = create_mkey_in::MKEY_UMEM_VALID.get(input);
+    if !is_raw && key.mode != Mode::Memic {
+        return Ok(None);
+    }
+    let is_fixed = !mkc::UMR_EN.get(context) && !mkc::LENGTH64.get(context);
+    ensure!(is_fixed, BadParameter, "a key over a umem or device memory has a fixed range");
+    if !is_raw {
+        let address =
+            nic.device_memory.bus_address(start, length).filter(|it| it.is_multiple_of(2));
+        let address =
+            address.ok_or_else(|| error!(BadParameter, "no device memory at {start:#x}"))?;
+        return Ok(Some(vec![address]));
+    }
+    ensure!(key.mode == Mode::Mtt, BadParameter, "a raw key is either indirect or over a umem");
+    let (id, offset) =
+        (create_mkey_in::MKEY_UMEM_ID.get(input), create_mkey_in::MKEY_UMEM_OFFSET.get(input));
+    let buffer = InUmem { id, offset }.buffer(nic, &mut command.holds)?;
+    let (pages, in_page) = buffer.pages(0, length)?;
+    ensure!(
+        start % (1 << buffer.log_page) == in_page,
+        BadParameter,
+        "it starts elsewhere in its page"
+    );
+    mkc::LOG_PAGE_SIZE.set(context, buffer.log_page);
+    Ok(Some(pages.map(|page| page | if buffer.is_writable { 0 } else { READ_ONLY_PAGE }).collect()))
+}
+
+pub fn query_special(_: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result {
+    query_special_contexts_out::NULL_MKEY.set(&mut command.output, NULL_KEY);
     Ok(())
 }
 

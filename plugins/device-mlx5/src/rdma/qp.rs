@@ -8,8 +8,10 @@ use wasmnic_plugin::types::{Alarm, Connection, Progress, QpState, Service};
 
 use super::{multicast, srq};
 use crate::command::Command;
+use crate::config::Feature;
+use crate::devx::{self, InUmem};
 use crate::error::{Refusal::*, Result, bail, ensure, granted};
-use crate::layout::{ads, create_qp_in, qpc, query_qp_out};
+use crate::layout::{ads, create_qp_in, qpc, query_qp_out, wqe_ctrl_seg};
 use crate::nic::Nic;
 use crate::number::{CounterSetId, Qpn, Rqn};
 use crate::port::vport::DEFAULT_PARTITION;
@@ -18,6 +20,7 @@ use crate::queue::eq::{Event, QpEvent};
 use crate::queue::receive::{self, Kind, LOG_LEAST_STRIDE, ReceiveQueue};
 use crate::queue::ring::{Buffer, Record, Shape, WorkRing};
 use crate::queue::wqe::BLOCK;
+use crate::table::Holds;
 
 pub type Context = [u8; qpc::SIZE];
 
@@ -35,9 +38,25 @@ pub struct Qp {
     pub context: Box<Context>,
     /// Resolved on the way to RTR, since the GID table may change later.
     pub path: Option<Box<Path>>,
+    /// The start of the WQE that was last written whole to a BlueFlame register.
+    pub control_copy: Option<[u8; wqe_ctrl_seg::SIZE]>,
 }
 
 impl Qp {
+    /// With no rings.
+    pub fn new(service: Service, reporting: Reporting) -> Self {
+        Self {
+            service,
+            send_ring: None,
+            sends: reporting,
+            receives: reporting,
+            source: Receives::None,
+            context: Box::new([0; qpc::SIZE]),
+            path: None,
+            control_copy: None,
+        }
+    }
+
     pub fn queue_key(&self) -> u32 {
         qpc::Q_KEY.get(&*self.context)
     }
@@ -76,15 +95,17 @@ impl Qp {
                 rnr_timer: qpc::MIN_RNR_NAK.get(context),
                 partition_key: DEFAULT_PARTITION,
                 queue_key: self.queue_key(),
+                access_key: qpc::DC_ACCESS_KEY.get(context),
             },
         }
     }
 }
 
-/// Finds a queue pair that is no Ethernet send queue.
+/// Finds a queue pair that mlx5 calls one too.
 pub fn find(nic: &mut Nic, qpn: Qpn) -> Result<&mut Qp> {
     let qp = nic.qps.get_mut(qpn)?;
-    ensure!(qp.service != Service::Ethernet, BadResource, "{qpn} is an SQ");
+    let is_other = matches!(qp.service, Service::Ethernet | Service::DynamicTarget);
+    ensure!(!is_other, BadResource, "{qpn} is an SQ or a DCT");
     Ok(qp)
 }
 
@@ -95,79 +116,112 @@ pub fn add(nic: &mut Nic, host: &mut dyn Host, qp: Qp) -> Result<Qpn> {
     })
 }
 
+fn service(nic: &Nic, code: u8, is_user: bool) -> Result<Service> {
+    let optional = |feature, service| nic.config.require(feature).map(|()| service);
+    match code {
+        0x0 => Ok(Service::Reliable),
+        0x1 => optional(Feature::Uc, Service::Unreliable),
+        0x2 => Ok(Service::Datagram),
+        0x3 => optional(Feature::Xrc, Service::Extended),
+        0x5 => optional(Feature::Dc, Service::DynamicInitiator),
+        0x8 if !is_user => Ok(Service::Management),
+        0xc if !is_user => Ok(Service::Local),
+        other => bail!(BadParameter, "service type {other:#x} is not supported"),
+    }
+}
+
+/// The buffer that holds the receive ring, if any, and then the send ring; and their record.
+fn memory<'a>(nic: &'a Nic, holds: &mut Holds, input: &'a [u8]) -> Result<(Buffer<'a>, u64)> {
+    let context = create_qp_in::QPC.of(input);
+    let buffer = if create_qp_in::WQ_UMEM_VALID.get(input) {
+        let (id, offset) =
+            (create_qp_in::WQ_UMEM_ID.get(input), create_qp_in::WQ_UMEM_OFFSET.get(input));
+        InUmem { id, offset }.buffer(nic, holds)?
+    } else {
+        let pages = create_qp_in::PAS.onwards(input);
+        Buffer::listed(pages, qpc::LOG_PAGE_SIZE.get(context), qpc::PAGE_OFFSET.get(context))
+    };
+    let umem = qpc::DBR_UMEM_VALID.get(context).then(|| qpc::DBR_UMEM_ID.get(context));
+    Ok((buffer, devx::record(nic, holds, umem, qpc::DBR_ADDR.get(context))?))
+}
+
 pub fn create(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
     const OWN_RQ: u8 = 0;
     const SHARED_RQ: u8 = 1;
     const NO_RQ: u8 = 3;
 
-    let context = create_qp_in::QPC.of(&command.input);
-    let service = match qpc::ST.get(context) {
-        0x0 => Service::Reliable,
-        0x1 => Service::Unreliable,
-        0x2 => Service::Datagram,
-        0x3 => Service::Extended,
-        0x8 => Service::Management,
-        0xc => Service::Local,
-        other => bail!(BadParameter, "service type {other:#x} is not supported"),
-    };
+    let (is_user, input, holds) = (command.uid().is_user(), &command.input, &mut command.holds);
+    let context = create_qp_in::QPC.of(input);
+    let service = service(nic, qpc::ST.get(context), is_user)?;
+    ensure!(!(is_user && qpc::RLKY.get(context)), BadParameter, "it asks for the kernel's rights");
     let user_index = qpc::USER_INDEX.get(context);
     let sends = Reporting { cq: qpc::CQN_SND.get(context).into(), user_index };
     let receives = Reporting { cq: qpc::CQN_RCV.get(context).into(), user_index };
+    // The driver's UMR queue pair gets its PD only when it leaves reset.
+    if service != Service::Local {
+        holds.add(&nic.pds, qpc::PD.get(context))?;
+    }
 
-    // One buffer holds the receive ring, if there is one, and then the send ring.
-    let buffer = Buffer {
-        page_list: create_qp_in::PAS.onwards(&command.input),
-        log_page_size: qpc::LOG_PAGE_SIZE.get(context),
-        page_offset: qpc::PAGE_OFFSET.get(context),
-    };
-    let rq_type = qpc::RQ_TYPE.get(context);
-    let own_queue = (rq_type == OWN_RQ).then(|| own_queue(nic, &buffer, context, receives));
+    let (buffer, record) = memory(nic, holds, input)?;
+    let rq_type =
+        if service == Service::DynamicInitiator { NO_RQ } else { qpc::RQ_TYPE.get(context) };
+    let own_queue = (rq_type == OWN_RQ).then(|| {
+        holds.add(&nic.cqs.table, receives.cq)?;
+        own_queue(nic, &buffer, record, context, receives)
+    });
     let own_queue = own_queue.transpose()?;
     let send_ring = if qpc::NO_SQ.get(context) {
         None
     } else {
-        nic.cqs.table.known(sends.cq)?;
+        holds.add(&nic.cqs.table, sends.cq)?;
         let shape = Shape {
             offset: own_queue.as_ref().map_or(0, |queue| queue.ring.bytes.size()),
             log_entries: qpc::LOG_SQ_SIZE.get(context),
             log_stride: BLOCK.ilog2() as u8,
         };
-        let record = Record::second_word(qpc::DBR_ADDR.get(context));
-        Some(WorkRing::new(&nic.ring_pages, &buffer, shape, record)?)
+        Some(WorkRing::new(&nic.ring_pages, &buffer, shape, Record::second_word(record))?)
     };
 
     let source = match (own_queue, rq_type, service) {
         (Some(queue), ..) => Receives::OwnQueue(receive::add(nic, host, queue)?.0),
         // Both ends of XRC name a placeholder for their shared queue.
         (_, SHARED_RQ, Service::Extended) if send_ring.is_none() => {
-            Receives::Domain(nic.xrcds.known(qpc::XRCD.get(context))?.0)
+            // The kernel owns every domain, so only it knows who may use which.
+            let is_raw = create_qp_in::WQ_UMEM_VALID.get(input);
+            ensure!(!is_raw, BadParameter, "a raw command cannot name an XRC domain");
+            Receives::Domain(holds.add(&nic.xrcds, qpc::XRCD.get(context))?.0)
         }
         (_, SHARED_RQ, Service::Extended) | (_, NO_RQ, _) => Receives::None,
         (_, SHARED_RQ, _) => {
-            let rqn = Rqn(qpc::SRQN_RMPN_XRQN.get(context));
-            nic.cqs.table.known(receives.cq)?;
-            srq::find(nic, rqn)?.users += 1;
+            let rqn = holds.add(&nic.receive_queues, qpc::SRQN_RMPN_XRQN.get(context))?;
+            holds.add(&nic.cqs.table, receives.cq)?;
+            srq::find(nic, rqn)?;
             Receives::SharedQueue(rqn.0)
         }
         (_, other, _) => bail!(BadParameter, "RQ type {other} is not supported"),
     };
-    let context = Box::new(*context);
-    match add(nic, host, Qp { service, send_ring, sends, receives, source, context, path: None }) {
-        Ok(qpn) => command.created(qpn),
-        Err(error) => return release(nic, host, source).and(Err(error)),
+    let qp =
+        Qp { send_ring, receives, source, context: Box::new(*context), ..Qp::new(service, sends) };
+    match add(nic, host, qp) {
+        Ok(qpn) => command.created_in(&mut nic.qps, qpn),
+        Err(error) => release(nic, host, source).and(Err(error)),
     }
-    Ok(())
 }
 
-fn own_queue(nic: &Nic, buffer: &Buffer, context: &Context, to: Reporting) -> Result<ReceiveQueue> {
-    nic.cqs.table.known(to.cq)?;
+fn own_queue(
+    nic: &Nic,
+    buffer: &Buffer,
+    record: u64,
+    context: &Context,
+    to: Reporting,
+) -> Result<ReceiveQueue> {
     let shape = Shape {
         offset: 0,
         log_entries: qpc::LOG_RQ_SIZE.get(context),
         log_stride: qpc::LOG_RQ_STRIDE.get(context) + LOG_LEAST_STRIDE,
     };
     Ok(ReceiveQueue {
-        ring: receive::ring(&nic.ring_pages, buffer, shape, qpc::DBR_ADDR.get(context))?,
+        ring: receive::ring(&nic.ring_pages, buffer, shape, record)?,
         has_header: qpc::WQ_SIGNATURE.get(context),
         kind: Kind::Own(to),
         settings: receive::settings(QueueState::Stopped, qpc::PD.get(context)),
@@ -176,11 +230,9 @@ fn own_queue(nic: &Nic, buffer: &Buffer, context: &Context, to: Reporting) -> Re
 
 fn release(nic: &mut Nic, host: &mut dyn Host, source: Receives) -> Result {
     match source {
-        Receives::OwnQueue(queue) => receive::remove(nic, host, Rqn(queue))?,
-        Receives::SharedQueue(queue) => srq::find(nic, Rqn(queue))?.users -= 1,
-        Receives::Domain(_) | Receives::None => {}
+        Receives::OwnQueue(queue) => receive::remove(nic, host, Rqn(queue)),
+        _ => Ok(()),
     }
-    Ok(())
 }
 
 pub fn destroy(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
@@ -228,9 +280,8 @@ fn state_code(state: QpState) -> u8 {
 }
 
 /// For a failure that no completion can report.
-pub fn fail(nic: &mut Nic, host: &mut dyn Host, qpn: Qpn, cause: &str) {
+pub fn fail(nic: &mut Nic, host: &mut dyn Host, qpn: Qpn) {
     if nic.qps.get(qpn).is_ok() && host.qp_state(qpn.0) != QpState::Error {
-        log::warn!("{qpn} failed: {cause}");
         host.set_qp_state(qpn.0, QpState::Error);
         raise(nic, host, qpn, Alarm::Fatal);
     }
@@ -239,6 +290,7 @@ pub fn fail(nic: &mut Nic, host: &mut dyn Host, qpn: Qpn, cause: &str) {
 pub fn raise(nic: &mut Nic, host: &mut dyn Host, qpn: Qpn, alarm: Alarm) {
     let Ok(qp) = nic.qps.get(qpn) else { return };
     let event = match alarm {
+        _ if qp.service == Service::DynamicTarget => return,
         _ if qp.service == Service::Ethernet => Event::SqFatal(qpn),
         Alarm::Established => Event::Qp(qpn, QpEvent::Established),
         Alarm::Fatal => Event::Qp(qpn, QpEvent::Fatal),

@@ -4,6 +4,8 @@ use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::receive_queues::QueueState;
 
 use crate::command::Command;
+use crate::config::Feature;
+use crate::devx;
 use crate::error::{Refusal::*, Result, bail, ensure};
 use crate::layout::*;
 use crate::nic::Nic;
@@ -21,49 +23,53 @@ pub fn find(nic: &mut Nic, rqn: Rqn) -> Result<&mut Shared> {
 
 pub fn create_rmp(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
     let context = rmpc::WQ.onwards(create_rmp_in::CTX.onwards(&command.input));
-    let (buffer, shape) = (Buffer::of_work_queue(context), Shape::of_work_queue(context));
+    let (buffer, record) = devx::work_queue(nic, &mut command.holds, context)?;
+    let pd = command.holds.add(&nic.pds, wq::PD.get(context))?;
     let queue = ReceiveQueue {
-        ring: receive::ring(&nic.ring_pages, &buffer, shape, wq::DBR_ADDR.get(context))?,
+        ring: receive::ring(&nic.ring_pages, &buffer, Shape::of_work_queue(context), record)?,
         has_header: true,
         kind: Kind::Shared(Shared { limit: wq::LWM.get(context), ..Shared::default() }),
-        settings: receive::settings(QueueState::Ready, nic.pds.known(wq::PD.get(context))?.0),
+        settings: receive::settings(QueueState::Ready, pd.0),
     };
-    command.created(receive::add(nic, host, queue)?);
-    Ok(())
+    let rqn = receive::add(nic, host, queue)?;
+    command.created_in(&mut nic.receive_queues, rqn)
 }
 
 pub fn create_xrc(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
     let context = create_xrc_srq_in::XRC_SRQ_CONTEXT_ENTRY.of(&command.input);
-    let buffer = Buffer {
-        page_list: create_xrc_srq_in::PAS.onwards(&command.input),
-        log_page_size: xrc_srqc::LOG_PAGE_SIZE.get(context),
-        page_offset: xrc_srqc::PAGE_OFFSET.get(context),
-    };
+    nic.config.require(Feature::Xrc)?;
+    let is_raw = create_xrc_srq_in::XRC_SRQ_UMEM_VALID.get(&command.input);
+    ensure!(!is_raw, BadParameter, "a raw command cannot name an XRC domain");
+    let (pages, holds) = (create_xrc_srq_in::PAS.onwards(&command.input), &mut command.holds);
+    let buffer = Buffer::listed(
+        pages,
+        xrc_srqc::LOG_PAGE_SIZE.get(context),
+        xrc_srqc::PAGE_OFFSET.get(context),
+    );
     let shape = Shape {
         offset: 0,
         log_entries: xrc_srqc::LOG_XRC_SRQ_SIZE.get(context),
         log_stride: xrc_srqc::LOG_RQ_STRIDE.get(context) + LOG_LEAST_STRIDE,
     };
     let xrc = Some(Reporting {
-        cq: nic.cqs.table.known(xrc_srqc::CQN.get(context))?,
+        cq: holds.add(&nic.cqs.table, xrc_srqc::CQN.get(context))?,
         user_index: xrc_srqc::USER_INDEX.get(context),
     });
-    let pd = nic.pds.known(xrc_srqc::PD.get(context))?;
+    let pd = holds.add(&nic.pds, xrc_srqc::PD.get(context))?;
     let mut queue = ReceiveQueue {
         ring: receive::ring(&nic.ring_pages, &buffer, shape, xrc_srqc::DBR_ADDR.get(context))?,
         has_header: true,
         kind: Kind::Shared(Shared { limit: xrc_srqc::LWM.get(context), xrc, ..Shared::default() }),
         settings: receive::settings(QueueState::Ready, pd.0),
     };
-    queue.settings.xrc_domain = Some(nic.xrcds.known(xrc_srqc::XRCD.get(context))?.0);
-    command.created(receive::add(nic, host, queue)?);
-    Ok(())
+    queue.settings.xrc_domain = Some(holds.add(&nic.xrcds, xrc_srqc::XRCD.get(context))?.0);
+    let rqn = receive::add(nic, host, queue)?;
+    command.created_in(&mut nic.receive_queues, rqn)
 }
 
 pub fn destroy(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
     let rqn = command.object();
-    let users = find(nic, rqn)?.users;
-    ensure!(users == 0, Busy, "{users} QPs still use {rqn}");
+    find(nic, rqn)?;
     receive::remove(nic, host, rqn)
 }
 

@@ -9,9 +9,8 @@ use wasmnic_plugin::types::QpState::{self, *};
 
 use super::qp::{self, Context, MTUS};
 use crate::command::Command;
-use crate::error::{Refusal::*, Result, ensure};
+use crate::error::{Refusal::*, Result, ensure, error};
 use crate::layout::{ads, modify_qp_in, qp_optpar, qpc};
-use crate::limits;
 use crate::nic::Nic;
 use crate::number::{Qpn, Rqn};
 
@@ -101,16 +100,30 @@ fn step(
     let qpn = command.object();
     let qp = qp::find(nic, qpn)?;
     let state = host.qp_state(qpn.0);
-    ensure!(state == from, BadQpState, "{qpn} is in {state:?}");
+    if state != from {
+        // A queue pair can fail just before the command.
+        let is_excused = matches!(state, SendError | Error) && from != Reset;
+        let refusal = error!(BadQpState, "{qpn} is in {state:?}, not in {from:?}");
+        return Err(crate::error::Error { is_excused, ..refusal });
+    }
 
     let given = modify_qp_in::QPC.of(&command.input);
     let mut context = *qp.context;
     copy_owned(given, &mut context);
     copy_optional(modify_qp_in::OPT_PARAM_MASK.of(&command.input), given, &mut context)?;
     let log_depth = qpc::LOG_SRA_MAX.get(&context).max(qpc::LOG_RRA_MAX.get(&context));
-    ensure!(log_depth <= limits::LOG_READ_DEPTH, BadParameter, "2^{log_depth} outstanding reads");
+    let is_connected = qp.is_connected();
+    ensure!(
+        log_depth <= nic.config.log_read_depth,
+        BadParameter,
+        "2^{log_depth} outstanding reads"
+    );
     ensure!(ads::PKEY_INDEX.get(path(&context)) == 0, BadParameter, "there is only one P_Key");
-    if to == ReadyToReceive && qp.is_connected() {
+    let counter_set = qpc::COUNTER_SET_ID.get(&context);
+    if counter_set != 0 && command.uid().is_user() {
+        nic.counter_sets.known(counter_set)?;
+    }
+    if to == ReadyToReceive && is_connected {
         let mtu = qpc::MTU.get(&context);
         ensure!(MTUS.contains(&mtu), BadParameter, "unknown MTU code {mtu}");
         let path = nic.port.gids.connected_path(path(&context))?;

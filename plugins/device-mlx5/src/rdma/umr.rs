@@ -6,13 +6,14 @@ use std::borrow::Cow;
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::types::{Service, Status};
 
-use super::key::{Key, Mode, OCTOWORD};
+use super::key::{Key, OCTOWORD};
 use super::qp::Qp;
 use crate::error::{Error, WorkResult, bail, ensure, error};
 use crate::layout::{mkc, mkey_mask, qpc, wqe_ctrl_seg, wqe_data_seg, wqe_umr_ctrl_seg as umr};
 use crate::nic::Nic;
 use crate::number::{KeyIndex, Qpn};
 use crate::queue::wqe::{self, MOST_BLOCKS, Tag, Wqe};
+use crate::table::Holds;
 
 /// The bit of `log_page_size` that has a mask bit of its own.
 const SIXTH_BIT: u8 = 1 << 5;
@@ -35,7 +36,7 @@ fn edit(nic: &mut Nic, host: &mut dyn Host, qpn: Qpn, counter: u16) -> WorkResul
     let qp = nic.qps.get(qpn).map_err(refused)?;
     let Some(ring) = &qp.send_ring else { bail!(Status::LocalOperation, "it has no send ring") };
     let blocks = ring.read(host, counter, MOST_BLOCKS);
-    let blocks = blocks.map_err(|cause| error!(Status::LocalOperation, "{cause}"))?;
+    let blocks = blocks.map_err(|(_, cause)| error!(Status::LocalOperation, "{cause}"))?;
     let mut wqe = Wqe::new(ring, counter, &blocks)?;
     let name = wqe_ctrl_seg::IMM.get(wqe.take(wqe_ctrl_seg::SIZE)?);
     let control = wqe.take(umr::SIZE)?;
@@ -50,11 +51,13 @@ fn edit(nic: &mut Nic, host: &mut dyn Host, qpn: Qpn, counter: u16) -> WorkResul
     }
     apply(umr::MKEY_MASK.of(control), wanted, &mut key.context);
 
+    let mut holds = Holds::default();
+    holds.add(&nic.pds, mkc::PD.get(&key.context)).map_err(refused)?;
     let list = translations(host, qpn, control, wqe)?;
     key.put_translations(host, index, offset(control), &list).map_err(refused)?;
     key.put(host, index).map_err(refused)?;
     *nic.keys.get_mut(index).map_err(refused)? = key;
-    Ok(())
+    nic.keys.keep(index, &mut holds).map(drop).map_err(refused)
 }
 
 fn check_state(key: &Key, control: &[u8], qpn: Qpn) -> WorkResult {
@@ -76,7 +79,7 @@ fn check_owner(key: &Key, name: u32, control: &[u8], qp: &Qp) -> WorkResult {
     let moves = mkey_mask::PD.get(umr::MKEY_MASK.of(control));
     ensure!(same_pd && !moves, BindFailed, "key {name:#x} belongs or would go to another PD");
     // Any other key holds bus addresses, which user space must not choose or uncover.
-    let allowed = key.mode == Mode::Klm || qpc::RLKY.get(&*qp.context);
+    let allowed = key.mode.is_indirect() || qpc::RLKY.get(&*qp.context);
     ensure!(allowed, BindFailed, "only the kernel may edit key {name:#x}");
     // A fast registration names a free key by the byte that it is about to get.
     let named = mkc::FREE.get(&key.context) || mkc::MKEY_7_0.get(&key.context) == name as u8;

@@ -18,7 +18,10 @@ const DRIVER_HEADERS: [&str; 4] = ["device.h", "qp.h", "cq.h", "driver.h"];
 fn place(table: &HashMap<&str, &str>, layout: &str, field: &str) -> String {
     let listed = |field| table.get(format!("{layout}.{field}").as_str());
     let place = listed(field).or(listed("*")).unwrap_or(&"IFC($layout, $field)");
-    place.replace("$layout", layout).replace("$field", &field.to_lowercase()).replace("$FIELD", field)
+    place
+        .replace("$layout", layout)
+        .replace("$field", &field.to_lowercase())
+        .replace("$FIELD", field)
 }
 
 fn type_definitions(header: &str) -> String {
@@ -67,6 +70,7 @@ fn every_field_lies_where_a_guest_kernel_declares_it() {
         .map(|(layout, span)| {
             (format!("{layout}.{}", span.name), place(&table, layout, span.name), span)
         })
+        .filter(|(_, place, _)| place != "USER_SPACE")
         .collect();
 
     let folders = env::var_os("WASMNIC_KERNEL_HEADERS").expect("WASMNIC_KERNEL_HEADERS is not set");
@@ -82,6 +86,7 @@ fn every_field_lies_where_a_guest_kernel_declares_it() {
         }
     }
     let unconfirmed = fields.iter().filter(|(name, ..)| !confirmed.contains(name));
-    problems.extend(unconfirmed.map(|(name, place, _)| format!("nothing confirms {name}: {place}")));
+    problems
+        .extend(unconfirmed.map(|(name, place, _)| format!("nothing confirms {name}: {place}")));
     assert!(problems.is_empty(), "{}", problems.join("\n"));
 }

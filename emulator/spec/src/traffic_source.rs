@@ -1,0 +1,15 @@
+//! The registers of 64 bits by which `wasmnic simulate` drives its device plugin.
+
+/// Selects the queue pair that the other registers are about.
+pub const QP: u64 = 0x00;
+pub const MTU: u64 = 0x08;
+pub const ACK_TIMEOUT: u64 = 0x10;
+pub const MESSAGE_BYTES: u64 = 0x18;
+/// Takes the peer's MAC address, and connects to its queue pair of the same number.
+pub const CONNECT: u64 = 0x20;
+/// Takes the number of bytes to write.
+pub const SEND: u64 = 0x28;
+pub const COMPLETED_BYTES: u64 = 0x30;
+/// The time of the last completion.
+pub const COMPLETED_AT: u64 = 0x38;
+pub const FAILED: u64 = 0x40;

@@ -1,0 +1,135 @@
+//! NICs and outside ports on one switch, driven by the caller's calls and the caller's clock.
+
+mod control;
+
+use std::time::Duration;
+
+use wasmnic_spec::inet::ethernet;
+
+use crate::ids::Nanos;
+use crate::memory::GuestMemory;
+use crate::net::Mac;
+use crate::nic::{Nic, NicSpec};
+use crate::plugin::wit::PciFunction;
+use crate::plugin::{PluginError, Runtime};
+use crate::switch::{Attachment, LinkSpec, PortId, Switch};
+use crate::{LogLimit, limits};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct NicId(usize);
+
+/// Every `now` is the time since any fixed start.
+pub struct Engine {
+    runtime: Runtime,
+    nics: Vec<Nic>,
+    switch: Switch,
+    last_fault: u32,
+    log_limit: LogLimit,
+}
+
+impl Engine {
+    pub fn new() -> anyhow::Result<Self> {
+        Ok(Self {
+            runtime: Runtime::new()?,
+            nics: Vec::new(),
+            switch: Switch::default(),
+            last_fault: 0,
+            log_limit: LogLimit::default(),
+        })
+    }
+
+    /// Promises that [`Self::run`] is called exactly when it asks, and seeds the switch's marking.
+    pub fn use_virtual_time(&mut self, seed: u64) {
+        self.switch.use_virtual_time(seed);
+    }
+
+    /// Loads and starts the NIC's plugins, and plugs it into the switch.
+    pub fn add_nic(&mut self, spec: NicSpec) -> Result<NicId, PluginError> {
+        self.nics.push(Nic::new(spec, &self.runtime, &mut self.switch)?);
+        Ok(NicId(self.nics.len() - 1))
+    }
+
+    /// Adds a switch port whose frames the caller carries.
+    pub fn add_port(&mut self, name: &str, link: Option<LinkSpec>) -> PortId {
+        self.switch.add_port(name, Attachment::Outside, link)
+    }
+
+    pub fn pci_function(&self, nic: NicId) -> &PciFunction {
+        self.nics[nic.0].pci_function()
+    }
+
+    pub fn memory(&mut self, nic: NicId) -> &mut GuestMemory {
+        self.nics[nic.0].memory()
+    }
+
+    /// Sets what raises an MSI-X vector. It is called from within the engine's other calls.
+    pub fn on_interrupt(&mut self, nic: NicId, raise: Box<dyn FnMut(u16) + Send>) {
+        self.nics[nic.0].on_interrupt(raise);
+    }
+
+    /// An access outside the BAR, or of a size that the bus lacks, reads as all ones.
+    pub fn read_bar(&mut self, nic: NicId, now: Duration, bar: u8, offset: u64, data: &mut [u8]) {
+        self.nics[nic.0].read_bar(nanos(now), bar, offset, data);
+    }
+
+    /// Work that the write asks for may wait for [`Self::run`].
+    pub fn write_bar(&mut self, nic: NicId, now: Duration, bar: u8, offset: u64, data: &[u8]) {
+        self.nics[nic.0].write_bar(nanos(now), bar, offset, data);
+    }
+
+    /// Drops all that the guest set up and restarts the plugins. Guest memory stays mapped.
+    pub fn reset(&mut self, nic: NicId) {
+        self.nics[nic.0].reset();
+    }
+
+    /// Does one bounded round of work on every NIC, and returns when to call again: at once for a
+    /// time that is not after `now`, and only after new input for `None`.
+    pub fn run(&mut self, now: Duration) -> Option<Duration> {
+        self.switch.advance(nanos(now));
+        for nic in &mut self.nics {
+            nic.run(&mut self.switch);
+        }
+        self.nics
+            .iter()
+            .filter_map(|nic| nic.deadline(&self.switch))
+            .chain(self.switch.deadline())
+            .min()
+            .map(Duration::from_nanos)
+    }
+
+    /// Takes a frame from outside. False means that its NIC has no room: run, and offer it again.
+    pub fn inject(&mut self, port: PortId, now: Duration, frame: &[u8]) -> bool {
+        if !is_frame(frame) {
+            if self.log_limit.allow() {
+                let (length, limit) = (frame.len(), limits::FRAME_BYTES);
+                log::warn!("dropped a frame of {length} bytes; frames have 14 to {limit}");
+            }
+            return true;
+        }
+        self.switch.advance(nanos(now));
+        let fits = !self.switch.is_busy(port, Mac::destination_of(frame));
+        if fits {
+            let copy = self.switch.pool.copy_of(frame);
+            self.switch.forward(port, copy);
+        }
+        fits
+    }
+
+    /// The frames that wait to go out, oldest first. A full port drops further ones.
+    pub fn peek(&self, port: PortId) -> impl Iterator<Item = &[u8]> {
+        self.switch.waiting(port).iter().map(|frame| &**frame)
+    }
+
+    /// Removes the oldest waiting frames.
+    pub fn consume(&mut self, port: PortId, frames: usize) {
+        self.switch.discard(port, frames);
+    }
+}
+
+fn is_frame(bytes: &[u8]) -> bool {
+    (ethernet::SIZE..=limits::FRAME_BYTES).contains(&bytes.len())
+}
+
+fn nanos(time: Duration) -> Nanos {
+    time.as_nanos() as Nanos
+}

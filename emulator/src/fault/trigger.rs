@@ -1,0 +1,60 @@
+//! Which of a rule's matches it acts on.
+
+use anyhow::{Context, Result, bail, ensure};
+use fastrand::Rng;
+
+use super::RuleKeys;
+
+pub struct Trigger {
+    when: When,
+    most_hits: Option<u64>,
+    pub matches: u64,
+    pub hits: u64,
+}
+
+enum When {
+    Always,
+    Nth(u64),
+    Every(u64),
+    Chance(f64, Rng),
+}
+
+impl Trigger {
+    pub fn parse(keys: &mut RuleKeys) -> Result<Self> {
+        let mut count = |key| match keys.number(key, 64)? {
+            Some(0) => bail!("with `{key}` at 0 the rule would never act; counts start at 1"),
+            count => Ok(count),
+        };
+        let (nth, every, most_hits) = (count("nth")?, count("every")?, count("times")?);
+        let when = match (nth, every, keys.text("probability")) {
+            (None, None, None) => When::Always,
+            (Some(nth), None, None) => When::Nth(nth),
+            (None, Some(every), None) => When::Every(every),
+            (None, None, Some(text)) => {
+                let chance: f64 = text.parse().context("`probability` is not a number")?;
+                ensure!(chance > 0.0 && chance <= 1.0, "`probability` is above 0 and at most 1");
+                When::Chance(chance, Rng::with_seed(keys.number("seed", 64)?.unwrap_or(0)))
+            }
+            _ => bail!("a rule has only one of `nth`, `every` and `probability`"),
+        };
+        Ok(Self { when, most_hits, matches: 0, hits: 0 })
+    }
+
+    pub fn is_unconditional(&self) -> bool {
+        matches!(self.when, When::Always) && self.most_hits.is_none()
+    }
+
+    /// Counts a match.
+    pub fn fires(&mut self) -> bool {
+        self.matches += 1;
+        let due = match &mut self.when {
+            When::Always => true,
+            When::Nth(nth) => self.matches == *nth,
+            When::Every(period) => self.matches.is_multiple_of(*period),
+            When::Chance(chance, random) => random.f64() < *chance,
+        };
+        let fires = due && self.most_hits.is_none_or(|most| self.hits < most);
+        self.hits += u64::from(fires);
+        fires
+    }
+}

@@ -1,0 +1,264 @@
+//! Guest RAM as the device sees it: ranges of bus addresses over shared files.
+
+mod bus;
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::ops::Range;
+use std::os::unix::fs::MetadataExt;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering, fence};
+use std::sync::{Arc, Weak};
+
+use anyhow::{Context, Result, ensure};
+use vm_memory::{FileOffset, MmapRegion, VolatileMemory, VolatileSlice};
+
+pub(crate) use self::bus::Bus;
+
+/// Where a NIC's own memory lies: above all that a guest's CPU or IOMMU can address.
+const OWN_MEMORY: u64 = 0xffff << 48;
+
+/// DMA to an address that is not mapped, or not for writing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("DMA to unmapped address {0:#x}")]
+pub struct Unmapped(pub u64);
+
+/// A guest IOMMU maps page by page, so ranges share one mapping of their whole file.
+#[derive(Default)]
+pub struct GuestMemory {
+    ranges: BTreeMap<u64, Mapping>,
+    files: Vec<(FileId, Weak<MmapRegion>)>,
+    disabled: bool,
+}
+
+#[derive(Clone)]
+struct Mapping {
+    length: usize,
+    file: Arc<MmapRegion>,
+    offset: usize,
+    writable: bool,
+}
+
+#[derive(PartialEq)]
+struct FileId {
+    device: u64,
+    inode: u64,
+    size: usize,
+    writable: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Use {
+    Read,
+    Write,
+}
+
+impl GuestMemory {
+    /// Maps part of a file, in place of whatever was mapped at those addresses.
+    pub fn map(
+        &mut self,
+        iova: u64,
+        size: u64,
+        file: File,
+        file_offset: u64,
+        writable: bool,
+    ) -> Result<()> {
+        ensure!(size > 0 && iova.checked_add(size - 1).is_some(), "the range is empty or wraps");
+        let file = self.map_file(file, writable)?;
+        let fits = file_offset.checked_add(size).is_some_and(|end| end <= file.size() as u64);
+        ensure!(fits, "the range ends past its file");
+        self.unmap(iova, size);
+        let mapping =
+            Mapping { length: size as usize, file, offset: file_offset as usize, writable };
+        self.ranges.insert(iova, mapping);
+        Ok(())
+    }
+
+    fn map_file(&mut self, file: File, writable: bool) -> Result<Arc<MmapRegion>> {
+        let metadata = file.metadata()?;
+        let size = usize::try_from(metadata.len())?;
+        let id = FileId { device: metadata.dev(), inode: metadata.ino(), size, writable };
+        self.files.retain(|(_, region)| region.strong_count() > 0);
+        let known = self.files.iter().find(|(known, _)| *known == id);
+        if let Some(region) = known.and_then(|(_, region)| region.upgrade()) {
+            return Ok(region);
+        }
+        let protection = libc::PROT_READ | if writable { libc::PROT_WRITE } else { 0 };
+        let flags = libc::MAP_SHARED | libc::MAP_NORESERVE;
+        let region = MmapRegion::build(Some(FileOffset::new(file, 0)), size, protection, flags)
+            .context("cannot map guest RAM")?;
+        let region = Arc::new(region);
+        self.files.push((id, Arc::downgrade(&region)));
+        Ok(region)
+    }
+
+    /// Unmaps a range, which may cover any number of mappings, whole or in part.
+    pub fn unmap(&mut self, iova: u64, size: u64) {
+        let Some(last) = size.checked_sub(1).map(|rest| iova.saturating_add(rest)) else { return };
+        self.split_at(iova);
+        if let Some(end) = last.checked_add(1) {
+            self.split_at(end);
+        }
+        self.ranges.extract_if(iova..=last, |_, _| true).for_each(drop);
+    }
+
+    fn split_at(&mut self, iova: u64) {
+        let Some((&start, head)) = self.ranges.range_mut(..iova).next_back() else { return };
+        let kept = (iova - start) as usize;
+        if kept < head.length {
+            let tail =
+                Mapping { length: head.length - kept, offset: head.offset + kept, ..head.clone() };
+            head.length = kept;
+            self.ranges.insert(iova, tail);
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.ranges.clear();
+    }
+
+    /// Follows the bus master bit: while it is off, all DMA fails.
+    pub fn set_enabled(&mut self, enabled: bool) {
+        self.disabled = !enabled;
+    }
+
+    pub(crate) fn is_enabled(&self) -> bool {
+        !self.disabled
+    }
+
+    /// Replaces the NIC's own memory, and returns its address.
+    pub(crate) fn set_own(&mut self, length: usize) -> Result<u64> {
+        self.unmap(OWN_MEMORY, u64::MAX);
+        if length > 0 {
+            let file = Arc::new(MmapRegion::new(length)?);
+            self.ranges.insert(OWN_MEMORY, Mapping { length, file, offset: 0, writable: true });
+        }
+        Ok(OWN_MEMORY)
+    }
+
+    pub fn read(&self, iova: u64, into: &mut [u8]) -> Result<(), Unmapped> {
+        self.each_slice(iova, into.len(), Use::Read, |slice, part| {
+            slice.copy_to(&mut into[part]);
+        })
+    }
+
+    pub fn write(&self, iova: u64, data: &[u8]) -> Result<(), Unmapped> {
+        self.each_slice(iova, data.len(), Use::Write, |slice, part| slice.copy_from(&data[part]))
+    }
+
+    /// Writes ring entries so that a guest that sees an entry's last byte sees all of it.
+    pub(crate) fn publish(&self, iova: u64, entries: &[u8], size: usize) -> Result<(), Unmapped> {
+        let mut address = iova;
+        for entry in entries.chunks(size) {
+            let (body, last) = entry.split_at(entry.len() - 1);
+            self.write(address, body)?;
+            fence(Ordering::Release);
+            self.write(address.wrapping_add(body.len() as u64), last)?;
+            address = address.wrapping_add(size as u64);
+        }
+        Ok(())
+    }
+
+    /// Loads a doorbell record. The fence pairs with the driver's, between its store to the record
+    /// and its next look at what the device wrote.
+    pub(crate) fn load_word(&self, iova: u64) -> Result<u32, Unmapped> {
+        fence(Ordering::SeqCst);
+        let slice = self.slice(iova, size_of::<u32>(), Use::Read)?;
+        let word = slice.get_atomic_ref::<AtomicU32>(0).map_err(|_| Unmapped(iova))?;
+        Ok(u32::from_le(word.load(Ordering::Acquire)))
+    }
+
+    /// Changes an aligned little-endian word atomically, and returns what it held.
+    pub(crate) fn update_word(
+        &self,
+        iova: u64,
+        change: impl Fn(u64) -> u64,
+    ) -> Result<u64, Unmapped> {
+        let slice = self.slice(iova, size_of::<u64>(), Use::Write)?;
+        let word = slice.get_atomic_ref::<AtomicU64>(0).map_err(|_| Unmapped(iova))?;
+        let changed = |old| change(u64::from_le(old)).to_le();
+        Ok(u64::from_le(word.update(Ordering::SeqCst, Ordering::SeqCst, changed)))
+    }
+
+    #[inline]
+    fn each_slice(
+        &self,
+        iova: u64,
+        length: usize,
+        usage: Use,
+        mut visit: impl FnMut(VolatileSlice, Range<usize>),
+    ) -> Result<(), Unmapped> {
+        let mut done = 0;
+        while done < length {
+            let address = iova.checked_add(done as u64).ok_or(Unmapped(iova))?;
+            let slice = self.slice(address, length - done, usage)?;
+            visit(slice, done..done + slice.len());
+            done += slice.len();
+        }
+        Ok(())
+    }
+
+    /// As much of the range as one mapping holds.
+    #[inline]
+    fn slice(&self, iova: u64, length: usize, usage: Use) -> Result<VolatileSlice<'_>, Unmapped> {
+        let (&start, mapping) = self.ranges.range(..=iova).next_back().ok_or(Unmapped(iova))?;
+        let skipped = (iova - start) as usize;
+        if self.disabled || skipped >= mapping.length || (usage == Use::Write && !mapping.writable)
+        {
+            return Err(Unmapped(iova));
+        }
+        let length = length.min(mapping.length - skipped);
+        mapping.file.get_slice(mapping.offset + skipped, length).map_err(|_| Unmapped(iova))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn file(size: u64) -> File {
+        let file = tempfile::tempfile().unwrap();
+        file.set_len(size).unwrap();
+        file
+    }
+
+    #[test]
+    fn an_access_spans_scattered_pages_of_one_mapping_of_the_file() {
+        let (mut memory, ram) = (GuestMemory::default(), file(0x4000));
+        memory.map(0x1000, 0x1000, ram.try_clone().unwrap(), 0x3000, true).unwrap();
+        memory.map(0x2000, 0x1000, ram.try_clone().unwrap(), 0, true).unwrap();
+        memory.map(0x8000, 0x1000, ram, 0, true).unwrap();
+        memory.write(0x1ffe, b"abcd").unwrap();
+        let mut alias = [0; 2];
+        memory.read(0x8000, &mut alias).unwrap();
+        assert_eq!(&alias, b"cd");
+        assert_eq!(memory.files.len(), 1);
+    }
+
+    #[test]
+    fn unmapping_cuts_by_range_up_to_the_end_of_the_address_space() {
+        let mut memory = GuestMemory::default();
+        memory.map(0, 0x4000, file(0x4000), 0, true).unwrap();
+        memory.write(0x2000, b"x").unwrap();
+        memory.unmap(0x1000, 0x1000);
+        memory.unmap(0x3000, 0u64.wrapping_sub(0x3000));
+        let mut byte = [0];
+        assert_eq!(memory.read(0xfff, &mut [0; 2]), Err(Unmapped(0x1000)));
+        assert_eq!(memory.read(0x3000, &mut byte), Err(Unmapped(0x3000)));
+        assert_eq!((memory.read(0x2000, &mut byte), &byte), (Ok(()), b"x"));
+    }
+
+    #[test]
+    fn read_only_and_disabled_memory_refuse_dma() {
+        let mut memory = GuestMemory::default();
+        memory.map(0, 0x1000, file(0x1000), 0, false).unwrap();
+        assert_eq!(memory.write(8, b"x"), Err(Unmapped(8)));
+        assert_eq!(memory.load_word(8), Ok(0));
+        memory.set_enabled(false);
+        assert_eq!(memory.load_word(8), Err(Unmapped(8)));
+    }
+
+    #[test]
+    fn a_range_past_its_file_is_refused() {
+        assert!(GuestMemory::default().map(0, 0x1000, file(0x1000), 1, true).is_err());
+    }
+}

@@ -1,0 +1,156 @@
+//! Names the headers and fields of a frame, for traces and for faults. The data path has no use
+//! for it: there, the transport plugin says what an opcode means.
+
+use std::net::Ipv6Addr;
+
+use wasmnic_spec::inet::{ethernet, ipv4, ipv6, tcp, udp, vlan};
+use wasmnic_spec::roce::{self, aeth, atomic_ack_eth, atomic_eth, bth, cnp, dceth, deth, gap};
+use wasmnic_spec::roce::{reth, trailer, xrceth};
+use wasmnic_spec::{Layout, Span, cm};
+
+use super::Headers;
+use crate::record::{Record, Value};
+
+/// A header, and where it starts in its frame.
+pub type Layer = (Layout, usize);
+
+/// The services by the top three bits of their opcodes, each with the header of its requests.
+const CLASSES: [(u8, &str, Option<Layout>); 5] = [
+    (0, "rc", None),
+    (1, "uc", None),
+    (3, "ud", Some(deth::LAYOUT)),
+    (5, "xrc", Some(xrceth::LAYOUT)),
+    (6, "dc", Some(dceth::LAYOUT)),
+];
+
+const OPERATIONS: [(u8, &str, &[Layout]); 23] = [
+    (0x00, "send-first", &[]),
+    (0x01, "send-middle", &[]),
+    (0x02, "send-last", &[]),
+    (0x03, "send-last-immediate", &[trailer::LAYOUT]),
+    (0x04, "send-only", &[]),
+    (0x05, "send-only-immediate", &[trailer::LAYOUT]),
+    (0x06, "write-first", &[reth::LAYOUT]),
+    (0x07, "write-middle", &[]),
+    (0x08, "write-last", &[]),
+    (0x09, "write-last-immediate", &[trailer::LAYOUT]),
+    (0x0a, "write-only", &[reth::LAYOUT]),
+    (0x0b, "write-only-immediate", &[reth::LAYOUT, trailer::LAYOUT]),
+    (0x0c, "read-request", &[reth::LAYOUT]),
+    (0x0d, "read-response-first", &[aeth::LAYOUT]),
+    (0x0e, "read-response-middle", &[]),
+    (0x0f, "read-response-last", &[aeth::LAYOUT]),
+    (0x10, "read-response-only", &[aeth::LAYOUT]),
+    (0x11, "acknowledge", &[aeth::LAYOUT]),
+    (0x12, "atomic-acknowledge", &[aeth::LAYOUT, atomic_ack_eth::LAYOUT]),
+    (0x13, "compare-swap", &[atomic_eth::LAYOUT]),
+    (0x14, "fetch-add", &[atomic_eth::LAYOUT]),
+    (0x16, "send-last-invalidate", &[trailer::LAYOUT]),
+    (0x17, "send-only-invalidate", &[trailer::LAYOUT]),
+];
+
+/// The headers that may come before a BTH, and the BTH.
+pub const OUTER_HEADERS: [Layout; 6] =
+    [ethernet::LAYOUT, vlan::LAYOUT, ipv4::LAYOUT, ipv6::LAYOUT, udp::LAYOUT, bth::LAYOUT];
+
+/// An opcode's name and extension headers, unless no service has it.
+pub fn opcode(code: u8) -> Option<(String, Vec<Layout>)> {
+    match code {
+        roce::CNP_OPCODE => return Some(("cnp".into(), vec![cnp::LAYOUT])),
+        roce::GAP_OPCODE => return Some(("gap".into(), vec![gap::LAYOUT])),
+        _ => {}
+    }
+    let (class, operation) =
+        (roce::opcode::CLASS.get(&[code]), roce::opcode::OPERATION.get(&[code]));
+    let &(_, class, prefix) = CLASSES.iter().find(|known| known.0 == class)?;
+    let &(_, operation, headers) = OPERATIONS.iter().find(|known| known.0 == operation)?;
+    let is_response = operation.contains("response") || operation.contains("acknowledge");
+    let exists = match class {
+        "ud" => operation.starts_with("send-only"),
+        "uc" => operation.starts_with("send") || operation.starts_with("write"),
+        _ => true,
+    };
+    let exists = exists && !(class.starts_with('u') && operation.ends_with("invalidate"));
+    let headers = prefix.filter(|_| !is_response).into_iter().chain(headers.iter().copied());
+    exists.then(|| (format!("{class}-{operation}"), headers.collect()))
+}
+
+/// The headers that the frame holds whole, outermost first.
+pub fn layers(frame: &[u8]) -> Vec<Layer> {
+    let headers = Headers::parse(frame);
+    let mut layers = vec![(ethernet::LAYOUT, 0)];
+    layers.extend(headers.vlan.map(|_| (vlan::LAYOUT, ethernet::SIZE)));
+    let Some(ip) = headers.ip else { return layers };
+    layers.push((if ip.is_v6 { ipv6::LAYOUT } else { ipv4::LAYOUT }, ip.start));
+    let Some(transport) = ip.transport else { return layers };
+    layers.push((if transport.is_tcp { tcp::LAYOUT } else { udp::LAYOUT }, ip.payload_start));
+    if !transport.is_tcp && transport.destination_port == roce::UDP_PORT {
+        add_roce_layers(&mut layers, frame, transport.payload_start);
+    }
+    layers
+}
+
+fn add_roce_layers(layers: &mut Vec<Layer>, frame: &[u8], mut offset: usize) -> Option<()> {
+    let mut add = |layout: Layout| {
+        let bytes = frame.get(offset..offset + layout.size)?;
+        layers.push((layout, offset));
+        offset += layout.size;
+        Some(bytes)
+    };
+    let base = add(bth::LAYOUT)?;
+    let (name, extensions) = opcode(bth::OPCODE.get(base))?;
+    extensions.into_iter().try_for_each(|layout| add(layout).map(drop))?;
+    if name == "ud-send-only" && bth::DESTINATION_QP.get(base) == roce::MANAGEMENT_QP {
+        let mad = add(cm::mad::LAYOUT).filter(|mad| cm::mad::CLASS.get(mad) == cm::CLASS)?;
+        let attribute = cm::mad::ATTRIBUTE_ID.get(mad);
+        add(cm::MESSAGES.iter().find(|(id, _)| *id == attribute)?.1)?;
+    }
+    Some(())
+}
+
+/// Where the header of this name starts.
+pub fn find(layers: &[Layer], name: &str) -> Option<usize> {
+    layers.iter().find(|(layout, _)| layout.name == name).map(|&(_, offset)| offset)
+}
+
+pub fn field_name(layout: &Layout, field: &Span) -> String {
+    format!("{}.{}", layout.name, field.name.to_lowercase())
+}
+
+/// Every field of an Ethernet frame's headers, as `header.field`.
+pub fn decode_frame(frame: &[u8]) -> Record {
+    let mut record = Record::of("length", frame.len() as u64);
+    if frame.len() < ethernet::SIZE {
+        return record;
+    }
+    let layers = layers(frame);
+    if let Some((name, _)) = find(&layers, "bth").and_then(|at| opcode(frame[at])) {
+        record = record.with("opcode", name);
+    }
+    for (layout, offset) in layers {
+        if cm::MESSAGES.iter().any(|(_, message)| message.name == layout.name) {
+            record = record.with("cm", layout.name);
+        }
+        for field in layout.fields {
+            record =
+                record.with(&field_name(&layout, field), value(&layout, field, &frame[offset..]));
+        }
+    }
+    record
+}
+
+fn value(layout: &Layout, field: &Span, header: &[u8]) -> Value {
+    let bytes = || &header[field.offset / 8..][..field.width / 8];
+    match (layout.name, field.width) {
+        ("ipv4", 32) => std::net::Ipv4Addr::from(field.get(header) as u32).to_string().into(),
+        (_, ..=32) => (field.get(header) as u64).into(),
+        ("ethernet", _) => Vec::from_iter(bytes().chunks(1).map(hex::encode)).join(":").into(),
+        (_, ..=64) => Value::hex(field.get(header)),
+        (_, 128) => Ipv6Addr::from(field.get(header)).to_string().into(),
+        // Private data is mostly padding.
+        _ => {
+            let used = bytes().iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
+            hex::encode(&bytes()[..used]).into()
+        }
+    }
+}

@@ -1,0 +1,131 @@
+#!/usr/bin/python3
+"""Runs rdma-core's tests, each in a process of its own, and compares with the expected results.
+
+No test may fail unless it is excused, and every test listed as passing must pass.
+"""
+
+import argparse
+import importlib
+import os
+import select
+import signal
+import sys
+import tempfile
+import time
+import unittest
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+SUITE = Path("/usr/share/doc/rdma-core/tests")
+HUGE_PAGES = Path("/sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages")
+EXIT_STATUS = {"pass": 0, "fail": 1, "skip": 77}
+
+
+def load_tests(gid_index: str) -> dict[str, unittest.TestCase]:
+    """Imports everything here, once, because that is slow on an emulated CPU."""
+    sys.path[:0] = [str(SUITE), str(SUITE.parent)]
+    sys.argv[1:] = ["--dev", os.environ["LAB_RDMA_DEVICE"], "--gid", gid_index]
+    importlib.import_module("args_parser").parser.parse_args()
+    suite = unittest.defaultTestLoader.loadTestsFromModule(importlib.import_module("tests"))
+    return {test.id().removeprefix("tests."): test for test in flatten(suite)}
+
+
+def flatten(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
+    for test in suite:
+        if isinstance(test, unittest.TestSuite):
+            yield from flatten(test)
+        else:
+            yield test
+
+
+def read_expectations(path: Path) -> dict[str, str]:
+    expectations = {}
+    for number, line in enumerate(path.read_text().splitlines(), start=1):
+        match line.split():
+            case []:
+                pass
+            case [first, *_] if first.startswith("#"):
+                pass
+            case ["pass", name]:
+                expectations[name] = "pass"
+            case ["excused", name, _, *_]:
+                expectations[name] = "excused"
+            case _:
+                sys.exit(f"{path}:{number}: expected `pass NAME` or `excused NAME REASON`")
+    return expectations
+
+
+def run_here(test: unittest.TestCase) -> str:
+    result = unittest.TestResult()
+    unittest.TestSuite([test]).run(result)
+    for _, text in result.errors + result.failures + result.skipped:
+        print(text, flush=True)
+    if not result.wasSuccessful():
+        return "fail"
+    return "skip" if result.skipped else "pass"
+
+
+def run_forked(test: unittest.TestCase, timeout: int) -> tuple[str, str]:
+    """Returns the outcome, and what the test printed."""
+    with tempfile.TemporaryFile("w+", errors="replace") as output:
+        child = os.fork()
+        if child == 0:
+            os.setpgid(0, 0)
+            os.dup2(output.fileno(), sys.stdout.fileno())
+            os.dup2(output.fileno(), sys.stderr.fileno())
+            os._exit(EXIT_STATUS[run_here(test)])
+
+        handle = os.pidfd_open(child)
+        ended, _, _ = select.select([handle], [], [], timeout)
+        os.close(handle)
+        # Some tests start processes of their own.
+        with suppress(ProcessLookupError):
+            os.killpg(child, signal.SIGKILL)
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        outcomes = {status: outcome for outcome, status in EXIT_STATUS.items()}
+        output.seek(0)
+        return outcomes.get(status, "crash") if ended else "timeout", output.read().strip()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--expected", type=Path, help="the file of expected results")
+    parser.add_argument("--timeout", type=int, default=60, help="seconds for each test")
+    parser.add_argument("--gid-index", default=os.environ["LAB_GID4"])
+    parser.add_argument("only", nargs="*", help="run the tests whose names contain one of these")
+    arguments = parser.parse_args()
+
+    expectations = read_expectations(arguments.expected) if arguments.expected else {}
+    HUGE_PAGES.write_text("32")
+    tests = load_tests(arguments.gid_index)
+    problems = [f"{name} does not exist" for name in expectations if name not in tests]
+
+    totals: Counter[str] = Counter()
+    for name, test in tests.items():
+        if arguments.only and not any(part in name for part in arguments.only):
+            continue
+        start = time.monotonic()
+        outcome, output = run_forked(test, arguments.timeout)
+        expected = expectations.get(name)
+        if outcome not in ("pass", "skip") and expected == "excused":
+            outcome = "excused"
+        totals[outcome] += 1
+        reason = output.rpartition("\n")[2] if outcome == "skip" else ""
+        print(f"{outcome} {name} ({time.monotonic() - start:.1f} s) {reason}", flush=True)
+
+        if outcome != "pass" and expected != "excused" and (outcome != "skip" or expected):
+            print(output, flush=True)
+            problems.append(f"{name}: {outcome}")
+
+    if not totals["pass"]:
+        problems.append("no test passed")
+    print(", ".join(f"{count} {outcome}" for outcome, count in totals.items()))
+    for problem in problems:
+        print("FAILED:", problem)
+    sys.exit(bool(problems))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,5 @@
+//! DCQCN, with a rate for each queue pair.
+
+pub type Dcqcn = dcqcn::Dcqcn<false>;
+
+wasmnic_plugin::export_congestion!(Dcqcn);

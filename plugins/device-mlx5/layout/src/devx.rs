@@ -1,0 +1,15 @@
+//! User contexts, and the memory that they register for raw commands.
+
+layouts! {
+    mod create_uctx_out[0x10] { UID: u16 = (0x50, 16) }
+    mod destroy_uctx_in[0x10] { UID: u16 = (0x50, 16) }
+
+    mod create_umem_in[0x30] { UMEM: bytes = (0x80, 256) }
+
+    mod umem[0x20] {
+        LOG_PAGE_SIZE: u8 = (0x9b, 5),
+        PAGE_OFFSET: u32 = (0xa0, 32),
+        NUM_OF_MTT: u64 = (0xc0, 64),
+        MTT: bytes = (0x100, 0),
+    }
+}

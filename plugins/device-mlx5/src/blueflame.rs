@@ -1,0 +1,66 @@
+//! BlueFlame: a driver may write a whole WQE to the send register, in place of its first 8 bytes.
+//!
+//! The ring holds the WQE too, so only the flags are taken from the copy. Nothing tells the start
+//! of a copy from a plain doorbell, so each doorbell waits a moment for what may follow.
+
+use wasmnic_plugin::device::Host;
+use wasmnic_plugin::types::Instant;
+
+use crate::layout::wqe_ctrl_seg;
+use crate::nic::Nic;
+use crate::number::Qpn;
+use crate::queue::wqe::BLOCK;
+
+const WAIT: Instant = 50_000;
+const WORD: u64 = 8;
+
+#[derive(Default)]
+pub struct BlueFlame(Option<Copy>);
+
+struct Copy {
+    /// In BAR 0.
+    register: u64,
+    control: [u8; wqe_ctrl_seg::SIZE],
+    written: u64,
+    deadline: Instant,
+}
+
+impl BlueFlame {
+    pub fn begin(&mut self, nic: &mut Nic, host: &mut dyn Host, register: u64, word: [u8; 8]) {
+        self.end(nic, host);
+        let mut control = [0; wqe_ctrl_seg::SIZE];
+        control[..word.len()].copy_from_slice(&word);
+        self.0 = Some(Copy { register, control, written: WORD, deadline: host.now() + WAIT });
+    }
+
+    pub fn go_on(&mut self, nic: &mut Nic, host: &mut dyn Host, offset: u64, word: [u8; 8]) {
+        let Some(copy) = self.0.as_mut().filter(|copy| copy.register + copy.written == offset)
+        else {
+            return;
+        };
+        if copy.written == WORD {
+            copy.control[word.len()..].copy_from_slice(&word);
+        }
+        copy.written += WORD;
+        copy.deadline = host.now() + WAIT;
+        if copy.written == BLOCK as u64 {
+            self.end(nic, host);
+        }
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.0.as_ref().map(|copy| copy.deadline)
+    }
+
+    /// Rings the doorbell that waits, if one does.
+    pub fn end(&mut self, nic: &mut Nic, host: &mut dyn Host) {
+        let Some(copy) = self.0.take() else { return };
+        let qpn = Qpn(wqe_ctrl_seg::QPN.get(&copy.control));
+        let uar = ((copy.register / crate::bar::PAGE_SIZE) as u32).into();
+        let counts = copy.written == BLOCK as u64 && nic.uars.owner(uar) == nic.qps.owner(qpn);
+        if let Ok(qp) = nic.qps.get_mut(qpn) {
+            qp.control_copy = counts.then_some(copy.control);
+            host.ring(qpn.0);
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! Which frames the driver wants, as two steering tables: one for VLANs, then one for addresses.
+
+use std::collections::BTreeSet;
+
+use wasmnic_plugin::device::Host;
+use wasmnic_plugin::device::steering::{
+    Casts, Condition, Field, Group, Hash, HashFunction, Hashed, Rule, Target,
+};
+use wasmnic_plugin::types::MacAddress;
+
+const VLANS: u32 = 0;
+const ADDRESSES: u32 = 1;
+const QUEUES: u32 = 0;
+const BROADCAST: MacAddress = 0xffff_ffff_ffff;
+const GROUP_BIT: MacAddress = 0x0100_0000_0000;
+const VLAN_ID: u64 = 0xfff;
+/// A longer list lets all addresses of its kind pass.
+const MOST_ADDRESSES: usize = 64;
+
+#[derive(Default)]
+pub struct Filter {
+    pub mac: MacAddress,
+    pub is_promiscuous: bool,
+    pub takes_all_multicast: bool,
+    pub unicast: Vec<MacAddress>,
+    pub multicast: Vec<MacAddress>,
+    pub filters_vlans: bool,
+    pub vlans: BTreeSet<u16>,
+    /// How many receive queues are in use.
+    pub pairs: u16,
+}
+
+impl Filter {
+    /// A driver without a control queue gets everything.
+    pub fn new(mac: MacAddress) -> Self {
+        Self { mac, is_promiscuous: true, pairs: 1, ..Self::default() }
+    }
+
+    pub fn apply(&self, host: &mut impl Host) {
+        let condition = |field, mask, value| Condition { field, mask, value };
+        let all = condition(Field::DestinationMac, 0, 0);
+
+        let tagged = self.vlans.iter().map(|&id| condition(Field::VlanTag, VLAN_ID, id.into()));
+        let first = match self.filters_vlans && !self.is_promiscuous {
+            true => condition(Field::VlanType, u64::MAX, 0),
+            false => all,
+        };
+        fill(host, VLANS, [first].into_iter().chain(tagged), Target::Table(ADDRESSES));
+
+        let exact = |&address: &MacAddress| condition(Field::DestinationMac, BROADCAST, address);
+        let mut wanted = Vec::from_iter(self.is_promiscuous.then_some(all));
+        wanted.extend([self.mac, BROADCAST].iter().map(exact));
+        for (list, bit, takes_all) in
+            [(&self.unicast, 0, false), (&self.multicast, GROUP_BIT, self.takes_all_multicast)]
+        {
+            match takes_all || list.len() > MOST_ADDRESSES {
+                true => wanted.push(condition(Field::DestinationMac, GROUP_BIT, bit)),
+                false => wanted.extend(list.iter().map(exact)),
+            }
+        }
+        fill(host, ADDRESSES, wanted.into_iter(), Target::Group(QUEUES));
+
+        let hash = Hash { function: HashFunction::Xor, fields: Hashed::all(), symmetric: false };
+        let queues = (0..u32::from(self.pairs)).map(|pair| 2 * pair).collect();
+        host.put_group(
+            QUEUES,
+            &Group { queues, hash: Some(hash), loopback_domain: 0, own_frames: Casts::empty() },
+        );
+        host.set_roots(&[VLANS]);
+    }
+}
+
+fn fill(host: &mut impl Host, table: u32, conditions: impl Iterator<Item = Condition>, to: Target) {
+    host.remove_table(table);
+    host.put_table(table, None);
+    for (position, condition) in (0..).zip(conditions) {
+        let rule = Rule {
+            conditions: vec![condition],
+            targets: vec![to],
+            tag: None,
+            counters: Vec::new(),
+        };
+        host.put_rule(table, position, &rule);
+    }
+}

@@ -1,0 +1,51 @@
+//! Turns the chains of a send queue into requests.
+
+use wasmnic_plugin::device::diagnostics::Rule;
+use wasmnic_plugin::device::{
+    Demand, Host, Offloads, Operation, PartialChecksum, Request, RequestFlags, Requests, Target,
+};
+
+use crate::{HEADER_SIZE, VirtioNet, chain};
+
+const NEEDS_CHECKSUM: u8 = 1;
+const NO_SEGMENTATION: u8 = 0;
+
+pub fn fetch(device: &mut VirtioNet, host: &mut impl Host, demand: &Demand, batch: &mut Requests) {
+    for chain in chain::take(device, host, demand.queue as u16, demand.count) {
+        let before = batch.segments.len();
+        let header = chain.read(host, HEADER_SIZE);
+        let operation = match header.as_deref().map(offloads) {
+            Some(Some(offloads)) => {
+                batch.segments.extend(chain.segments(false, HEADER_SIZE..u32::MAX));
+                Operation::Frame(offloads)
+            }
+            found => {
+                let rule = if found.is_some() { Rule::MalformedRequest } else { Rule::UnmappedDma };
+                host.report(rule, &format!("virtqueue {}: a frame has no header", demand.queue));
+                Operation::Nothing
+            }
+        };
+        batch.requests.push(Request {
+            qp: demand.queue,
+            tag: chain.head.into(),
+            flags: RequestFlags::SIGNALLED,
+            segments: (batch.segments.len() - before) as u16,
+            target: Target::Peer,
+            operation,
+        });
+    }
+}
+
+fn offloads(header: &[u8]) -> Option<Offloads> {
+    let (&[[flags, segmentation], _header_length, size, start, offset, _], _) = header.as_chunks()
+    else {
+        return None;
+    };
+    let [size, start, offset] = [size, start, offset].map(u16::from_le_bytes);
+    Some(Offloads {
+        partial_checksum: (flags & NEEDS_CHECKSUM != 0)
+            .then_some(PartialChecksum { start, offset }),
+        segment_size: if segmentation == NO_SEGMENTATION { 0 } else { size },
+        ..Offloads::NONE
+    })
+}

@@ -1,0 +1,197 @@
+//! A device that needs no driver and no guest memory: it writes zeros to a key that discards them.
+//! `wasmnic simulate` puts it in each NIC, in front of the real transport and congestion plugins.
+
+use std::collections::BTreeMap;
+
+use wasmnic_plugin::device::keys::{Access, Layout, MemoryKey};
+use wasmnic_plugin::device::port::LocalAddress;
+use wasmnic_plugin::device::queue_pairs::{self, Path, Settings};
+use wasmnic_plugin::device::{
+    Bar, Completion, Demand, Device, Event, Host, Offloads, Operation, PciFunction, Receives,
+    Request, RequestFlags, Requests, Segment, Target,
+};
+use wasmnic_plugin::types::{
+    Boot, Connection, Instant, IpAddress, MacAddress, Message, QpState, Qpn, RemoteMemory, Service,
+    Status, WriteMessage,
+};
+use wasmnic_spec::traffic_source as registers;
+
+const KEY: u32 = 0x100;
+const ANNOUNCER: Qpn = 2;
+const SHORTEST_FRAME: u32 = 60;
+/// ::ffff:10.0.0.0
+const NETWORK: u64 = 0xffff_0a00_0000;
+
+#[derive(Default)]
+pub struct TrafficSource {
+    mac: MacAddress,
+    announcement: Option<u64>,
+    selected: Qpn,
+    mtu: u16,
+    ack_timeout: u8,
+    message_bytes: u32,
+    flows: BTreeMap<Qpn, Flow>,
+}
+
+#[derive(Default)]
+struct Flow {
+    unposted: u64,
+    completed: u64,
+    completed_at: Instant,
+    failed: bool,
+}
+
+fn ip_of(mac: MacAddress) -> IpAddress {
+    (0, NETWORK | (mac % (1 << 24)))
+}
+
+impl Device for TrafficSource {
+    fn start(host: &mut impl Host, boot: &Boot) -> Result<(Self, PciFunction), String> {
+        host.set_port_enabled(true);
+        host.set_addresses(&[LocalAddress { mac: boot.mac, ip: ip_of(boot.mac), vlan: None }]);
+        host.put_key(MemoryKey {
+            key: KEY,
+            valid: true,
+            protection_domain: 0,
+            access: Access::all(),
+            bound_to: None,
+            start: 0,
+            length: u64::MAX,
+            layout: Layout::Null,
+        });
+
+        // One broadcast teaches the switch this port, as ARP would.
+        let frame = host.own_memory(SHORTEST_FRAME);
+        host.write(frame, &[&[0xff; 6], &boot.mac.to_be_bytes()[2..]].concat());
+        host.create_qp(ANNOUNCER, Service::Ethernet);
+        host.set_qp_state(ANNOUNCER, QpState::ReadyToSend);
+        host.ring(ANNOUNCER);
+
+        let function = PciFunction {
+            vendor_id: 0,
+            device_id: 0,
+            subsystem_vendor_id: 0,
+            subsystem_id: 0,
+            class_code: 0,
+            revision: 0,
+            bars: vec![Bar { index: 0, size: 0x1000, prefetchable: false }],
+            vectors: 1,
+            vendor_capabilities: Vec::new(),
+        };
+        Ok((Self { mac: boot.mac, announcement: Some(frame), ..Self::default() }, function))
+    }
+
+    fn read(&mut self, _: &mut impl Host, _: u8, offset: u64, _: u8) -> u64 {
+        self.flows.get(&self.selected).map_or(0, |flow| match offset {
+            registers::COMPLETED_BYTES => flow.completed,
+            registers::COMPLETED_AT => flow.completed_at,
+            registers::FAILED => flow.failed.into(),
+            _ => 0,
+        })
+    }
+
+    fn write(&mut self, host: &mut impl Host, _: u8, offset: u64, _: u8, value: u64) {
+        match offset {
+            registers::QP => self.selected = value as Qpn,
+            registers::MTU => self.mtu = value as u16,
+            registers::ACK_TIMEOUT => self.ack_timeout = value as u8,
+            registers::MESSAGE_BYTES => self.message_bytes = value as u32,
+            registers::CONNECT => self.connect(host, value),
+            registers::SEND => {
+                self.flows.entry(self.selected).or_default().unposted += value;
+                host.ring(self.selected);
+            }
+            _ => {}
+        }
+    }
+
+    fn fetch_requests(&mut self, _: &mut impl Host, demands: &[Demand]) -> Requests {
+        let mut batch = Requests::default();
+        for &Demand { queue: qp, count, .. } in demands {
+            let mut add = |operation, segment| {
+                let (flags, target) = (RequestFlags::SIGNALLED, Target::Peer);
+                batch.requests.push(Request { qp, tag: 0, flags, segments: 1, target, operation });
+                batch.segments.push(segment);
+            };
+            if let Some(address) = self.announcement.take_if(|_| qp == ANNOUNCER) {
+                let segment = Segment { key: None, address, length: SHORTEST_FRAME };
+                add(Operation::Frame(Offloads::NONE), segment);
+            }
+            let Some(flow) = self.flows.get_mut(&qp) else { continue };
+            let write = WriteMessage { to: RemoteMemory { key: KEY, address: 0 }, immediate: None };
+            for _ in 0..u64::from(count).min(flow.unposted.div_ceil(self.message_bytes.into())) {
+                let length = flow.unposted.min(self.message_bytes.into()) as u32;
+                flow.unposted -= u64::from(length);
+                add(
+                    Operation::Message(Message::Write(write)),
+                    Segment { key: Some(KEY), address: 0, length },
+                );
+            }
+        }
+        batch
+    }
+
+    fn fetch_receives(&mut self, _: &mut impl Host, _: &[Demand]) -> Receives {
+        Receives::default()
+    }
+
+    fn execute(&mut self, _: &mut impl Host, _: Qpn, _: u32) -> Status {
+        unreachable!("it makes no local requests")
+    }
+
+    fn complete(&mut self, host: &mut impl Host, completions: &[Completion]) {
+        let now = host.now();
+        for completion in completions {
+            let Completion::Request(done) = completion else { continue };
+            let Some(flow) = self.flows.get_mut(&done.qp) else { continue };
+            if done.status == Status::Success {
+                (flow.completed, flow.completed_at) =
+                    (flow.completed + u64::from(done.length), now);
+            } else {
+                (flow.failed, flow.unposted) = (true, 0);
+            }
+        }
+    }
+
+    fn notify(&mut self, _: &mut impl Host, _: Event) {}
+}
+
+impl TrafficSource {
+    fn connect(&self, host: &mut impl Host, peer: MacAddress) {
+        let qp = self.selected;
+        let path = Path {
+            source_mac: self.mac,
+            destination_mac: peer,
+            source_ip: ip_of(self.mac),
+            destination_ip: ip_of(peer),
+            vlan: None,
+            traffic_class: 0,
+            hop_limit: 64,
+            flow_label: 0,
+            source_port: 0xc000 | qp as u16,
+        };
+        let connection = Connection {
+            remote_qp: qp,
+            mtu: self.mtu,
+            ack_timeout: self.ack_timeout,
+            retry_count: 7,
+            partition_key: u16::MAX,
+            ..Connection::default()
+        };
+        let settings = Settings {
+            access: Access::REMOTE_WRITE,
+            path: Some(path),
+            connection,
+            protection_domain: 0,
+            receives: queue_pairs::Receives::None,
+            counter_set: 0,
+            loopback_domain: 0,
+        };
+        host.create_qp(qp, Service::Reliable);
+        host.configure_qp(qp, settings);
+        host.set_qp_state(qp, QpState::ReadyToReceive);
+        host.set_qp_state(qp, QpState::ReadyToSend);
+    }
+}
+
+wasmnic_plugin::export_device!(TrafficSource);
