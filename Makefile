@@ -6,7 +6,7 @@ LAB := $(TARGET)/release/wasmnic-lab
 # Names the plugins' compiler, if set-up had to install one.
 ENVIRONMENT := . ci/environment.sh
 
-.PHONY: build demo test bench lint binaries-and-image image setup
+.PHONY: build demo test test-all bench dist sweep lint binaries-and-image image setup
 
 build: setup
 	$(ENVIRONMENT) && cargo build --release --locked --workspace
@@ -14,11 +14,19 @@ build: setup
 demo: binaries-and-image
 	$(LAB) run guest-tests/scripts/demo.sh
 
-test: binaries-and-image lint
-	$(ENVIRONMENT) && ci/test.sh $(LAB)
+test-all: TEST_OPTIONS := --include-ignored
+test test-all: binaries-and-image lint
+	ci/install-packages.sh clang lld tshark python3-scapy
+	$(ENVIRONMENT) && ci/test.sh $(LAB) $(TEST_OPTIONS)
 
 bench: binaries-and-image
-	ci/bench.sh $(LAB)
+	$(TARGET)/release/bench
+
+dist: build
+	ci/dist.sh $(TARGET)
+
+sweep: binaries-and-image
+	$(LAB) sweep
 
 lint: setup
 	$(ENVIRONMENT) && ci/install-linters.sh

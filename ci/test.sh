@@ -1,5 +1,6 @@
 #!/bin/bash
-# Runs the plugins' tests, then the host and guest tests. The argument is the lab's binary.
+# Runs the plugins' tests, then the host and guest tests. The first argument is the lab's
+# binary, and the rest are for the test programs.
 set -euo pipefail
 
 stable_headers=$("$1" headers --kernel stable)
@@ -7,4 +8,4 @@ new_headers=$("$1" headers --kernel new)
 export WASMNIC_KERNEL_HEADERS=$stable_headers:$new_headers
 
 cargo test --locked --workspace --manifest-path plugins/Cargo.toml
-cargo test --release --locked --workspace --no-fail-fast
+cargo test --release --locked --workspace --no-fail-fast -- "${@:2}"

@@ -3,6 +3,7 @@
 import ctypes
 import mmap
 import os
+import threading
 import time
 from dataclasses import dataclass
 from typing import Any
@@ -46,7 +47,9 @@ class Address:
 class Device:
     """An open device with one completion queue and one registered buffer."""
 
-    def __init__(self, gid_index: int, page_size: int = mmap.PAGESIZE) -> None:
+    def __init__(
+        self, gid_index: int, page_size: int = mmap.PAGESIZE, on_demand: bool = False
+    ) -> None:
         self.gid_index = gid_index
         self.context = Context(name=os.environ["LAB_RDMA_DEVICE"])
         self.pd = PD(self.context)
@@ -54,12 +57,21 @@ class Device:
         self.mtu_code: int = self.context.query_port(PORT).active_mtu
         self.mtu: int = 128 << self.mtu_code
 
-        flags = mmap.MAP_PRIVATE
+        # Shared pages keep their content when they are discarded.
+        flags = mmap.MAP_SHARED if on_demand else mmap.MAP_PRIVATE
         if page_size != mmap.PAGESIZE:
             flags |= MAP_HUGETLB | (page_size.bit_length() - 1) << MAP_HUGE_SHIFT
         self.memory = mmap.mmap(-1, max(8 << 20, page_size), flags)
         self.base = ctypes.addressof(ctypes.c_char.from_buffer(self.memory))
-        self.region = MR(self.pd, len(self.memory), ACCESS, address=self.base)
+        access = ACCESS | (enums.IBV_ACCESS_ON_DEMAND if on_demand else 0)
+        self.region = MR(self.pd, len(self.memory), access, address=self.base)
+        if on_demand:
+            threading.Thread(target=self.discard_pages, daemon=True).start()
+
+    def discard_pages(self) -> None:
+        while True:
+            time.sleep(0.05)
+            self.memory.madvise(mmap.MADV_DONTNEED)
 
     def create_queue_pair(self, kind: int, srq: Any = None) -> Any:
         capacity = QPCap(16, 16, 2, 2, MAX_INLINE)

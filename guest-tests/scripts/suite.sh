@@ -162,6 +162,10 @@ rping_pair() {
     rping_at "$(server_address)"
 }
 
+hardware_counter() {
+    cat "/sys/class/infiniband/$LAB_RDMA_DEVICE/ports/1/hw_counters/$1"
+}
+
 # A short proof that Ethernet, RC and the connection manager all work.
 expect_traffic() {
     ping -q -c 1 -w 30 "$LAB_PEER_IP4" >/dev/null

@@ -221,11 +221,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gid-index", type=int, required=True)
     parser.add_argument("--page-size", type=int, default=mmap.PAGESIZE)
+    parser.add_argument("--on-demand", action="store_true", help="and keep discarding the pages")
     parser.add_argument("--cases", default=",".join(CASES))
     parser.add_argument("server", nargs="?", help="be the client of this address")
     arguments = parser.parse_args()
 
-    device = Device(arguments.gid_index, arguments.page_size)
+    device = Device(arguments.gid_index, arguments.page_size, arguments.on_demand)
     is_client = arguments.server is not None
     if is_client:
         channel = socket.create_connection((arguments.server, TCP_PORT))

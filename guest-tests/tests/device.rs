@@ -1,78 +1,184 @@
 //! The stock drivers on wasmnic, in real guests. The checks themselves are in `scripts/`.
+//!
+//! `make test` must stay short, so it leaves out what is marked `ignore`. `make test-all` does not.
 
 mod support;
 
-use std::fs;
 use std::process::Command;
+use std::{env, fs, thread};
 
 use support::{LAB, Outcome, lab_run, repository_path, script, test_folder, wasmnic, whole_host};
 
-fn run(kernel: &str, options: &[&str], name: &str, arguments: &[&str]) -> Outcome {
+const PHYSICAL: &str = "connectx-6-dx.toml";
+
+/// Options and arguments are split at spaces. Any report of the driver checker fails the run.
+fn run(options: &str, config: Option<&str>, name: &str, arguments: &str) -> Outcome {
     let _host = whole_host();
     let mut lab = lab_run(&test_folder());
-    Outcome::of(lab.args(["--kernel", kernel]).args(options).arg(script(name)).args(arguments))
+    lab.arg("--strict").args(options.split_whitespace());
+    if let Some(config) = config {
+        lab.arg("--config").arg(repository_path("configs").join(config));
+    }
+    Outcome::of(lab.arg(script(name)).args(arguments.split_whitespace()))
 }
 
-/// Makes the tests `stable::NAME` and `new::NAME` of each function.
-macro_rules! on_both_kernels {
-    ($($test:ident),* $(,)?) => {
-        mod stable {
-            $(#[test] fn $test() { super::$test("stable") })*
+/// Makes a module with the tests `stable`, `new` and `physical` of each function. Those after the
+/// bar are left to `make test-all`.
+macro_rules! variants {
+    ($($test:ident: $($quick:ident)* | $($long:ident)*;)*) => {$(
+        mod $test {
+            $(#[test] fn $quick() { super::$test(super::$quick()) })*
+            $(#[test] #[ignore = "long"] fn $long() { super::$test(super::$long()) })*
         }
-        mod new {
-            $(#[test] fn $test() { super::$test("new") })*
-        }
+    )*};
+}
+
+/// The kernel's option, and the config.
+type Variant = (&'static str, Option<&'static str>);
+
+fn stable() -> Variant {
+    ("--kernel stable", None)
+}
+
+fn new() -> Variant {
+    ("--kernel new", None)
+}
+
+fn physical() -> Variant {
+    ("--kernel new", Some(PHYSICAL))
+}
+
+variants! {
+    basics: stable new | physical;
+    verbs: stable | new physical;
+    ethernet: | stable new physical;
+    resets: new | stable physical;
+    storage: | stable new physical;
+    soft_roce_peer: | stable new;
+    ucx_and_paging: new | stable physical;
+}
+
+fn basics((kernel, config): Variant) {
+    run(kernel, config, "basics.sh", "").expect(0, &["ok module_reload"]);
+}
+
+fn verbs((kernel, config): Variant) {
+    let options = format!("{kernel} --memory 4096 --append hugepagesz=1G --append hugepages=1");
+    run(&options, config, "verbs.sh", "").expect(0, &["ok port_counters"]);
+}
+
+fn ethernet((kernel, config): Variant) {
+    run(&format!("{kernel} --cpus 2"), config, "ethernet.sh", "").expect(0, &["ok mtu"]);
+}
+
+fn resets((kernel, config): Variant) {
+    run(kernel, config, "resets.sh", "").expect(0, &["ok remove_and_rescan"]);
+}
+
+fn storage((kernel, config): Variant) {
+    run(kernel, config, "storage.sh", "").expect(0, &["ok nvme", "ok nfs"]);
+}
+
+fn soft_roce_peer((kernel, _): Variant) {
+    run(kernel, Some("rxe-peer.toml"), "interop.sh", "").expect(0, &["ok rping"]);
+}
+
+fn ucx_and_paging((kernel, config): Variant) {
+    let checks = "ucx_rc_verbs ucx_rc_mlx5 ucx_ud_mlx5 ucx_dc_mlx5 on_demand_paging";
+    run(kernel, config, "connectx.sh", checks).expect(0, &["ok on_demand_paging"]);
+}
+
+/// One guest each, side by side.
+#[test]
+fn rdma_cores_tests_on_both_kernels() {
+    let (_host, folder) = (whole_host(), test_folder());
+    let on = |kernel: &str| {
+        let mut lab = Command::new(LAB);
+        lab.args(["rdma-core", "--kernel", kernel, "--memory", "2048", "--timeout", "1200"]);
+        lab.arg("--expected")
+            .arg(script("rdma-core-mlx5.txt"))
+            .arg("--out")
+            .arg(folder.join(kernel));
+        Outcome::of(lab.arg("--junit").arg(folder.join(kernel).join("junit.xml"))).expect(0, &[]);
+        let junit = fs::read_to_string(folder.join(kernel).join("junit.xml")).unwrap();
+        assert!(junit.contains(r#"tests="322" failures="0""#));
     };
-}
-
-on_both_kernels!(basics, verbs, ethernet, resets, rdma_core, soft_roce_peer, storage);
-
-fn basics(kernel: &str) {
-    run(kernel, &[], "basics.sh", &[]).expect(0, &["ok module_reload"]);
-}
-
-fn verbs(kernel: &str) {
-    let options = ["--memory", "4096", "--append", "hugepagesz=1G hugepages=1"];
-    run(kernel, &options, "verbs.sh", &[]).expect(0, &["ok port_counters"]);
-}
-
-fn ethernet(kernel: &str) {
-    run(kernel, &["--cpus", "2"], "ethernet.sh", &[]).expect(0, &["ok mtu"]);
-}
-
-fn resets(kernel: &str) {
-    run(kernel, &[], "resets.sh", &[]).expect(0, &["ok remove_and_rescan"]);
-}
-
-fn rdma_core(kernel: &str) {
-    let options = ["--guests", "1", "--memory", "2048", "--timeout", "1200"];
-    run(kernel, &options, "rdma_core.py", &["--at-least", "140"]).expect(0, &[]);
-}
-
-fn soft_roce_peer(kernel: &str) {
-    let config = repository_path("configs/rxe-peer.toml");
-    let options = ["--config", config.to_str().unwrap()];
-    run(kernel, &options, "interop.sh", &[]).expect(0, &["ok rping"]);
-}
-
-fn storage(kernel: &str) {
-    run(kernel, &[], "storage.sh", &[]).expect(0, &["ok nvme", "ok nfs"]);
+    thread::scope(|scope| {
+        scope.spawn(|| on("stable"));
+        on("new");
+    });
 }
 
 #[test]
+fn soft_roce_connects_in_both_directions_and_ip_versions() {
+    run("", Some("rxe-peer.toml"), "interop.sh", "rping").expect(0, &["ok rping"]);
+}
+
+#[test]
+#[ignore = "long"]
 fn both_directions_and_ip_versions() {
-    run("stable", &[], "interop.sh", &["checked_transfers", "rping"]).expect(0, &["ok rping"]);
+    run("", None, "interop.sh", "checked_transfers rping").expect(0, &["ok rping"]);
 }
 
 #[test]
+fn physical_function_with_blueflame() {
+    run("", Some(PHYSICAL), "connectx.sh", "identity thread_domains")
+        .expect(0, &["ok thread_domains"]);
+}
+
+#[test]
+fn virtio_net() {
+    run("--cpus 2", Some("mixed.toml"), "virtio.sh", "").expect(0, &["ok driver_reload"]);
+}
+
+#[test]
+fn dcqcn() {
+    run("", Some("dcqcn.toml"), "congestion.sh", "").expect(0, &["ok notifications"]);
+}
+
+#[test]
+fn selective_repeat() {
+    run("", Some("selective-repeat.toml"), "lossy.sh", "").expect(0, &["ok recovery"]);
+}
+
+#[test]
+fn a_lossy_wire_and_what_other_decoders_make_of_its_capture() {
+    let outcome = run("--capture wire.pcapng", Some("lossy.toml"), "lossy.sh", "");
+    outcome.expect(0, &["ok recovery"]);
+    let headers = env::var_os("WASMNIC_KERNEL_HEADERS").expect("WASMNIC_KERNEL_HEADERS is not set");
+    let mut decoders = Command::new(script("decoders.py"));
+    decoders.arg(wasmnic()).arg(outcome.folder.join("wire.pcapng"));
+    Outcome::of(decoders.args(env::split_paths(&headers).last())).expect(0, &["ok decoders"]);
+}
+
+#[test]
+fn each_kind_of_fault() {
+    run("", None, "faults.sh", "").expect(0, &["ok lost_interrupt_and_hung_command"]);
+}
+
+#[test]
+#[ignore = "long"]
+fn a_trap_in_mid_transfer() {
+    run("--guests 3", None, "crash.sh", "").expect(0, &["[0] ok crash", "[2] ok crash"]);
+}
+
+#[test]
+#[ignore = "long"]
 fn reboot_under_load() {
-    run("stable", &[], "reboot.sh", &[]).expect(0, &["[0] ok reboot", "[1] ok reboot"]);
+    run("", None, "reboot.sh", "").expect(0, &["[0] ok reboot", "[1] ok reboot"]);
 }
 
 #[test]
+#[ignore = "long"]
 fn guest_iommu() {
-    let checks = ["ping", "rping", "checked_transfers", "module_reload"];
-    run("new", &["--iommu"], "basics.sh", &checks).expect(0, &["ok module_reload"]);
+    let checks = "ping rping checked_transfers module_reload";
+    run("--kernel new --iommu", None, "basics.sh", checks).expect(0, &["ok module_reload"]);
+}
+
+#[test]
+#[ignore = "long"]
+fn the_guides_regression_test_passes_with_the_stock_driver() {
+    run("--guests 1", None, "../../examples/read_depth.py", "").expect(0, &["ok read_depth"]);
 }
 
 #[test]

@@ -54,6 +54,11 @@ impl Ram {
         data
     }
 
+    #[inline]
+    pub fn read_into(&self, address: u64, data: &mut [u8]) {
+        self.view.read(address, data).unwrap();
+    }
+
     pub fn read_vec(&self, address: u64, length: usize) -> Vec<u8> {
         let mut data = vec![0; length];
         self.view.read(address, &mut data).unwrap();

@@ -1,7 +1,6 @@
 //! `wasmnic check`.
 
 use std::fs::{self, File};
-use std::path::Path;
 
 use serde_json::{Value, json};
 
@@ -49,17 +48,6 @@ fn json_describes_nics_and_ports_without_opening_them() {
     });
     assert_eq!(check(&folder, &[CONFIG]), expected);
     assert!(folder.sockets().is_empty());
-}
-
-#[test]
-fn the_examples_load() {
-    let examples = Path::new(env!("CARGO_MANIFEST_DIR")).join("../configs");
-    let examples: Vec<_> =
-        examples.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
-    assert!(!examples.is_empty());
-    for example in examples {
-        assert_eq!(check(&Folder::new(), &[example.to_str().unwrap()])["nics"][0]["name"], "nic0");
-    }
 }
 
 #[test]

@@ -2,10 +2,13 @@
 
 mod capture;
 mod config;
+mod control;
 mod function;
 mod pci;
+mod plugins;
 mod ports;
 mod qemu_args;
 mod serving;
+mod simulate;
 mod support;
 mod wire;

@@ -51,6 +51,8 @@ pub struct Outcome {
     pub status: Option<i32>,
     /// Standard output, then standard error.
     pub text: String,
+    /// Where the command ran.
+    pub folder: PathBuf,
 }
 
 impl Outcome {
@@ -59,7 +61,11 @@ impl Outcome {
         let output = command.output().unwrap();
         let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
         println!("{text}");
-        Self { status: output.status.code(), text }
+        Self {
+            status: output.status.code(),
+            text,
+            folder: command.get_current_dir().unwrap_or(Path::new(".")).into(),
+        }
     }
 
     #[track_caller]

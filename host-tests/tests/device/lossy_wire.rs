@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use mlx5_driver::layout::qpc;
-use mlx5_driver::{Cable, Endpoint, Link, Work};
+use mlx5_driver::{Cable, Driver, Endpoint, Link, Network, Work};
+use wasmnic::{PluginKind, PluginSpec};
 
 use crate::random_bytes;
 
@@ -101,4 +102,39 @@ pub fn exchange(cable: &Cable, seed: u64) {
 fn every_message_arrives_once_in_order_and_intact_across_the_psn_wrap() {
     let cable = Cable::default();
     (0..40).for_each(|seed| exchange(&cable, seed));
+}
+
+fn with_transport(index: u8, name: &str) -> Driver {
+    let mut spec = Network::spec(index);
+    spec.transport = PluginSpec::builtin(PluginKind::Transport, name).unwrap();
+    Driver::probe(&Network::new(), spec)
+}
+
+#[test]
+fn so_it_does_with_selective_repeat() {
+    let cable = Cable::between([0, 1].map(|index| with_transport(index, "selective-repeat")));
+    (0..40).for_each(|seed| exchange(&cable, seed));
+}
+
+#[test]
+fn selective_repeat_resends_only_the_lost_packet_of_a_write_or_a_read() {
+    let cable = Cable::between([0, 1].map(|index| with_transport(index, "selective-repeat")));
+    let (mut here, there) = Endpoint::pair(&cable.drivers[0], &cable.drivers[1], Link::default());
+    let (own, theirs) = (here.region.piece(0, 10 * SLOT), there.region.piece(0, 10 * SLOT));
+    for (sender, work) in [(0, Work::write(own, theirs)), (1, Work::read(own, theirs))] {
+        let data = random_bytes(sender as u64, 10 * SLOT);
+        [&here, &there][sender].region.write(0, &data);
+        here.qp.send(work);
+        cable.give(1, &if sender == 1 { cable.take(0) } else { Vec::new() });
+        let mut packets = cable.take(sender);
+        let lost = packets.remove(4);
+        cable.give(1 - sender, &packets);
+        cable.give(sender, &cable.take(1 - sender));
+        let resent = cable.take(sender);
+        assert_eq!(Vec::from_iter(resent.iter().map(|packet| packet.psn())), [lost.psn()]);
+        cable.give(1 - sender, &resent);
+        cable.flush();
+        assert_eq!(here.cq.poll().map(|done| done.syndrome), Some(0));
+        assert!([&there, &here][sender].region.read(0, data.len()) == data);
+    }
 }

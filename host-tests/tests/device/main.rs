@@ -1,11 +1,20 @@
 //! The real plugins in the real engine, worked by a driver on the host.
 
+mod checker;
+mod devx;
 mod failures;
+mod hostile;
 mod icrc;
 mod keys;
 mod lossy_wire;
+mod parameters;
 mod read_depth;
 mod transfers;
+
+fn pairs(text: &str) -> Vec<(String, String)> {
+    let pairs = text.split_whitespace().map(|pair| pair.split_once('=').unwrap());
+    pairs.map(|(key, value)| (key.into(), value.into())).collect()
+}
 
 fn random_bytes(seed: u64, length: usize) -> Vec<u8> {
     let mut bytes = vec![0; length];

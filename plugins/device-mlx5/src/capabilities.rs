@@ -29,6 +29,9 @@ fn page_type(command: &Command) -> u16 {
 
 pub fn query(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
     let (config, page_type) = (&nic.config, page_type(command));
+    // User space may have room for only the start of the page.
+    let room = command.output.len();
+    command.output.resize(room.max(query_hca_cap_out::SIZE), 0);
     let page = query_hca_cap_out::CAPABILITY.of_mut(&mut command.output);
     match page_type {
         GENERAL => {
@@ -40,15 +43,15 @@ pub fn query(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Resul
             cmd_hca_cap::CC_MODIFY_ALLOWED.set(page, congestion::is_tunable(host));
         }
         GENERAL_2 if config.has(Feature::HugeKeyPages) => large_pages(page),
-        GENERAL_2 => {}
         ODP if config.has(Feature::Odp) => paging(page, config),
         DEVICE_MEMORY if config.has(Feature::DeviceMemory) => own_memory(page),
         ETHERNET => offloads(page),
         ATOMIC if config.has(Feature::Atomics) => atomics(page),
         ROCE => rocev2(page),
         FLOW_TABLE => flow_tables(page),
-        other => bail!(BadParameter, "there are no capabilities of type {other:#x}"),
+        _ => {}
     }
+    command.output.truncate(room);
     Ok(())
 }
 

@@ -21,6 +21,9 @@ pub fn acknowledge(_: &mut Nic, _: &mut dyn Host, _: &mut Command) -> Result {
 /// Zeros ask for no pages: the device keeps nothing in the guest's memory.
 pub use acknowledge as query_pages;
 
+/// Zeros say that the port is in no bond. UCX asks whatever the capabilities say.
+pub use acknowledge as query_lag;
+
 pub fn tear_down(nic: &mut Nic, host: &mut dyn Host, _: &mut Command) -> Result {
     let counts = nic.tables().map(|table| (table.kind(), table.numbers_and_owners().len()));
     let left = counts.iter().filter(|(_, count)| *count > 0);

@@ -15,7 +15,7 @@ pub struct Table<N, T> {
     limit: u32,
     /// Whose command is running. To a user context, another's objects do not exist.
     caller: Uid,
-    /// Whether every context may name the kernel's objects.
+    /// Whether every context may use the kernel's objects. The kernel lets none destroy them.
     is_public: bool,
 }
 
@@ -103,7 +103,8 @@ impl<N: Number, T> Table<N, T> {
     #[inline]
     fn slot_mut(&mut self, number: N) -> Result<&mut Slot<T>> {
         let slot = self.slots.get_mut(Self::position(number)).and_then(Option::as_mut);
-        let slot = slot.filter(|slot| !self.caller.is_user() || slot.owner == self.caller);
+        let slot = slot
+            .filter(|slot| !self.caller.is_user() || slot.owner == self.caller || self.is_public);
         slot.ok_or_else(|| Self::missing(number))
     }
 

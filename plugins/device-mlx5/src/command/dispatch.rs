@@ -37,7 +37,7 @@ macro_rules! table {
 }
 
 const TABLE: &[Row] = table! {
-    0x100 "QUERY_HCA_CAP": command_in -> query_hca_cap_out = capabilities::query;
+    0x100 "QUERY_HCA_CAP": command_in -> command_out = capabilities::query;
     0x101 "QUERY_ADAPTER": command_in -> query_adapter_out = function::query_adapter;
     0x102 "INIT_HCA": command_in -> command_out = function::acknowledge;
     0x103 "TEARDOWN_HCA": command_in -> command_out = function::tear_down;
@@ -113,6 +113,7 @@ const TABLE: &[Row] = table! {
     0x824 "QUERY_CONG_PARAMS": query_cong_params_in -> query_cong_params_out = congestion::query;
     0x825 "MODIFY_CONG_PARAMS": modify_cong_params_in -> command_out = congestion::modify;
     0x826 "QUERY_CONG_STATISTICS": command_in -> query_cong_statistics_out = congestion::statistics;
+    0x842 "QUERY_LAG": command_in -> command_out = function::query_lag;
 
     0x900 "CREATE_TIR": create_tir_in -> object = rss::create_tir;
     0x901 "MODIFY_TIR": modify_tir_in -> command_out = rss::modify_tir;

@@ -110,7 +110,11 @@ pub fn create_tir(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> 
     let group = Group {
         queues,
         hash: hash(context)?,
-        loopback_domain: nic.transport_domains.known(tirc::TRANSPORT_DOMAIN.get(context))?.0,
+        loopback_domain: match tirc::TRANSPORT_DOMAIN.get(context) {
+            // rdma-core's tests name none.
+            0 => 0,
+            domain => nic.transport_domains.known(domain)?.0,
+        },
         own_frames: own_frames(context),
     };
     let tirn = nic.tirs.insert_with(|tirn| {

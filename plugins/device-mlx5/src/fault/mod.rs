@@ -11,6 +11,7 @@ use crate::error;
 use crate::nic::Nic;
 use crate::queue::eq::{Event, QpEvent};
 use crate::queue::wqe::Tag;
+use crate::queue::wqe::opcode::LARGE_SEND;
 
 #[derive(Default)]
 pub struct Faults {
@@ -87,7 +88,9 @@ impl Faults {
             return;
         }
         for request in &mut batch.requests {
-            let opcode = Tag::from(request.tag).opcode;
+            // An Ethernet frame may have the opcode of an RDMA send.
+            let is_frame = matches!(request.operation, Operation::Frame(_));
+            let opcode = if is_frame { LARGE_SEND } else { Tag::from(request.tag).opcode };
             let matches = |it| {
                 matches!(it, Match::Request { opcodes, qp }
                     if (opcodes.is_empty() || opcodes.contains(&opcode)) && qp.is_none_or(|qp| qp == request.qp))

@@ -82,7 +82,8 @@ const REQUEST_STATUSES: &[(&str, Status)] = &[
 /// No opcodes stand for all.
 const REQUESTS: &[(&str, &[u8])] = &[
     ("any", &[]),
-    ("send", &[SEND, SEND_WITH_IMMEDIATE, SEND_WITH_INVALIDATE, LARGE_SEND]),
+    ("send", &[SEND, SEND_WITH_IMMEDIATE, SEND_WITH_INVALIDATE]),
+    ("frame", &[LARGE_SEND]),
     ("write", &[WRITE, WRITE_WITH_IMMEDIATE]),
     ("read", &[READ]),
     ("atomic", &[COMPARE_SWAP, FETCH_ADD]),

@@ -103,7 +103,7 @@ impl Key {
         access.set(Access::REMOTE_ATOMIC, mkc::A.get(context));
         access.set(Access::REMOTE_INVALIDATE, mkc::EN_RINVAL.get(context));
         let (start, length) = if mkc::LENGTH64.get(context) {
-            (0, u64::MAX)
+            (mkc::START_ADDR.get(context), u64::MAX)
         } else if self.mode == Mode::Memic {
             (0, mkc::LEN.get(context))
         } else {

@@ -29,9 +29,12 @@ fn path_mut(context: &mut Context) -> &mut [u8] {
 }
 
 pub fn reset_to_init(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
-    nic.pds.known(qpc::PD.get(modify_qp_in::QPC.of(&command.input)))?;
+    // A raw command leaves out the PD, which it gave at creation.
+    let pd = Some(qpc::PD.get(modify_qp_in::QPC.of(&command.input))).filter(|&pd| pd != 0);
+    let pd = pd.map(|pd| nic.pds.known(pd)).transpose()?;
     step(nic, host, command, Reset, Init, |given, kept| {
-        copy!(given => kept, qpc: PD, Q_KEY, RRE, RWE, RAE, COUNTER_SET_ID, MTU);
+        pd.inspect(|pd| qpc::PD.set(kept, pd.0));
+        copy!(given => kept, qpc: Q_KEY, RRE, RWE, RAE, COUNTER_SET_ID, MTU);
         copy!(path(given) => path_mut(kept), ads: PKEY_INDEX, VHCA_PORT_NUM);
     })
 }

@@ -97,7 +97,8 @@ fn apply(mask: &[u8], wanted: &[u8], context: &mut [u8]) {
         )*};
     }
     copy!(FREE => FREE, KEY => MKEY_7_0, PD => PD, QPN => QPN, EN_RINVAL => EN_RINVAL);
-    copy!(START_ADDR => START_ADDR, LEN => LEN, LR => LR, LW => LW, RR => RR, RW => RW, A => A);
+    copy!(START_ADDR => START_ADDR, LEN => LEN, LEN => LENGTH64);
+    copy!(LR => LR, LW => LW, RR => RR, RW => RW, A => A);
 
     let (old, new) = (mkc::LOG_PAGE_SIZE.get(context), mkc::LOG_PAGE_SIZE.get(wanted));
     let low = if mkey_mask::PAGE_SIZE.get(mask) { new } else { old } & !SIXTH_BIT;

@@ -1,0 +1,83 @@
+//! Plugins that were built outside the repository.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use crate::simulate::{Results, incast};
+use crate::support::{CONFIG, Folder};
+
+const GUIDE: &str = include_str!("../../../docs/plugins.md");
+
+fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
+}
+
+/// Returns the plugin.
+fn build(folder: &Folder, name: &str) -> PathBuf {
+    // Shared, so that the SDK's dependencies are built once.
+    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("scaffolds");
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["build", "--release", "--quiet"]).current_dir(folder.path(name));
+    cargo
+        .env("CARGO_TARGET_DIR", &target)
+        .envs(env::var_os("PLUGIN_RUSTC").map(|path| ("RUSTC", path)));
+    assert!(cargo.status().unwrap().success());
+    target.join(format!("wasm32-unknown-unknown/release/{name}.wasm"))
+}
+
+#[test]
+fn the_guides_delay_based_congestion_control_builds_and_keeps_the_queue_short() {
+    let folder = Folder::new();
+    folder.succeeds(&["plugin", "new", "congestion", "delay"]);
+    folder.fails(&["plugin", "new", "congestion", "delay"], &["exists already"]);
+    let code = GUIDE.split("```rust\n").nth(1).unwrap().split("```").next().unwrap();
+    fs::write(folder.path("delay/src/lib.rs"), code).unwrap();
+    let plugin = build(&folder, "delay");
+    assert!(
+        folder
+            .succeeds(&["plugin", "check", plugin.to_str().unwrap()])
+            .contains("congestion plugin")
+    );
+
+    let results = Results::of(&incast(&format!("{{ plugin = {plugin:?}, target_us = 40 }}")));
+    assert!(results.steady_rates(4).iter().sum::<f64>() > 21.0);
+    assert!(results.sink("queued_bytes").iter().all(|&bytes| bytes < 200_000.0));
+    assert_eq!(results.steady_drops(), 0.0);
+}
+
+#[test]
+fn an_icrc_written_in_c_works_between_two_nics_that_both_have_it() {
+    let folder = Folder::new();
+    let plugin = folder.path("adler32.wasm");
+    let mut clang = Command::new("clang");
+    clang.args(["--target=wasm32", "-O2", "-nostdlib", "-Wall", "-Werror", "-Wl,--no-entry", "-o"]);
+    assert!(clang.arg(&plugin).arg(repository("examples/adler32.c")).status().unwrap().success());
+    assert!(folder.succeeds(&["plugin", "check", "adler32.wasm"]).contains("icrc plugin"));
+
+    for (receiver, outcome) in [("adler32.wasm", "done"), ("rocev2", "failed")] {
+        let config = format!(
+            "nic = [{{ name = 'a', icrc = 'adler32.wasm' }}, {{ name = 'b', icrc = '{receiver}' }}]\n\
+             flow = [{{ from = 'a', to = 'b', bytes = 100000 }}]\nsimulation.duration_ms = 5000"
+        );
+        fs::write(folder.path(CONFIG), config).unwrap();
+        assert!(folder.succeeds(&["simulate", CONFIG]).contains(outcome), "{receiver}");
+    }
+}
+
+#[test]
+fn ignore_accepts_a_wrong_icrc() {
+    let config = "nic = [{ name = 'a' }, { name = 'b', icrc = 'ignore' }]\n\
+        flow = [{ from = 'a', to = 'b', bytes = 100000 }]\n\
+        fault = [{ port = 'a', traffic = 'roce', effect = 'corrupt' }]";
+    assert!(Folder::with_config(config).succeeds(&["simulate", CONFIG]).contains("done"));
+}
+
+#[test]
+fn every_example_config_loads() {
+    for config in fs::read_dir(repository("configs")).unwrap().map(|entry| entry.unwrap().path()) {
+        if config.extension().is_some_and(|ending| ending == "toml") {
+            Folder::new().succeeds(&["check", config.to_str().unwrap()]);
+        }
+    }
+}

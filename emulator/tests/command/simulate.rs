@@ -1,0 +1,131 @@
+//! Congestion control and loss recovery, measured in virtual time.
+
+use std::fs;
+
+use crate::support::{CONFIG, Folder};
+
+const INCAST: &str = include_str!("../../../configs/incast.toml");
+const LONG_LOSSY_LINK: &str = include_str!("../../../configs/long-lossy-link.toml");
+const LINK_GBPS: f64 = 25.0;
+/// The second half of the incast.
+const STEADY_US: f64 = 50_000.0;
+
+pub struct Results(Folder);
+
+impl Results {
+    pub fn of(config: &str) -> Self {
+        let folder = Folder::with_config(config);
+        folder.succeeds(&["simulate", CONFIG, "--out", "."]);
+        Self(folder)
+    }
+
+    fn text(&self, file: &str) -> String {
+        fs::read_to_string(self.0.path(file)).unwrap()
+    }
+
+    /// A column of the rows whose second cell is `of`, from a time on.
+    fn series(&self, file: &str, of: &str, column: &str, from_us: f64) -> Vec<f64> {
+        let text = self.text(file);
+        let mut rows = text.lines().map(|line| Vec::from_iter(line.split(',')));
+        let column = rows.next().unwrap().iter().position(|name| *name == column).unwrap();
+        let rows = rows.filter(|row| row[1] == of && row[0].parse::<f64>().unwrap() >= from_us);
+        rows.map(|row| row[column].parse().unwrap()).collect()
+    }
+
+    pub fn sink(&self, column: &str) -> Vec<f64> {
+        self.series("ports.csv", "sink", column, STEADY_US)
+    }
+
+    pub fn steady_rates(&self, flows: usize) -> Vec<f64> {
+        let mean = |rates: Vec<f64>| rates.iter().sum::<f64>() / rates.len() as f64;
+        (0..flows)
+            .map(|flow| {
+                mean(self.series("rates.csv", &flow.to_string(), "goodput_gbps", STEADY_US))
+            })
+            .collect()
+    }
+
+    pub fn steady_drops(&self) -> f64 {
+        self.sink("dropped").last().unwrap() - self.sink("dropped")[0]
+    }
+}
+
+pub fn incast(congestion: &str) -> String {
+    INCAST.replace("\"dcqcn\"", congestion)
+}
+
+#[test]
+fn each_algorithm_shares_an_incast_fairly_and_without_drops() {
+    for algorithm in ["'dcqcn'", "'dip'", "'ldcp'", "'dcqcn', window_limit = false"] {
+        let results = Results::of(&incast(algorithm));
+        let rates = results.steady_rates(4);
+        let total: f64 = rates.iter().sum();
+        let fairness = total.powi(2) / (4.0 * rates.iter().map(|rate| rate * rate).sum::<f64>());
+        println!("{algorithm}: {:.1}% busy, fairness {fairness:.3}", 100.0 * total / LINK_GBPS);
+        assert!(total >= 0.85 * LINK_GBPS && fairness >= 0.95, "{algorithm}: {rates:?}");
+        assert_eq!(results.steady_drops(), 0.0, "{algorithm}");
+    }
+    assert!(Results::of(&incast("'none'")).steady_drops() > 0.0);
+}
+
+#[test]
+fn the_window_limit_bounds_the_queue() {
+    let results = Results::of(&incast("'none', window_limit = true, window_kib = 64"));
+    assert!(results.sink("queued_bytes").iter().all(|&bytes| bytes <= 4.0 * 68.0 * 1024.0));
+    assert_eq!(results.steady_drops(), 0.0);
+}
+
+#[test]
+fn the_window_limit_is_on_for_dcqcn_and_dip_and_off_for_ldcp() {
+    let long = LONG_LOSSY_LINK.replace("fault =", "#").replace("200_000_000", "20_000_000_000")
+        + "duration_ms = 100";
+    for (algorithm, is_limited) in [("dcqcn", true), ("dip", true), ("ldcp", false)] {
+        let config = long
+            .replace("transport = \"selective-repeat\"", &format!("congestion = '{algorithm}'"));
+        // 128 KiB in each millisecond are 1.05 Gb/s.
+        assert_eq!(Results::of(&config).steady_rates(1)[0] < 1.1, is_limited, "{algorithm}");
+    }
+}
+
+#[test]
+fn dip_gives_a_sender_one_share_however_many_queue_pairs_it_has() {
+    let share_of_the_lone_flow = |algorithm| {
+        let config = incast(algorithm)
+            .replace("from = \"b\"", "from = \"a\"")
+            .replace("from = \"c\"", "from = \"a\"");
+        let rates =
+            Results::of(&config.replace("duration_ms = 100", "duration_ms = 200")).steady_rates(4);
+        rates[3] / rates.iter().sum::<f64>()
+    };
+    let (separate, shared) = (share_of_the_lone_flow("'dcqcn'"), share_of_the_lone_flow("'dip'"));
+    assert!(separate < 0.32 && shared > 0.42, "{separate} {shared}");
+}
+
+#[test]
+fn pfc_pauses_in_place_of_dropping() {
+    let results = Results::of(&incast("'none'").replace("[link]", "[link]\npfc = true"));
+    assert_eq!(results.sink("dropped").last(), Some(&0.0));
+    assert!(results.series("ports.csv", "a", "pauses", STEADY_US)[0] > 0.0);
+}
+
+#[test]
+fn selective_repeat_has_three_times_the_goodput_on_a_long_lossy_link() {
+    let goodput = |transport| {
+        let results = Results::of(&LONG_LOSSY_LINK.replace("selective-repeat", transport));
+        let flows = results.text("flows.csv");
+        assert!(flows.contains(",done,"), "{flows}");
+        flows.trim().rsplit(',').next().unwrap().parse::<f64>().unwrap()
+    };
+    assert!(goodput("selective-repeat") >= 3.0 * goodput("rocev2"));
+}
+
+#[test]
+fn the_seed_decides_the_result() {
+    let files = |seed| {
+        let results = Results::of(
+            &INCAST.replace("duration_ms = 100", &format!("duration_ms = 10\nseed = {seed}")),
+        );
+        ["flows.csv", "rates.csv", "ports.csv", "plot.svg"].map(|file| results.text(file))
+    };
+    assert!(files(1) == files(1) && files(1) != files(2));
+}

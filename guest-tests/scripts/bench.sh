@@ -1,0 +1,32 @@
+#!/bin/bash
+# Two guests: prints `result NAME VALUE` three times for each measure, and then idles.
+# shellcheck source=guest-tests/scripts/suite.sh
+. "$(dirname "$0")/suite.sh"
+
+# measure NAME COLUMN FACTOR PROGRAM ARGUMENT...
+measure() {
+    local row
+    row=$(perftest "${@:4}")
+    is_server || awk -v name="$1" -v column="$2" -v factor="$3" \
+        '{ print "result", name, $column * factor }' <<<"$row"
+}
+
+iperf_listens() {
+    grep -q ':1451 0*:0000 0A' /proc/net/tcp /proc/net/tcp6
+}
+
+for _ in 1 2 3; do
+    measure bandwidth 4 1 ib_write_bw -s 65536 --report_gbits --duration 4 --margin 1
+    measure rate 5 1000 ib_write_bw -s 64 -l 16 --duration 4 --margin 1
+    measure latency 5 1 ib_read_lat -s 64 -n 500
+    if is_server; then
+        serve iperf_listens iperf3 --server --one-off >/dev/null
+    else
+        connect iperf3 --client "$LAB_PEER_IP4" --time 3 --json |
+            jq -r '"result tcp \(.end.sum_received.bits_per_second / 1e9)"'
+    fi
+done
+barrier
+sleep 1
+echo idle
+sleep 10

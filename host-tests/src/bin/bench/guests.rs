@@ -1,0 +1,87 @@
+//! perftest and iperf3 in guests, on wasmnic and on Soft-RoCE over QEMU's virtio-net.
+
+use std::collections::HashMap;
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::thread::sleep;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::Target::{AtLeast, AtMost};
+use crate::{Row, median, process};
+
+const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../guest-tests/scripts/bench.sh");
+/// Shorter than the script's pause.
+const IDLE_TIME: Duration = Duration::from_secs(8);
+
+type Results = HashMap<String, f64>;
+
+pub fn rows(lab: &Path) -> Result<Vec<Row>> {
+    let (ours, theirs) = (run(lab, &[])?, run(lab, &["--soft-roce"])?);
+    let compared = [
+        ("Guests: `ib_write_bw -s 65536`", "bandwidth", "Gb/s", "Soft-RoCE", AtLeast(100.0)),
+        ("Guests: `ib_write_bw -s 64 -l 16`", "rate", "k/s", "Soft-RoCE", AtLeast(20.0)),
+        ("Guests: `ib_read_lat -s 64`, typical", "latency", "µs", "Soft-RoCE", AtMost(0.1)),
+        ("Guests: `iperf3`", "tcp", "Gb/s", "virtio-net", AtLeast(1.0)),
+    ];
+    let mut rows = Vec::from_iter(compared.map(|(name, key, unit, against, target)| Row {
+        name,
+        unit,
+        value: ours[key],
+        reference: (against, theirs[key]),
+        target,
+    }));
+    rows.extend([
+        Row {
+            name: "Two idle guests",
+            unit: "%",
+            value: ours["idle"],
+            reference: ("one core", 100.0),
+            target: AtMost(0.01),
+        },
+        Row {
+            name: "Memory for two NICs",
+            unit: "MiB",
+            value: ours["memory"],
+            reference: ("MiB", 100.0),
+            target: AtMost(1.0),
+        },
+    ]);
+    Ok(rows)
+}
+
+fn run(lab: &Path, options: &[&str]) -> Result<Results> {
+    let mut command = Command::new(lab);
+    command.args(["run", "--out"]).arg(lab.with_file_name("bench-logs")).args(options).arg(SCRIPT);
+    let mut child = command.stdout(Stdio::piped()).spawn()?;
+    let mut samples = HashMap::<String, Vec<f64>>::new();
+    for line in BufReader::new(child.stdout.take().expect("it is piped")).lines() {
+        match line?.split_whitespace().collect::<Vec<_>>()[..] {
+            [_, "result", name, value] => {
+                samples.entry(name.into()).or_default().push(value.parse()?)
+            }
+            ["[0]", "idle"] if options.is_empty() => {
+                let emulator = emulator_of(child.id())?;
+                let before = process::cpu_seconds(&emulator)?;
+                sleep(IDLE_TIME);
+                let share = (process::cpu_seconds(&emulator)? - before) / IDLE_TIME.as_secs_f64();
+                samples.insert("idle".into(), vec![100.0 * share]);
+                samples.insert("memory".into(), vec![process::private_kib(&emulator) / 1024.0]);
+            }
+            _ => {}
+        }
+    }
+    ensure!(child.wait()?.success(), "the lab failed");
+    Ok(samples.into_iter().map(|(name, values)| (name, median(values))).collect())
+}
+
+fn emulator_of(lab: u32) -> Result<String> {
+    let children = fs::read_to_string(format!("/proc/{lab}/task/{lab}/children"))?;
+    let is_emulator = |child: &&str| {
+        fs::read_to_string(format!("/proc/{child}/comm")).is_ok_and(|name| name == "wasmnic\n")
+    };
+    children.split(' ').find(is_emulator).map(String::from).context("the lab runs no wasmnic")
+}

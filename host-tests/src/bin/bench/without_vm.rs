@@ -1,0 +1,240 @@
+//! A driver on the host works two NICs. Its own time counts as the NICs'.
+
+use std::collections::HashMap;
+use std::hint::black_box;
+use std::time::{Duration, Instant};
+
+use mlx5_driver::{Cq, Driver, Endpoint, Kind, Link, Network, Qp, Work};
+
+use crate::Target::{AtLeast, AtMost};
+use crate::{Row, median, process};
+
+const PACKET: usize = 4096;
+const LARGE: usize = 1 << 20;
+const SMALL: usize = 64;
+const SMALL_IN_FLIGHT: usize = 64;
+const BUSY_QPS: usize = 4096;
+const IDLE_QPS: usize = 60_000;
+const SAMPLE_TIME: Duration = Duration::from_millis(150);
+const SAMPLES: usize = 9;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Operation {
+    Write,
+    Read,
+    Send,
+}
+
+struct Bench {
+    network: Network,
+    here: Endpoint,
+    there: Endpoint,
+}
+
+/// Calls `work`, which says how much it did, for one sample. Returns the amount per second.
+fn rate(mut work: impl FnMut() -> usize) -> f64 {
+    let (start, mut done) = (Instant::now(), 0);
+    while start.elapsed() < SAMPLE_TIME {
+        done += work();
+    }
+    done as f64 / start.elapsed().as_secs_f64()
+}
+
+/// The medians of measurements that take turns, so that a noisy moment hits them all.
+fn medians<const N: usize>(mut sample: impl FnMut() -> [f64; N]) -> [f64; N] {
+    let samples = Vec::from_iter((0..SAMPLES).map(|_| sample()));
+    std::array::from_fn(|column| median(samples.iter().map(|row| row[column]).collect()))
+}
+
+fn gbps(per_second: f64, size: usize) -> f64 {
+    per_second * (size * 8) as f64 / 1e9
+}
+
+impl Bench {
+    fn new() -> Self {
+        let network = Network::new();
+        let (here, there) =
+            Endpoint::pair(&network.add_nic(0), &network.add_nic(1), Link::default());
+        [&here, &there].iter().for_each(|end| end.region.write(0, &vec![7; LARGE]));
+        Self { network, here, there }
+    }
+
+    /// Packets per second: each is copied into a frame, checksummed twice, and copied out.
+    fn bare_loop(&self) -> f64 {
+        let (from, to) = (&self.here, &self.there);
+        let (source, target) =
+            (from.region.piece(0, LARGE).address, to.region.piece(0, LARGE).address);
+        let mut frame = [0; PACKET];
+        rate(|| {
+            for offset in (0..LARGE as u64).step_by(PACKET) {
+                from.driver.ram().read_into(source + offset, &mut frame);
+                black_box(crc32fast::hash(black_box(&frame)));
+                black_box(crc32fast::hash(black_box(&frame)));
+                to.driver.ram().write(target + offset, &frame);
+            }
+            LARGE / PACKET
+        })
+    }
+
+    /// Messages per second, posted and completed in batches.
+    fn messages(&mut self, operation: Operation, size: usize, batch: usize) -> f64 {
+        let (own, theirs) = (self.here.region.piece(0, size), self.there.region.piece(0, size));
+        rate(|| {
+            for _ in 0..batch {
+                self.here.qp.post(match operation {
+                    Operation::Write => Work::write(own, theirs),
+                    Operation::Read => Work::read(own, theirs),
+                    Operation::Send => Work::send(own),
+                });
+                if operation == Operation::Send {
+                    self.there.qp.receive(theirs);
+                }
+            }
+            self.here.qp.ring();
+            self.network.settle();
+            assert_eq!(drain(&self.here.cq, |_| {}), batch);
+            drain(&self.there.cq, |_| {});
+            batch
+        })
+    }
+
+    fn connect(&self, cq: &Cq) -> Qp {
+        let make = |driver: &Driver, cq| driver.create_qp(Kind::Reliable, cq, 2, None);
+        let (own, theirs) = (make(&self.here.driver, cq), make(&self.there.driver, &self.there.cq));
+        own.connect(&self.there.driver, theirs.number, Link::default());
+        theirs.connect(&self.here.driver, own.number, Link::default());
+        own
+    }
+
+    /// Writes per second, with each queue pair posting again as soon as it may. Also the fewest
+    /// writes of any, as a share of the mean.
+    fn spread(&self, qps: &mut HashMap<u32, Qp>, cq: &Cq, size: usize) -> (f64, f64) {
+        let (own, theirs) = (self.here.region.piece(0, size), self.there.region.piece(0, size));
+        let mut counts: HashMap<u32, usize> = qps.keys().map(|&number| (number, 0)).collect();
+        qps.values_mut().for_each(|qp| _ = qp.send(Work::write(own, theirs)));
+        let per_second = rate(|| {
+            self.network.step();
+            drain(cq, |number| {
+                counts.entry(number).and_modify(|count| *count += 1);
+                qps.entry(number).and_modify(|qp| _ = qp.send(Work::write(own, theirs)));
+            })
+        });
+        self.network.settle();
+        drain(cq, |_| {});
+        let (fewest, total) = (counts.values().min().copied(), counts.values().sum::<usize>());
+        (per_second, (fewest.unwrap_or(0) * counts.len()) as f64 / total as f64)
+    }
+}
+
+fn drain(cq: &Cq, mut completed: impl FnMut(u32)) -> usize {
+    let each = |done: mlx5_driver::Completion| {
+        assert_eq!(done.syndrome, 0);
+        completed(done.qp);
+    };
+    std::iter::from_fn(|| cq.poll()).map(each).count()
+}
+
+pub fn rows() -> Vec<Row> {
+    let mut bench = Bench::new();
+    let [bare, writes, reads, sends, small] = medians(|| {
+        let [writes, reads, sends] = [Operation::Write, Operation::Read, Operation::Send]
+            .map(|operation| gbps(bench.messages(operation, LARGE, 4), LARGE));
+        [
+            bench.bare_loop(),
+            writes,
+            reads,
+            sends,
+            bench.messages(Operation::Write, SMALL, SMALL_IN_FLIGHT),
+        ]
+    });
+    let large = |name, value| Row {
+        name,
+        unit: "Gb/s",
+        value,
+        reference: ("bare loop", gbps(bare, PACKET)),
+        target: AtLeast(0.7),
+    };
+    let mut rows = vec![
+        large("No VM: 1 MiB writes", writes),
+        large("No VM: 1 MiB reads", reads),
+        large("No VM: 1 MiB sends", sends),
+    ];
+    rows.push(wasm_share());
+    rows.push(Row {
+        name: "No VM: a 64-byte write, 64 in flight",
+        unit: "µs",
+        value: 1e6 / small,
+        reference: ("bare loop's packet", 1e6 / bare),
+        target: AtMost(3.0),
+    });
+    rows.extend(many_queue_pairs(&mut bench));
+    rows
+}
+
+/// On NICs of its own, since the stopwatch costs time.
+fn wasm_share() -> Row {
+    let mut bench = Bench::new();
+    let [share] = medians(|| {
+        bench.network.engine().take_plugin_time();
+        let start = Instant::now();
+        for operation in [Operation::Write, Operation::Read, Operation::Send] {
+            bench.messages(operation, LARGE, 4);
+        }
+        [bench.network.engine().take_plugin_time().div_duration_f64(start.elapsed())]
+    });
+    let (value, reference) = (100.0 * share, ("of the time", 100.0));
+    Row {
+        name: "No VM: those three, in Wasm and calling it",
+        unit: "%",
+        value,
+        reference,
+        target: AtMost(0.1),
+    }
+}
+
+fn many_queue_pairs(bench: &mut Bench) -> [Row; 3] {
+    let cq = bench.here.driver.create_cq(13);
+    let before = process::private_kib("self");
+    (0..IDLE_QPS).for_each(|_| drop(bench.connect(&cq)));
+    let each = (process::private_kib("self") - before) / (2 * IDLE_QPS) as f64;
+    let mut qps =
+        HashMap::from_iter((0..BUSY_QPS).map(|_| bench.connect(&cq)).map(|qp| (qp.number, qp)));
+    let [single, spread, fewest] = medians(|| {
+        let (spread, fewest) = bench.spread(&mut qps, &cq, SMALL);
+        [bench.messages(Operation::Write, SMALL, SMALL_IN_FLIGHT) / 1e6, spread / 1e6, fewest]
+    });
+    [
+        Row {
+            name: "No VM: 64-byte writes on 4,096 QPs, 60,000 idle",
+            unit: "M/s",
+            value: spread,
+            reference: ("on one QP", single),
+            target: AtLeast(0.5),
+        },
+        Row {
+            name: "No VM: the slowest of those QPs",
+            unit: "%",
+            value: 100.0 * fewest,
+            reference: ("the mean", 100.0),
+            target: AtLeast(0.5),
+        },
+        Row {
+            name: "Memory for an idle QP",
+            unit: "KiB",
+            value: each,
+            reference: ("KiB", 4.0),
+            target: AtMost(1.0),
+        },
+    ]
+}
+
+/// Each message size, with the Gb/s of writes and of the bare loop.
+pub fn by_size() -> Vec<(usize, [f64; 2])> {
+    let mut bench = Bench::new();
+    let measure = |size: usize| {
+        let batch = (4 * LARGE / size).min(SMALL_IN_FLIGHT);
+        let writes = (0..3).map(|_| gbps(bench.messages(Operation::Write, size, batch), size));
+        (size, [median(writes.collect()), gbps(bench.bare_loop(), PACKET)])
+    };
+    (6..=20).step_by(2).map(|log| 1 << log).map(measure).collect()
+}
