@@ -6,7 +6,10 @@ LAB := $(TARGET)/release/wasmnic-lab
 # Names the plugins' compiler, if set-up had to install one.
 ENVIRONMENT := . ci/environment.sh
 
-.PHONY: build demo test test-all bench dist sweep lint binaries-and-image image setup
+FUZZ_SECONDS := 600
+SOAK_SECONDS := 1200
+
+.PHONY: build demo test test-all bench dist sweep fuzz soak lint binaries-and-image image setup
 
 build: setup
 	$(ENVIRONMENT) && cargo build --release --locked --workspace
@@ -27,6 +30,14 @@ dist: build
 
 sweep: binaries-and-image
 	$(LAB) sweep
+
+fuzz: setup
+	ci/install-packages.sh clang libclang-rt-dev g++
+	$(ENVIRONMENT) && ci/fuzz.sh $(TARGET) $(FUZZ_SECONDS)
+
+soak: binaries-and-image
+	ci/install-packages.sh procps
+	guest-tests/scripts/soak-host.sh $(LAB) $(SOAK_SECONDS)
 
 lint: setup
 	$(ENVIRONMENT) && ci/install-linters.sh

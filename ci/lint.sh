@@ -5,7 +5,7 @@ set -euo pipefail
 files() {
     git ls-files --cached --others --exclude-standard "$@"
 }
-mapfile -t shell_scripts < <(files '*.sh' .ci/run guest-tests/src/guest)
+mapfile -t shell_scripts < <(files '*.sh' .ci/run guest-tests/src/guest ':!*.py')
 mapfile -t python_programs < <(files '*.py')
 PATH=$WASMNIC_TOOLS/linters/bin:$PATH
 
@@ -17,4 +17,4 @@ ruff format --no-cache --config ci/ruff.toml --check "${python_programs[@]}"
 ruff check --no-cache --config ci/ruff.toml "${python_programs[@]}"
 mypy --config-file ci/mypy.ini "${python_programs[@]}"
 cargo clippy --locked --workspace --all-targets --manifest-path plugins/Cargo.toml -- -D warnings
-cargo clippy --release --locked --workspace --all-targets -- -D warnings
+cargo clippy --release --locked --workspace --all-targets --all-features -- -D warnings

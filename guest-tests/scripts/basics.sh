@@ -46,10 +46,7 @@ check_checked_transfers() {
 }
 
 check_module_reload() {
-    local module users
-    module=$(realpath "/sys/class/net/$LAB_NETDEV/device/driver/module")
-    users=("$module"/holders/*)
-    rmmod "${users[@]##*/}" "${module##*/}"
+    unload_driver
     [[ ! -e /sys/class/net/$LAB_NETDEV ]] || fail "$LAB_NETDEV outlived its driver"
     eventually test ! -e "/sys/class/infiniband/$LAB_RDMA_DEVICE"
     nic_up

@@ -92,6 +92,13 @@ nic_up() {
     barrier
 }
 
+unload_driver() {
+    local module users
+    module=$(realpath "/sys/class/net/$LAB_NETDEV/device/driver/module")
+    users=("$module"/holders/*)
+    rmmod "${users[@]##*/}" "${module##*/}"
+}
+
 # The examples of libibverbs, perftest and the programs here all meet on TCP port 18515.
 listens_on_tcp() {
     grep -q ':4853 0*:0000 0A' /proc/net/tcp /proc/net/tcp6

@@ -44,7 +44,7 @@ impl Drop for Server {
     }
 }
 
-/// The lab ends each QEMU with its driver still loaded.
+/// The lab kills each QEMU under load.
 #[test]
 fn one_qemu_follows_another_on_the_printed_arguments() {
     let _host = whole_host();

@@ -41,23 +41,29 @@ impl Default for Cable {
 
 impl Cable {
     pub fn between(drivers: [Driver; 2]) -> Self {
-        let ports =
-            drivers.each_ref().map(|driver| driver.network().engine().add_port("cable", None));
+        let ports = drivers.each_ref().map(|driver| driver.network().cable());
         Self { drivers, ports }
+    }
+
+    /// What one end sends in a round, and whether it has more to do without time passing.
+    pub fn take_round(&self, from: usize) -> (Vec<Packet>, bool) {
+        let network = self.drivers[from].network();
+        let is_busy = network.step().is_some_and(|next| next <= network.now());
+        let mut engine = network.engine();
+        let packets =
+            Vec::from_iter(engine.peek(self.ports[from]).map(|frame| Packet(frame.into())));
+        engine.consume(self.ports[from], packets.len());
+        (packets, is_busy)
     }
 
     /// All that one end has sent, and will send without time passing.
     pub fn take(&self, from: usize) -> Vec<Packet> {
-        let network = self.drivers[from].network();
-        let mut packets = Vec::new();
+        let mut all = Vec::new();
         loop {
-            let next = network.step();
-            let mut engine = network.engine();
-            let before = packets.len();
-            packets.extend(engine.peek(self.ports[from]).map(|frame| Packet(frame.to_vec())));
-            engine.consume(self.ports[from], packets.len() - before);
-            if next.is_none_or(|next| next > network.now()) {
-                return packets;
+            let (packets, is_busy) = self.take_round(from);
+            all.extend(packets);
+            if !is_busy {
+                return all;
             }
         }
     }

@@ -1,5 +1,7 @@
 //! The command queue, of which this driver uses one slot, and polls.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::Driver;
@@ -30,6 +32,7 @@ pub mod opcode {
     pub const TO_ERR_QP: u16 = 0x507;
     pub const TO_RST_QP: u16 = 0x50a;
     pub const QUERY_QP: u16 = 0x50b;
+    pub const CREATE_DCT: u16 = 0x710;
     pub const MODIFY_NIC_VPORT_CONTEXT: u16 = 0x755;
     pub const SET_ROCE_ADDRESS: u16 = 0x761;
     pub const QUERY_VPORT_COUNTER: u16 = 0x770;
@@ -39,7 +42,17 @@ pub mod opcode {
     pub const DEALLOC_PD: u16 = 0x801;
     pub const ALLOC_UAR: u16 = 0x802;
     pub const ACCESS_REG: u16 = 0x805;
+    pub const CREATE_TIR: u16 = 0x900;
+    pub const CREATE_SQ: u16 = 0x904;
+    pub const MODIFY_SQ: u16 = 0x905;
+    pub const CREATE_RQ: u16 = 0x908;
+    pub const MODIFY_RQ: u16 = 0x909;
     pub const CREATE_RMP: u16 = 0x90c;
+    pub const CREATE_RQT: u16 = 0x916;
+    pub const SET_FLOW_TABLE_ROOT: u16 = 0x92f;
+    pub const CREATE_FLOW_TABLE: u16 = 0x930;
+    pub const CREATE_FLOW_GROUP: u16 = 0x933;
+    pub const SET_FLOW_TABLE_ENTRY: u16 = 0x936;
 }
 
 /// The status of a command that failed.
@@ -51,12 +64,14 @@ pub(crate) struct CommandQueue {
     slot: u64,
     input: u64,
     output: u64,
+    /// For each opcode that was run.
+    last_inputs: RefCell<BTreeMap<u16, Vec<u8>>>,
 }
 
 impl CommandQueue {
     pub fn new(ram: &Ram) -> Self {
         let [input, output] = [(); 2].map(|()| ram.allocate(MAILBOXES * MAILBOX_STRIDE));
-        Self { slot: ram.allocate(PAGE), input, output }
+        Self { slot: ram.allocate(PAGE), input, output, last_inputs: RefCell::default() }
     }
 
     pub fn announce(&self, driver: &Driver) {
@@ -81,13 +96,18 @@ fn write_chain(ram: &Ram, first: u64, data: &[u8]) {
 }
 
 impl Driver {
-    /// Runs a command whose input has at least 16 bytes.
-    pub fn try_command(
+    pub(crate) fn last_commands(&self) -> Vec<(u16, Vec<u8>)> {
+        self.0.commands.last_inputs.borrow().clone().into_iter().collect()
+    }
+
+    /// Rings for a command, whose slot `change` gets first, and does not wait.
+    pub(crate) fn submit(
         &self,
         opcode: u16,
         input: &[u8],
         output_size: usize,
-    ) -> Result<Vec<u8>, Refused> {
+        change: impl FnOnce(&mut [u8]),
+    ) {
         let (ram, queue) = (self.ram(), &self.0.commands);
         let (inline, rest) = input.split_first_chunk().unwrap();
         let mut slot = [0; cmd_layout::SIZE];
@@ -99,12 +119,24 @@ impl Driver {
         cmd_layout::OUTLEN.set(&mut slot, output_size as u32);
         cmd_layout::OUT_PTR.set(&mut slot, queue.output);
         cmd_layout::OWN.set(&mut slot, true);
+        change(&mut slot);
         write_chain(ram, queue.input, rest);
         write_chain(ram, queue.output, &vec![0; output_size - command_out::SIZE]);
         ram.write(queue.slot, &slot);
         let doorbell = initial_seg::COMMAND_DOORBELL_VECTOR.byte_offset();
         self.write_bar(doorbell as u64, &1u32.to_be_bytes());
+    }
 
+    /// Runs a command whose input has at least 16 bytes.
+    pub fn try_command(
+        &self,
+        opcode: u16,
+        input: &[u8],
+        output_size: usize,
+    ) -> Result<Vec<u8>, Refused> {
+        let (ram, queue) = (self.ram(), &self.0.commands);
+        queue.last_inputs.borrow_mut().insert(opcode, input.into());
+        self.submit(opcode, input, output_size, |_| {});
         let answer = || Some(ram.read(queue.slot)).filter(|slot| !cmd_layout::OWN.get(slot));
         let answer = answer().or_else(|| self.network().run_until(PATIENCE, answer));
         let slot: [u8; cmd_layout::SIZE] = answer.expect("the command timed out");

@@ -15,6 +15,8 @@ mod command;
 mod completion;
 mod driver;
 mod endpoint;
+mod ethernet;
+pub mod fuzz;
 mod key;
 mod network;
 mod queue_pair;

@@ -1,16 +1,22 @@
 //! An engine and its virtual clock.
 
-use std::cell::{Cell, RefCell, RefMut};
+use std::cell::{Cell, OnceCell, RefCell, RefMut};
 use std::rc::Rc;
 use std::time::Duration;
 
-use wasmnic::{Engine, NicSpec};
+use wasmnic::{Engine, NicSpec, PortId};
 
 use crate::Driver;
 
 /// Clones share the engine.
 #[derive(Clone)]
-pub struct Network(Rc<(RefCell<Engine>, Cell<Duration>)>);
+pub struct Network(Rc<State>);
+
+struct State {
+    engine: RefCell<Engine>,
+    now: Cell<Duration>,
+    cable: OnceCell<PortId>,
+}
 
 impl Default for Network {
     fn default() -> Self {
@@ -24,19 +30,24 @@ impl Network {
     }
 
     pub fn on(engine: Engine) -> Self {
-        Self(Rc::new((RefCell::new(engine), Cell::default())))
+        Self(Rc::new(State { engine: engine.into(), now: Cell::default(), cable: OnceCell::new() }))
     }
 
     pub fn engine(&self) -> RefMut<'_, Engine> {
-        self.0.0.borrow_mut()
+        self.0.engine.borrow_mut()
+    }
+
+    /// The outside port `cable`, which is added at the first call.
+    pub fn cable(&self) -> PortId {
+        *self.0.cable.get_or_init(|| self.engine().add_port("cable", None))
     }
 
     pub fn now(&self) -> Duration {
-        self.0.1.get()
+        self.0.now.get()
     }
 
     pub fn set_time(&self, now: Duration) {
-        self.0.1.set(now);
+        self.0.now.set(now);
     }
 
     /// The NIC `nicINDEX` with the default plugins, to change before [`Driver::probe`].

@@ -14,6 +14,7 @@ pub enum Kind {
     Reliable = 0,
     Unreliable = 1,
     Datagram = 2,
+    DynamicInitiator = 5,
 }
 
 /// How a queue pair connects.
@@ -91,9 +92,7 @@ impl Driver {
         let no_ring = (qpc::RQ_TYPE.get(context) != 0).then_some(wqe_data_seg::SIZE << log_depth);
         input.extend(page_list(buffer, size));
         let number = self.try_create(CREATE_QP, &input)?;
-        let buffer = buffer - no_ring.unwrap_or(0) as u64;
-        let driver = self.clone();
-        Ok(Qp { driver, number, buffer, log_depth, record, sent_blocks: 0, receives: 0 })
+        Ok(Qp::over(self, number, buffer - no_ring.unwrap_or(0) as u64, log_depth, record))
     }
 
     /// It has 64 entries.
@@ -112,6 +111,22 @@ impl Driver {
 }
 
 impl Qp {
+    pub(crate) fn over(
+        driver: &Driver,
+        number: u32,
+        buffer: u64,
+        log_depth: u8,
+        record: u64,
+    ) -> Self {
+        let driver = driver.clone();
+        Self { driver, number, buffer, log_depth, record, sent_blocks: 0, receives: 0 }
+    }
+
+    /// The addresses of the send ring, the receive ring and the doorbell record.
+    pub(crate) fn places(&self) -> [u64; 3] {
+        [self.receive_entry(1 << self.log_depth), self.buffer, self.record]
+    }
+
     /// Takes it from reset to ready to send. A datagram queue pair ignores the peer.
     pub fn connect(&self, peer: &Driver, peer_qp: u32, link: Link) {
         let input = self.modification(peer, peer_qp, link);
@@ -172,6 +187,10 @@ impl Qp {
 
     pub fn ring(&self) {
         self.driver.ram().write(self.record + 4, &u32::from(self.sent_blocks).to_be_bytes());
+        self.ring_doorbell();
+    }
+
+    pub(crate) fn ring_doorbell(&self) {
         let mut control = [0; wqe_ctrl_seg::SIZE];
         wqe_ctrl_seg::QPN.set(&mut control, self.number);
         self.driver.write_uar(SEND_DOORBELL, &control[..8]);

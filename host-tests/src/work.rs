@@ -46,8 +46,21 @@ impl Work {
     }
 
     pub fn datagram(data: Piece, to: &Driver, qp: u32, queue_key: u32, ipv6: bool) -> Self {
-        let mut work = Self::new(0x0a);
-        let vector = work.segment(av::SIZE);
+        Self::new(0x0a).addressed(to, qp, queue_key, ipv6).data(data)
+    }
+
+    /// With both checksums, and segmented unless `segment_size` is 0.
+    pub fn frame(data: Piece, segment_size: u16) -> Self {
+        let mut work = Self::new(if segment_size == 0 { 0x0a } else { 0x0e });
+        let offloads = work.segment(wqe_eth_seg::SIZE);
+        wqe_eth_seg::L3_CSUM.set(offloads, true);
+        wqe_eth_seg::L4_CSUM.set(offloads, true);
+        wqe_eth_seg::MSS.set(offloads, segment_size);
+        work.data(data)
+    }
+
+    pub fn addressed(mut self, to: &Driver, qp: u32, queue_key: u32, ipv6: bool) -> Self {
+        let vector = self.segment(av::SIZE);
         av::DC_KEY.set(vector, u64::from(queue_key) << u32::BITS);
         av::DQP.set(vector, qp);
         av::UDP_SPORT.set(vector, 0xc000);
@@ -55,7 +68,7 @@ impl Work {
         av::HOP_LIMIT.set(vector, 64);
         av::SRC_ADDR_INDEX.set(vector, ipv6.into());
         *av::RGID.of_mut(vector) = to.gid(ipv6);
-        work.data(data)
+        self
     }
 
     /// A UMR with up to 64 bytes of translations, and a `mkey_mask` of the fields to change.
@@ -103,6 +116,10 @@ impl Work {
     pub fn segment(&mut self, size: usize) -> &mut [u8] {
         self.length += size;
         &mut self.bytes[self.length - size..self.length]
+    }
+
+    pub(crate) fn bytes_mut(&mut self) -> &mut [u8] {
+        &mut self.bytes[..self.length]
     }
 
     #[inline]

@@ -189,7 +189,15 @@ impl Keys {
                     let stretch = at_most(bytes);
                     let depth_left = depth_left.checked_sub(1).ok_or(Denied::TooDeep(key.0))?;
                     let (user, part) = (user.behind_indirect_key(), stretch.clone());
-                    self.translate_nested(user, inner_key, inner, part, depth_left, visit)?;
+                    match self.translate_nested(user, inner_key, inner, part, depth_left, visit) {
+                        // A driver may have forgotten a slot's key before it empties the slot.
+                        Err(Denied::Absent { .. })
+                            if matches!(entry.key.layout, Layout::Slots(_)) =>
+                        {
+                            return Err(absent);
+                        }
+                        other => other?,
+                    }
                     stretch
                 }
             };

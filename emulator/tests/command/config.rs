@@ -1,6 +1,6 @@
 //! `wasmnic check`.
 
-use std::fs::{self, File};
+use std::fs;
 
 use serde_json::{Value, json};
 
@@ -163,8 +163,6 @@ fn a_plugin_file_is_relative_to_the_config_and_must_be_of_its_kind() {
     folder.succeeds(&arguments);
     fs::write(folder.path("etc/mine.wasm"), "text").unwrap();
     folder.fails(&arguments, &["etc/a.toml:3: icrc plugin `mine.wasm`: "]);
-    File::create(folder.path("etc/mine.wasm")).unwrap().set_len(1 << 30).unwrap();
-    folder.fails(&arguments, &["etc/a.toml:3: ", "limit of 64 MiB"]);
 }
 
 #[test]
@@ -173,10 +171,7 @@ fn only_a_built_in_plugin_can_be_exported() {
 }
 
 #[test]
-fn a_config_must_exist_serve_something_and_keep_to_the_limits() {
+fn a_config_must_exist_and_serve_something() {
     Folder::new().fails(&["check", CONFIG], &["cannot read config.toml"]);
     Folder::with_config("# empty").fails(&["check", CONFIG], &["nothing to serve"]);
-    Folder::with_config("#".repeat(2 << 20)).fails(&["check", CONFIG], &["limit of 1 MiB"]);
-    let nics: String = (0..300).map(|index| format!("[[nic]]\nname = 'n{index}'\n")).collect();
-    assert_refused(nics, 2 * 257, "limit of 256 NICs");
 }

@@ -5,13 +5,9 @@ use std::process::Command;
 use std::{env, fs};
 
 use crate::simulate::{Results, incast};
-use crate::support::{CONFIG, Folder};
+use crate::support::{CONFIG, Folder, repository};
 
 const GUIDE: &str = include_str!("../../../docs/plugins.md");
-
-fn repository(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
-}
 
 /// Returns the plugin.
 fn build(folder: &Folder, name: &str) -> PathBuf {

@@ -131,3 +131,7 @@ pub fn blank_ram(size: u64) -> File {
     file.set_len(size).unwrap();
     file
 }
+
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
+}

@@ -37,7 +37,7 @@ fn main() -> Result<()> {
     let folder = env::current_exe()?.with_file_name("");
     let mut rows = without_vm::rows();
     fs::write(folder.join("bandwidth.svg"), plot::draw(&without_vm::by_size())?)?;
-    rows.push(process::start_time(&folder.join("wasmnic"))?);
+    rows.extend(process::start_times(&folder.join("wasmnic"))?);
     if !env::args().any(|argument| argument == "--no-guests") {
         rows.extend(guests::rows(&folder.join("wasmnic-lab"))?);
     }

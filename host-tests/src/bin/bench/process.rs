@@ -27,26 +27,32 @@ pub fn cpu_seconds(process: &str) -> Result<f64> {
     Ok(nanoseconds / 1e9)
 }
 
-pub fn start_time(wasmnic: &Path) -> Result<Row> {
-    let (mut cold, mut warm) = (Vec::new(), Vec::new());
+pub fn start_times(wasmnic: &Path) -> Result<[Row; 2]> {
+    let (mut cold, mut warm, mut many) = (Vec::new(), Vec::new(), Vec::new());
     for _ in 0..3 {
         let folder = tempfile::tempdir()?;
-        cold.push(milliseconds_to_listen(wasmnic, folder.path())?);
-        warm.push(milliseconds_to_listen(wasmnic, folder.path())?);
+        cold.push(milliseconds_to_listen(wasmnic, folder.path(), 2)?);
+        warm.push(milliseconds_to_listen(wasmnic, folder.path(), 2)?);
+        many.push(milliseconds_to_listen(wasmnic, folder.path(), 20)?);
     }
-    Ok(Row {
-        name: "Start to listening, warm cache",
-        unit: "ms",
-        value: median(warm),
-        reference: ("cold", median(cold)),
-        target: Target::AtMost(0.1),
-    })
+    let [cold, warm, many] = [cold, warm, many].map(median);
+    let row = |name, value, reference, target| Row { name, unit: "ms", value, reference, target };
+    Ok([
+        row("Start to listening, warm cache", warm, ("cold", cold), Target::AtMost(0.1)),
+        row("The same with 20 NICs", many, ("with 2", warm), Target::AtMost(10.0)),
+    ])
 }
 
-fn milliseconds_to_listen(wasmnic: &Path, folder: &Path) -> Result<f64> {
+fn milliseconds_to_listen(wasmnic: &Path, folder: &Path, nics: usize) -> Result<f64> {
+    let config: String = (0..nics).map(|index| format!("[[nic]]\nname = 'n{index}'\n")).collect();
+    fs::write(folder.join("nics.toml"), config)?;
     let start = Instant::now();
     let mut command = Command::new(wasmnic);
-    command.arg("serve").current_dir(folder).env("XDG_CACHE_HOME", folder).stdout(Stdio::piped());
+    command
+        .args(["serve", "nics.toml"])
+        .current_dir(folder)
+        .env("XDG_CACHE_HOME", folder)
+        .stdout(Stdio::piped());
     let mut server =
         command.spawn().with_context(|| format!("cannot run {}", wasmnic.display()))?;
     let greeting = BufReader::new(server.stdout.as_mut().expect("it is piped")).lines().next();

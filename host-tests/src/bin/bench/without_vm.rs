@@ -15,6 +15,7 @@ const SMALL: usize = 64;
 const SMALL_IN_FLIGHT: usize = 64;
 const BUSY_QPS: usize = 4096;
 const IDLE_QPS: usize = 60_000;
+const USUAL_KEYS: usize = 10_000;
 const SAMPLE_TIME: Duration = Duration::from_millis(150);
 const SAMPLES: usize = 9;
 
@@ -167,6 +168,7 @@ pub fn rows() -> Vec<Row> {
         reference: ("bare loop's packet", 1e6 / bare),
         target: AtMost(3.0),
     });
+    rows.extend(many_keys());
     rows.extend(many_queue_pairs(&mut bench));
     rows
 }
@@ -190,6 +192,26 @@ fn wasm_share() -> Row {
         reference,
         target: AtMost(0.1),
     }
+}
+
+/// The time and memory that the usual number of keys takes, and ten times as many.
+fn many_keys() -> [Row; 2] {
+    let driver = Network::new().add_nic(0);
+    let (context, start) = (driver.key_context(0, 8, 12), Instant::now());
+    let before = process::private_kib("self");
+    let [usual, many] = [USUAL_KEYS, 9 * USUAL_KEYS].map(|more| {
+        (0..more).for_each(|_| _ = driver.create_key(&context, &[0; 8]).unwrap());
+        [start.elapsed().as_secs_f64() * 1e3, (process::private_kib("self") - before) / 1024.0]
+    });
+    // Tables grow by doubling, which may cost up to twice the even share.
+    let row = |name, unit, column: usize| Row {
+        name,
+        unit,
+        value: many[column],
+        reference: ("for 10,000", usual[column]),
+        target: AtMost(20.0),
+    };
+    [row("Time to make 100,000 keys", "ms", 0), row("Memory for them", "MiB", 1)]
 }
 
 fn many_queue_pairs(bench: &mut Bench) -> [Row; 3] {

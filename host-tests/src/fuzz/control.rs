@@ -1,0 +1,101 @@
+//! Control requests, as the engine gets them, between bursts of traffic.
+
+use std::sync::Arc;
+
+use super::{Input, Rig};
+
+/// Sound rules, to be spoilt.
+const RULES: [&str; 17] = [
+    "effect=drop port=nic opcode=rc-write-only",
+    "effect=repeat qp=256 psn=1",
+    "effect=reorder traffic=roce",
+    "effect=delay delay_us=100",
+    "effect=corrupt traffic=all",
+    "effect=mark cm=req",
+    "effect=set field=reth.key value=1",
+    "effect=set field=bth.opcode value=1",
+    "effect=inject frames=ffffffffffff020000000009080045 times=3",
+    "effect=link-down down_ms=1",
+    "nic=nic effect=fail-command command=any status=no-resources syndrome=1",
+    "nic=nic effect=delay-command command=QUERY_QP delay_ms=1",
+    "nic=nic effect=hang-command command=any",
+    "nic=nic effect=fail-request request=any status=remote-access",
+    "nic=nic effect=event event=qp-fatal number=256",
+    "nic=nic effect=event event=cq-error number=1 request=send",
+    "nic=nic effect=lose-interrupt vector=0",
+];
+const KEYS: [&str; 8] =
+    ["nth", "every", "times", "probability", "seed", "qp", "request", "command"];
+const VALUES: [&str; 14] = [
+    "0",
+    "2",
+    "0.5",
+    "-1",
+    "",
+    "é",
+    "NaN",
+    "any",
+    "0xffffff",
+    "4294967295",
+    "18446744073709551615",
+    "srq-limit",
+    "port-down",
+    "crash",
+];
+
+pub fn abuse(rig: &mut Rig, input: &mut Input) {
+    let driver = rig.ends[0].driver.clone();
+    let (network, now) = (driver.network(), driver.network().now());
+    match input.below(12) {
+        0 => _ = network.engine().remove_fault(now, input.below(8) as u32),
+        1 => _ = network.engine().set_link(input.pick(&["nic", "cable", ""]), input.any()),
+        2 => {
+            let frame = super::rig::frame_start(input);
+            _ = network.engine().insert_frame("cable", now, &frame[..input.below(frame.len())]);
+        }
+        3 => {
+            let mut engine = network.engine();
+            let lists = [engine.objects(driver.nic(), now), engine.faults(), engine.ports()];
+            serde_json::to_string(&(lists, engine.counters(driver.nic()))).unwrap();
+        }
+        4 => network.engine().on_trace(Some(Arc::new(|record| drop(record.to_string())))),
+        5 => super::mlx5::abuse_commands(rig, input),
+        6 | 7 => {
+            rig.post(input);
+            rig.run(input);
+        }
+        _ => {
+            let keys = rule(rig, input);
+            rig.may_crash |= keys.iter().any(|(key, value)| key == "effect" && value == "crash");
+            _ = network.engine().add_fault(now, &keys);
+        }
+    }
+}
+
+fn rule(rig: &Rig, input: &mut Input) -> Vec<(String, String)> {
+    let words = input.pick(&RULES).split(' ').filter_map(|word| word.split_once('='));
+    let mut keys = Vec::from_iter(words.map(|(key, value)| (key.to_owned(), value.to_owned())));
+    for _ in 0..input.below(3) {
+        let value = match input.below(3) {
+            0 => input.pick(&VALUES).to_owned(),
+            1 => input.pick(&rig.known).to_string(),
+            _ => String::from_utf8_lossy(&input.any::<[u8; 4]>()).into_owned(),
+        };
+        let at = input.below(keys.len() + 1);
+        match keys.get_mut(at) {
+            Some((_, old)) => *old = value,
+            None => keys.push((input.pick(&KEYS).to_owned(), value)),
+        }
+    }
+    keys
+}
+
+pub fn undo(rig: &Rig) {
+    let network = rig.ends[0].driver.network();
+    let mut engine = network.engine();
+    for rule in engine.faults() {
+        engine.remove_fault(network.now(), rule.number("id").unwrap() as u32).unwrap();
+    }
+    engine.on_trace(None);
+    ["nic", "cable"].into_iter().for_each(|name| engine.set_link(name, true).unwrap());
+}
