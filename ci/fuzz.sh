@@ -26,5 +26,5 @@ for target in "${targets[@]}"; do
     FUZZ_TARGET=$target "$work/fuzz" "$work/$target" -artifact_prefix="$work/$target-" \
         -max_total_time="$seconds" -max_len=1024 -len_control=20 -timeout=20 2>"$work/$target.log" ||
         { tail -n 40 "$work/$target.log" && exit 1; }
-    tail -n 2 "$work/$target.log"
+    grep DONE "$work/$target.log"
 done

@@ -17,7 +17,7 @@
 //! Guests, frames and plugins are untrusted. Every table that they can grow has a bound in
 //! `limits`, and every call of [`Engine::run`] does a bounded amount of work.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod engine;
 mod fault;

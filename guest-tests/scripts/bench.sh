@@ -5,10 +5,9 @@
 
 # measure NAME COLUMN FACTOR PROGRAM ARGUMENT...
 measure() {
-    local row
-    row=$(perftest "${@:4}")
-    is_server || awk -v name="$1" -v column="$2" -v factor="$3" \
-        '{ print "result", name, $column * factor }' <<<"$row"
+    pair "${@:4}" --gid-index "$(gid_index)" --CPU-freq |
+        awk -v name="$1" -v column="$2" -v factor="$3" -v guest="$LAB_INDEX" \
+            'guest == 1 && /^ *[0-9]+ / { print "result", name, $column * factor }'
 }
 
 iperf_listens() {

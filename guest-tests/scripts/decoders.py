@@ -152,13 +152,21 @@ def main() -> None:
     problems += wrong_icrcs(arguments.capture)
     with tempfile.NamedTemporaryFile() as file:
         scratch = Path(file.name)
-        masks = {(name, name.split(".")[0]): it for name, it in find_masks(arguments.wasmnic, scratch).items()}
+        masks = {
+            (name, name.split(".")[0]): it
+            for name, it in find_masks(arguments.wasmnic, scratch).items()
+        }
         write_messages(scratch, [(kind, mask) for (_, kind), mask in masks.items()])
         made_up, differences = compare_with_tshark(arguments.wasmnic, scratch)
     known = masks_in_linux(arguments.kernel_headers)
-    problems += [f"Linux lacks {name}" for (name, kind), mask in masks.items() if (kind, mask) not in known]
+    problems += [
+        f"Linux lacks {name}" for (name, kind), mask in masks.items() if (kind, mask) not in known
+    ]
     problems += differences + [f"{name} never came" for name in TSHARK_NAME.keys() - seen - made_up]
-    print("\n".join(problems) or f"ok decoders: {len(TSHARK_NAME)} fields by tshark, {len(masks)} by Linux")
+    print(
+        "\n".join(problems)
+        or f"ok decoders: {len(TSHARK_NAME)} fields by tshark, {len(masks)} by Linux"
+    )
     raise SystemExit(bool(problems))
 
 

@@ -4,6 +4,7 @@
 . "$(dirname "$0")/suite.sh"
 
 LAB_PCI=$(lspci -D -d 15b3: | cut -d ' ' -f 1)
+export LAB_PCI
 nic_up
 ibv_rc_pingpong -c -g "$LAB_GID4" &
 eventually ibv_rc_pingpong -c -g "$LAB_GID4" "$LAB_IP4"

@@ -13,6 +13,7 @@ use anyhow::{Context, Result, ensure};
 use vm_memory::{FileOffset, MmapRegion, VolatileMemory, VolatileSlice};
 
 pub(crate) use self::bus::Bus;
+use crate::net::Crc;
 
 /// Where a NIC's own memory lies: above all that a guest's CPU or IOMMU can address.
 const OWN_MEMORY: u64 = 0xffff << 48;
@@ -26,6 +27,8 @@ pub struct Unmapped(pub u64);
 #[derive(Default)]
 pub struct GuestMemory {
     ranges: BTreeMap<u64, Mapping>,
+    /// A copy of one of `ranges`. Without an IOMMU, it spares most accesses the search.
+    largest: Option<(u64, Mapping)>,
     files: Vec<(FileId, Weak<MmapRegion>)>,
     disabled: bool,
 }
@@ -69,6 +72,9 @@ impl GuestMemory {
         self.unmap(iova, size);
         let mapping =
             Mapping { length: size as usize, file, offset: file_offset as usize, writable };
+        if self.largest.as_ref().is_none_or(|(_, largest)| largest.length < mapping.length) {
+            self.largest = Some((iova, mapping.clone()));
+        }
         self.ranges.insert(iova, mapping);
         Ok(())
     }
@@ -94,6 +100,8 @@ impl GuestMemory {
     /// Unmaps a range, which may cover any number of mappings, whole or in part.
     pub fn unmap(&mut self, iova: u64, size: u64) {
         let Some(last) = size.checked_sub(1).map(|rest| iova.saturating_add(rest)) else { return };
+        self.largest
+            .take_if(|(start, it)| *start <= last && iova <= *start + (it.length as u64 - 1));
         self.split_at(iova);
         if let Some(end) = last.checked_add(1) {
             self.split_at(end);
@@ -114,6 +122,7 @@ impl GuestMemory {
 
     pub fn clear(&mut self) {
         self.ranges.clear();
+        self.largest = None;
     }
 
     /// Follows the bus master bit: while it is off, all DMA fails.
@@ -135,12 +144,19 @@ impl GuestMemory {
         Ok(OWN_MEMORY)
     }
 
+    #[inline(always)]
     pub fn read(&self, iova: u64, into: &mut [u8]) -> Result<(), Unmapped> {
         self.each_slice(iova, into.len(), Use::Read, |slice, part| {
             slice.copy_to(&mut into[part]);
         })
     }
 
+    #[inline(always)]
+    pub(crate) fn read_with(&self, crc: &Crc, iova: u64, into: &mut [u8]) -> Result<(), Unmapped> {
+        self.each_slice(iova, into.len(), Use::Read, |slice, part| crc.copy(slice, &mut into[part]))
+    }
+
+    #[inline(always)]
     pub fn write(&self, iova: u64, data: &[u8]) -> Result<(), Unmapped> {
         self.each_slice(iova, data.len(), Use::Write, |slice, part| slice.copy_from(&data[part]))
     }
@@ -179,7 +195,7 @@ impl GuestMemory {
         Ok(u64::from_le(word.update(Ordering::SeqCst, Ordering::SeqCst, changed)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn each_slice(
         &self,
         iova: u64,
@@ -198,9 +214,12 @@ impl GuestMemory {
     }
 
     /// As much of the range as one mapping holds.
-    #[inline]
+    #[inline(always)]
     fn slice(&self, iova: u64, length: usize, usage: Use) -> Result<VolatileSlice<'_>, Unmapped> {
-        let (&start, mapping) = self.ranges.range(..=iova).next_back().ok_or(Unmapped(iova))?;
+        let (start, mapping) = match &self.largest {
+            Some((start, it)) if iova.wrapping_sub(*start) < it.length as u64 => (start, it),
+            _ => self.ranges.range(..=iova).next_back().ok_or(Unmapped(iova))?,
+        };
         let skipped = (iova - start) as usize;
         if self.disabled || skipped >= mapping.length || (usage == Use::Write && !mapping.writable)
         {

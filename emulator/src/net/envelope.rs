@@ -14,6 +14,8 @@ pub struct Envelope {
     bytes: [u8; LONGEST],
     ip_start: u8,
     udp_start: u8,
+    /// Of the IP header as it is here.
+    ip_sum: u16,
     pub destination: Ip,
 }
 
@@ -60,15 +62,16 @@ impl Envelope {
         // The UDP checksum stays zero, as on hardware: the ICRC does its job.
         udp::SOURCE_PORT.set(&mut bytes[udp_start..], path.source_port);
         udp::DESTINATION_PORT.set(&mut bytes[udp_start..], roce::UDP_PORT);
-        Self { bytes, ip_start: ip_start as u8, udp_start: udp_start as u8, destination }
+        let ip_sum = checksum::sum(&bytes[ip_start..udp_start]);
+        Self { bytes, ip_start: ip_start as u8, udp_start: udp_start as u8, ip_sum, destination }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&self) -> &[u8] {
         &self.bytes[..usize::from(self.udp_start) + udp::SIZE]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn ip_start(&self) -> usize {
         self.ip_start.into()
     }
@@ -83,15 +86,16 @@ impl Envelope {
     }
 
     /// Fills in the lengths of a frame that begins with this envelope and has its final size.
-    #[inline]
+    #[inline(always)]
     pub fn seal(&self, frame: &mut [u8]) {
         let (ip_start, udp_start) = (self.ip_start(), usize::from(self.udp_start));
         let udp_length = (frame.len() - udp_start) as u16;
         udp::LENGTH.set(&mut frame[udp_start..], udp_length);
         let ip = &mut frame[ip_start..udp_start];
         if let Ok(ip) = <&mut [u8; ipv4::SIZE]>::try_from(&mut *ip) {
-            ipv4::TOTAL_LENGTH.set(ip, udp_length + ipv4::SIZE as u16);
-            checksum::fill_ipv4(ip);
+            let length = udp_length + ipv4::SIZE as u16;
+            ipv4::TOTAL_LENGTH.set(ip, length);
+            ipv4::CHECKSUM.set(ip, !checksum::add(self.ip_sum, length));
         } else {
             ipv6::PAYLOAD_LENGTH.set(ip, udp_length);
         }

@@ -5,12 +5,17 @@ use std::ops::{Deref, DerefMut};
 use crate::limits::FRAME_BYTES;
 
 const POOLED: usize = 512;
+const CACHE_LINE: usize = 64;
 /// Ethernet's minimum, without the frame check sequence.
 const SHORTEST: usize = 60;
 
+#[repr(align(64))]
+struct Buffer([u8; CACHE_LINE + FRAME_BYTES]);
+
 pub struct Frame {
-    buffer: Box<[u8; FRAME_BYTES]>,
-    length: usize,
+    buffer: Box<Buffer>,
+    start: usize,
+    end: usize,
     /// Set on an Ethernet frame that a NIC gets back from itself.
     pub loopback_domain: Option<u32>,
     /// A RoCE packet for its own sender, which never reaches the wire.
@@ -21,9 +26,9 @@ impl Frame {
     /// Lengthens the frame by bytes that the caller must fill.
     #[inline]
     pub fn grow(&mut self, bytes: usize) -> &mut [u8] {
-        let start = self.length;
-        self.length += bytes;
-        &mut self.buffer[start..self.length]
+        let before = self.end;
+        self.end += bytes;
+        &mut self.buffer.0[before..self.end]
     }
 
     #[inline]
@@ -33,8 +38,8 @@ impl Frame {
 
     #[inline]
     pub fn pad_to_minimum(&mut self) {
-        if self.length < SHORTEST {
-            self.grow(SHORTEST - self.length).fill(0);
+        if self.len() < SHORTEST {
+            self.grow(SHORTEST - self.len()).fill(0);
         }
     }
 }
@@ -44,26 +49,33 @@ impl Deref for Frame {
 
     #[inline]
     fn deref(&self) -> &[u8] {
-        &self.buffer[..self.length]
+        &self.buffer.0[self.start..self.end]
     }
 }
 
 impl DerefMut for Frame {
     #[inline]
     fn deref_mut(&mut self) -> &mut [u8] {
-        &mut self.buffer[..self.length]
+        &mut self.buffer.0[self.start..self.end]
     }
 }
 
 #[derive(Default)]
-pub struct FramePool(Vec<Box<[u8; FRAME_BYTES]>>);
+pub struct FramePool(Vec<Box<Buffer>>);
 
 impl FramePool {
     /// An empty frame.
     #[inline]
     pub fn take(&mut self) -> Frame {
-        let buffer = self.0.pop().unwrap_or_else(|| Box::new([0; FRAME_BYTES]));
-        Frame { buffer, length: 0, loopback_domain: None, stays_inside: false }
+        self.take_for(0)
+    }
+
+    /// An empty frame, in which the payload after these headers will start on a cache line.
+    #[inline]
+    pub fn take_for(&mut self, header_bytes: usize) -> Frame {
+        let buffer = self.0.pop().unwrap_or_else(|| Box::new(Buffer([0; _])));
+        let start = header_bytes.next_multiple_of(CACHE_LINE) - header_bytes;
+        Frame { buffer, start, end: start, loopback_domain: None, stays_inside: false }
     }
 
     pub fn copy_of(&mut self, bytes: &[u8]) -> Frame {

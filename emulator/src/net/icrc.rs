@@ -1,10 +1,10 @@
 //! Runs the checksum that an ICRC plugin has declared, with a SIMD CRC.
 
 use anyhow::{Result, ensure};
-use crc32fast::Hasher;
 use wasmnic_spec::inet::{ipv4, ipv6, udp};
 use wasmnic_spec::roce::bth;
 
+use super::Crc;
 use crate::plugin::wit::icrc::{self, ByteOrder, Header};
 
 const IPV4_HEADERS: usize = ipv4::SIZE + udp::SIZE + bth::SIZE;
@@ -12,7 +12,7 @@ const IPV6_HEADERS: usize = ipv6::SIZE + udp::SIZE + bth::SIZE;
 
 #[derive(Clone)]
 pub struct Recipe {
-    seeded: Hasher,
+    seed: u32,
     ipv4_mask: [u8; IPV4_HEADERS],
     ipv6_mask: [u8; IPV6_HEADERS],
     byte_order: ByteOrder,
@@ -21,7 +21,7 @@ pub struct Recipe {
 impl Recipe {
     pub fn new(declared: &icrc::Recipe) -> Result<Self> {
         Ok(Self {
-            seeded: Hasher::new_with_initial(declared.seed),
+            seed: declared.seed,
             ipv4_mask: mask(&declared.masked, Header::Ipv4)?,
             ipv6_mask: mask(&declared.masked, Header::Ipv6)?,
             byte_order: declared.byte_order,
@@ -29,27 +29,37 @@ impl Recipe {
     }
 
     /// Takes a packet from its IP header through its padding, and leaves it as it was.
-    #[inline]
+    #[inline(always)]
     pub fn checksum(&self, packet: &mut [u8]) -> [u8; 4] {
-        let crc = match ipv4::VERSION.get(packet) {
+        self.finish(&self.begin(packet))
+    }
+
+    /// The same for the start of a packet, at least through its BTH.
+    #[inline(always)]
+    pub fn begin(&self, packet: &mut [u8]) -> Crc {
+        match ipv4::VERSION.get(packet) {
             4 => self.masked_crc(packet, &self.ipv4_mask),
             _ => self.masked_crc(packet, &self.ipv6_mask),
-        };
+        }
+    }
+
+    #[inline(always)]
+    pub fn finish(&self, crc: &Crc) -> [u8; 4] {
         match self.byte_order {
-            ByteOrder::LeastFirst => crc.to_le_bytes(),
-            ByteOrder::MostFirst => crc.to_be_bytes(),
+            ByteOrder::LeastFirst => crc.value().to_le_bytes(),
+            ByteOrder::MostFirst => crc.value().to_be_bytes(),
         }
     }
 
     /// Masks in place, because one long CRC is much quicker than a short and a long one.
-    #[inline]
-    fn masked_crc<const N: usize>(&self, packet: &mut [u8], mask: &[u8; N]) -> u32 {
+    #[inline(always)]
+    fn masked_crc<const N: usize>(&self, packet: &mut [u8], mask: &[u8; N]) -> Crc {
         let headers: [u8; N] = *packet.first_chunk().expect("a RoCE packet has a BTH");
         packet[..N].iter_mut().zip(mask).for_each(|(byte, mask)| *byte |= mask);
-        let mut crc = self.seeded.clone();
+        let crc = Crc::after(self.seed);
         crc.update(packet);
         packet[..N].copy_from_slice(&headers);
-        crc.finalize()
+        crc
     }
 
     /// Checks the recipe against the plugin's own function. A bit that only one of them masks

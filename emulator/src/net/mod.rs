@@ -2,6 +2,7 @@
 
 mod address;
 pub mod checksum;
+mod crc;
 pub mod decode;
 pub mod ecn;
 mod envelope;
@@ -12,6 +13,7 @@ pub mod offload;
 pub mod rss;
 
 pub use address::{Cast, Ip, Mac};
+pub use crc::Crc;
 pub use envelope::Envelope;
 pub use frame::{Frame, FramePool};
 pub use headers::{Headers, IpHeader, Transport};

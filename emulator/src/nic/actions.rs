@@ -124,6 +124,9 @@ impl Hardware {
         let sound = lengths.into_iter().zip(needed).all(|(length, needed)| !needed || fits(length));
         ensure!(sound, "a burst's headers have the lengths {lengths:?}");
 
+        if is_repair {
+            self.congestion.repairing(qp);
+        }
         let payload = match burst.source {
             Source::Request(bytes) | Source::Repair(bytes) => {
                 Payload::Request { id: bytes.id, offset: bytes.offset }

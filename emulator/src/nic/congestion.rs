@@ -7,7 +7,7 @@ use wasmnic_spec::roce::{CNP_OPCODE, Psn, bth, cnp};
 
 use super::hardware::Task;
 use super::queue_pair::QueuePair;
-use super::transmit::Wire;
+use super::wire::Wire;
 use super::{Hardware, Link};
 use crate::ids::{Nanos, Qpn};
 use crate::net::ecn;
@@ -62,6 +62,11 @@ impl Pacer {
         let window_open =
             self.window.is_none_or(|window| self.bytes_in_flight < window.max(1).into());
         self.next_packet <= now && (window_open || !needs_window)
+    }
+
+    pub fn forget_flight(&mut self) {
+        self.flight.clear();
+        self.bytes_in_flight = 0;
     }
 
     pub fn take_echo(&mut self) -> bool {
@@ -146,9 +151,13 @@ impl Congestion {
 
     pub fn lost(&mut self, qp: &mut QueuePair) {
         if let Some(pacer) = &mut qp.pacer {
-            pacer.flight.clear();
-            pacer.bytes_in_flight = 0;
+            pacer.forget_flight();
         }
+        self.repairing(qp);
+    }
+
+    /// Unlike going back, a repair leaves the other packets in flight.
+    pub fn repairing(&mut self, qp: &mut QueuePair) {
         self.tell(qp, Interests::LOST, Event::Lost(qp.number.0));
     }
 
@@ -275,7 +284,7 @@ impl Hardware {
             frame.append(envelope.bytes());
             frame.append(&packet);
             wire.counters.port.notifications_sent += 1;
-            wire.send(envelope, frame)?;
+            wire.send(envelope, frame, 0, |_, _| Ok(()))?.expect("it has no payload");
         }
         Ok(())
     }

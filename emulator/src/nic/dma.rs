@@ -9,6 +9,7 @@ use super::send_queue::Segments;
 use crate::ids::{Iova, Key, Qpn};
 use crate::limits;
 use crate::memory::{GuestMemory, Unmapped};
+use crate::net::Crc;
 use crate::plugin::wit::device::Segment;
 use crate::plugin::wit::keys::Access;
 
@@ -51,23 +52,42 @@ pub enum Denied {
 
 #[derive(Clone, Copy)]
 pub struct Dma<'a> {
-    pub keys: &'a Keys,
-    pub memory: &'a GuestMemory,
+    keys: &'a Keys,
+    memory: &'a GuestMemory,
+    crc: Option<&'a Crc>,
 }
 
-impl Dma<'_> {
-    #[inline]
+impl<'a> Dma<'a> {
+    pub fn new(keys: &'a Keys, memory: &'a GuestMemory) -> Self {
+        Self { keys, memory, crc: None }
+    }
+
+    /// Adds all that is read to the CRC.
+    pub fn summing(self, crc: Option<&'a Crc>) -> Self {
+        Self { crc, ..self }
+    }
+
+    #[inline(always)]
     pub fn read(self, user: User, key: Key, address: u64, into: &mut [u8]) -> Result<(), Denied> {
         self.keys.translate(user, key, address, 0..into.len(), &mut |iova, part| {
-            match iova {
-                Some(Iova(iova)) => self.memory.read(iova, &mut into[part])?,
-                None => into[part].fill(0),
-            }
-            Ok(())
+            self.read_bus(iova, &mut into[part])
         })
     }
 
-    #[inline]
+    #[inline(always)]
+    fn read_bus(self, iova: Option<Iova>, into: &mut [u8]) -> Result<(), Denied> {
+        match (iova, self.crc) {
+            (Some(Iova(iova)), Some(crc)) => self.memory.read_with(crc, iova, into)?,
+            (Some(Iova(iova)), None) => self.memory.read(iova, into)?,
+            (None, crc) => {
+                into.fill(0);
+                crc.inspect(|crc| crc.update(into));
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
     pub fn write(self, user: User, key: Key, address: u64, data: &[u8]) -> Result<(), Denied> {
         self.keys.translate(user, key, address, 0..data.len(), &mut |iova, part| match iova {
             Some(Iova(iova)) => Ok(self.memory.write(iova, &data[part])?),
@@ -96,7 +116,7 @@ impl Dma<'_> {
         Ok(found)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn gather(
         self,
         user: User,
@@ -106,11 +126,11 @@ impl Dma<'_> {
     ) -> Result<(), Denied> {
         each_part(segments, offset, into.len(), |key, address, part| match key {
             Some(key) => self.read(user, key, address, &mut into[part]),
-            None => Ok(self.memory.read(address, &mut into[part])?),
+            None => self.read_bus(Some(Iova(address)), &mut into[part]),
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn scatter(
         self,
         user: User,
@@ -127,7 +147,7 @@ impl Dma<'_> {
 }
 
 /// Visits the segments that hold `length` bytes from `offset` on.
-#[inline]
+#[inline(always)]
 fn each_part(
     segments: &[Segment],
     mut offset: usize,
@@ -152,7 +172,7 @@ fn each_part(
 }
 
 /// Takes one entry's segments from the front of a device's batch.
-#[inline]
+#[inline(always)]
 pub fn take_segments(batch: &mut &[Segment], count: u16) -> anyhow::Result<Segments> {
     ensure!(usize::from(count) <= limits::SEGMENTS, "it gave an entry {count} segments");
     let segments = batch.split_off(..count.into()).context("an entry's segments are missing")?;

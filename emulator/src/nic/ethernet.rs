@@ -41,7 +41,7 @@ impl Hardware {
             let length = request.length as usize;
             posted.resize(posted.len().max(length), 0);
             let (posted, domain) = (&mut posted[..length], qp.loopback_domain);
-            let dma = Dma { keys: &self.keys, memory: &self.memory };
+            let dma = Dma::new(&self.keys, &self.memory);
             let status = if length < ethernet::SIZE {
                 Status::LocalLength
             } else if let Err(cause) = dma.gather(qp.local_user(), &request.segments, 0, posted) {

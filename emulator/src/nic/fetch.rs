@@ -77,11 +77,16 @@ enum LocalRequest {
 impl Hardware {
     fn demand_requests(&mut self) -> SmallVec<[Demand; QPS_PER_ROUND]> {
         let waiting = self.agenda.len(Task::Fetch).min(QPS_PER_ROUND);
+        // Past the limit, whose turn finds room is luck. So a crowd of senders stays well under it.
+        let share = (limits::REQUESTS / 4 / self.agenda.len(Task::Send).max(1)).max(1);
         let mut demands = SmallVec::new();
         for _ in 0..waiting {
             let Some(qp) = self.agenda.next(Task::Fetch, &mut self.qps) else { continue };
             let count = match self.requests < limits::REQUESTS {
-                true => qp.send_queue.room().min(REQUESTS_PER_ROUND / waiting) as u32,
+                true => {
+                    let room = qp.send_queue.room().min(share.saturating_sub(qp.send_queue.len()));
+                    room.min(REQUESTS_PER_ROUND / waiting) as u32
+                }
                 false => u32::from(qp.send_queue.len() == 0),
             };
             if qp.wants_fetch() && count > 0 {

@@ -82,7 +82,7 @@ impl Hardware {
     }
 
     pub fn dma(&self) -> Dma<'_> {
-        Dma { keys: &self.keys, memory: &self.memory }
+        Dma::new(&self.keys, &self.memory)
     }
 
     /// Leaves out packets that wait to be sent, since it is the link that says when they can go.

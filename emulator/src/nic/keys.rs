@@ -130,7 +130,7 @@ impl Keys {
         self.find(user, key, address, length).map(drop)
     }
 
-    #[inline]
+    #[inline(always)]
     fn find(&self, user: User, key: Key, address: u64, length: usize) -> Result<&Entry, Denied> {
         let entry = self.by_index.get(&key.index()).filter(|entry| entry.key.valid);
         let entry = entry.ok_or(Denied::NoSuchKey(key.0))?;
@@ -144,7 +144,7 @@ impl Keys {
 
     /// Visits each contiguous stretch of bus addresses, with the part of the caller's buffer that
     /// it stands for. A null key has no address.
-    #[inline]
+    #[inline(always)]
     pub fn translate(
         &self,
         user: User,
@@ -153,6 +153,15 @@ impl Keys {
         part: Range<usize>,
         visit: &mut impl FnMut(Option<Iova>, Range<usize>) -> Result<(), Denied>,
     ) -> Result<(), Denied> {
+        // Most packets lie in one page.
+        if let Ok(entry) = self.find(user, key, address, part.len())
+            && let Layout::Paged(shift) = entry.key.layout
+            && let offset = address % (1 << shift)
+            && (1..=(1 << shift) - offset).contains(&(part.len() as u64))
+            && let Some(page) = entry.page(address, shift, user)
+        {
+            return visit(Some(Iova(page.wrapping_add(offset))), part);
+        }
         self.translate_nested(user, key, address, part, limits::KEY_DEPTH, visit)
     }
 

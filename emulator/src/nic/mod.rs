@@ -6,7 +6,7 @@
 //! |---|---|---|
 //! | 1 | `fetch` | After a doorbell, the device decodes the work entry, and it goes to the transport |
 //! | 2 | `actions` | The transport answers with a burst, which joins the queue pair's lane |
-//! | 3 | `transmit` | The burst is cut into packets, filled from guest memory and checksummed |
+//! | 3 | `transmit`, `wire` | The burst is cut into packets, filled from guest memory and checksummed |
 //! | 4 | `receive` | The peer checks each ICRC and tells its transport about runs of packets |
 //! | 5 | `placement` | That transport has the payload written to guest memory, and acknowledges it |
 //! | 6 | `actions` | The acknowledgement completes the request |
@@ -37,6 +37,7 @@ mod spec;
 mod steering;
 mod transmit;
 mod virtqueues;
+mod wire;
 
 use anyhow::{anyhow, ensure};
 

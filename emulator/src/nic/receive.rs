@@ -27,6 +27,9 @@ pub struct Inbound {
     /// The transport headers of each run, end to end.
     pub headers: Vec<u8>,
     pub held: Held,
+    /// The frame just before was a middle packet with no congestion signal, and is the last one
+    /// here. What was found out about it holds for those that follow it.
+    is_predictable: bool,
 }
 
 pub struct Packet {
@@ -88,15 +91,22 @@ impl Packet {
         &self.frame[self.transport_header.clone()]
     }
 
-    /// Whether the two differ only in their payload's content, AckReq, and by one in the PSN.
+    /// Whether a frame differs from this one only in its payload's content, its ICRC, AckReq, and
+    /// by one in the PSN.
+    #[inline(always)]
+    fn precedes(&self, frame: &[u8]) -> bool {
+        let Range { start, end } = self.transport_header;
+        let (same, extensions) = (..start + bth::ACK_REQUEST.byte_offset(), start + bth::SIZE..end);
+        let psn = |frame: &[u8]| Psn::new(bth::PSN.get(&frame[start..]));
+        frame.len() == self.frame.len()
+            && frame[same] == self.frame[same]
+            && psn(frame) == psn(&self.frame).plus(1)
+            && (extensions.is_empty() || frame[extensions.clone()] == self.frame[extensions])
+    }
+
     #[inline]
-    fn follows(&self, before: &Self) -> bool {
-        const NUMBERING: usize = bth::ACK_REQUEST.byte_offset();
-        let (this, that) = (self.header(), before.header());
-        this[..NUMBERING] == that[..NUMBERING]
-            && Psn::new(bth::PSN.get(this)) == Psn::new(bth::PSN.get(that)).plus(1)
-            && this[bth::SIZE..] == that[bth::SIZE..]
-            && (self.source, self.payload().len()) == (before.source, before.payload().len())
+    fn icrc_start(&self) -> usize {
+        self.payload_end + usize::from(bth::PAD_COUNT.get(self.header()))
     }
 }
 
@@ -144,6 +154,7 @@ pub fn sort_frames(
             hardware.add_packet(place.0, packet, traits);
         }
     }
+    hardware.inbound.is_predictable = false;
     while let Some(frame) = link.switch.take(link.port) {
         if let Some(unwanted) = hardware.sort_frame(frame, plugins)? {
             link.switch.pool.recycle(unwanted);
@@ -160,6 +171,19 @@ impl Hardware {
         mut frame: Frame,
         plugins: &mut Plugins,
     ) -> Result<Option<Frame>, PluginError> {
+        let before = self.inbound.packets.last().filter(|_| self.inbound.is_predictable);
+        if let Some(before) = before.filter(|before| before.precedes(&frame)) {
+            let (ip_header, transport_header) =
+                (before.ip_header.clone(), before.transport_header.clone());
+            let icrc_start = before.icrc_start();
+            let mut packet = Packet { frame, ip_header, transport_header, ..*before };
+            if !self.check_icrc(&mut packet.frame, packet.ip_header.start..icrc_start, plugins)? {
+                return Ok(Some(packet.frame));
+            }
+            let wanted = self.extend_run(&packet);
+            return Ok(self.keep_if(wanted, packet));
+        }
+        self.inbound.is_predictable = false;
         if !self.port.enabled {
             return Ok(Some(frame));
         }
@@ -177,14 +201,9 @@ impl Hardware {
             return Ok(Some(frame));
         }
         let icrc_start = ip.claimed_end - ICRC_SIZE;
-        if plugins.icrc.verify {
-            let expected = plugins.icrc.of(&mut frame[ip.start..icrc_start])?;
-            if frame[icrc_start..ip.claimed_end] != expected {
-                self.counters.port.bad_icrc += 1;
-                return Ok(Some(frame));
-            }
+        if !self.check_icrc(&mut frame, ip.start..icrc_start, plugins)? {
+            return Ok(Some(frame));
         }
-        self.counters.port.received.rdma.count(Mac::destination_of(&frame), frame.len());
 
         let opcodes = &plugins.transport.opcodes;
         let header = &frame[bth_start..];
@@ -203,6 +222,23 @@ impl Hardware {
             kept_at: None,
         };
         Ok(self.admit(packet, &ip, opcodes))
+    }
+
+    /// Counts the packet as good or bad.
+    #[inline]
+    fn check_icrc(
+        &mut self,
+        frame: &mut [u8],
+        covered: Range<usize>,
+        plugins: &mut Plugins,
+    ) -> Result<bool, PluginError> {
+        let found = *frame[covered.end..].first_chunk().expect("the packet is whole");
+        let is_good = !plugins.icrc.verify || plugins.icrc.of(&mut frame[covered])? == found;
+        match is_good {
+            true => self.counters.port.received.rdma.count(Mac::destination_of(frame), frame.len()),
+            false => self.counters.port.bad_icrc += 1,
+        }
+        Ok(is_good)
     }
 
     /// The IP header and the place of the BTH, if this is a RoCE packet for this NIC.
@@ -247,7 +283,10 @@ impl Hardware {
             marked.then(|| self.congestion.marked(qp));
             echoed.then(|| self.congestion.echoed(qp));
         }
-        self.add_packet(number, packet, traits)
+        let unwanted = self.add_packet(number, packet, traits);
+        self.inbound.is_predictable =
+            unwanted.is_none() && traits.contains(Traits::MIDDLE) && !marked && !echoed;
+        unwanted
     }
 
     fn add_multicast(&mut self, group: Ip, packet: Packet, traits: Traits) -> Option<Frame> {
@@ -262,8 +301,9 @@ impl Hardware {
 
     #[inline]
     fn add_packet(&mut self, qp: Qpn, packet: Packet, traits: Traits) -> Option<Frame> {
-        let wanted = (traits.contains(Traits::MIDDLE) && self.extend_run(&packet))
-            || self.begin_run(qp, &packet, traits);
+        let before = self.inbound.packets.last().filter(|_| traits.contains(Traits::MIDDLE));
+        let follows = before.is_some_and(|before| before.precedes(&packet.frame));
+        let wanted = (follows && self.extend_run(&packet)) || self.begin_run(qp, &packet, traits);
         self.keep_if(wanted, packet)
     }
 
@@ -278,13 +318,13 @@ impl Hardware {
 
     #[inline]
     fn extend_run(&mut self, packet: &Packet) -> bool {
-        let Inbound { packets, runs, headers, .. } = &mut self.inbound;
-        let (Some(before), Some(run), Some(Event::Packets(event))) =
-            (packets.last(), runs.last_mut(), self.transport_events.last_mut())
+        let Inbound { runs, headers, .. } = &mut self.inbound;
+        let (Some(run), Some(Event::Packets(event))) =
+            (runs.last_mut(), self.transport_events.last_mut())
         else {
             return false;
         };
-        if event.count == u16::MAX || !packet.follows(before) {
+        if event.count == u16::MAX {
             return false;
         }
         run.count += 1;

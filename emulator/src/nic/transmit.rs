@@ -1,23 +1,20 @@
 //! Cuts bursts into packets, with payload from guest memory, and shares the link among senders.
 
-use smallvec::SmallVec;
-use wasmnic_spec::roce::{ICRC_SIZE, Psn, bth};
-
-use super::counters::Counters;
 use super::dma::{Denied, Dma, User};
 use super::hardware::Task;
 use super::paging::Stream;
-use super::port::Port;
 use super::queue_pair::QueuePair;
+use super::wire::{Wire, tail_length};
 use super::{Hardware, Link};
 use crate::ids::{Key, Qpn};
-use crate::net::{Envelope, Frame};
 use crate::plugin::wit::Service;
 use crate::plugin::wit::transport::{Event, Sent, Stalled};
 use crate::plugin::{Checksum, PluginError};
+use smallvec::SmallVec;
+use wasmnic_spec::roce::{Psn, bth};
 
-/// Few enough that they are still in cache when the receiver copies them out.
-const PACKETS_PER_ROUND: usize = 64;
+/// More would leave the cache before the receiver copies them out, and fewer take more plugin calls.
+const PACKETS_PER_ROUND: usize = 128;
 /// A queue pair's share of a round when many wait.
 const SHORTEST_TURN: usize = 16;
 
@@ -107,45 +104,6 @@ pub fn send(
     Ok(())
 }
 
-/// The last stage of every RoCE packet.
-pub struct Wire<'a, 'b> {
-    pub icrc: &'a mut Checksum,
-    pub link: &'a mut Link<'b>,
-    pub port: &'a Port,
-    pub counters: &'a mut Counters,
-}
-
-impl Wire<'_, '_> {
-    /// Sends a frame that is complete up to its payload and padding. The ICRC is taken over the
-    /// frame's own copy, so a guest that changes its buffer meanwhile cannot spoil it.
-    #[inline]
-    pub fn send(&mut self, envelope: &Envelope, mut frame: Frame) -> Result<(), PluginError> {
-        let icrc_start = frame.len();
-        frame.grow(ICRC_SIZE);
-        envelope.seal(&mut frame);
-        let (packet, icrc) = frame.split_at_mut(icrc_start);
-        icrc.copy_from_slice(&self.icrc.of(&mut packet[envelope.ip_start()..])?);
-        frame.pad_to_minimum();
-
-        let Link { switch, port } = self.link;
-        let destination = envelope.destination_mac();
-        if !self.port.enabled {
-            switch.pool.recycle(frame);
-        } else if frame.len() > self.port.max_frame {
-            self.counters.port.too_long_to_send += 1;
-            switch.pool.recycle(frame);
-        } else {
-            self.counters.port.sent.rdma.count(destination, frame.len());
-            if destination.is_group() && !self.port.members(envelope.destination).is_empty() {
-                switch.copy_to(*port, &frame, None);
-            }
-            frame.stays_inside = envelope.is_loopback();
-            switch.forward(*port, frame);
-        }
-        Ok(())
-    }
-}
-
 impl Hardware {
     /// Gives each lane of a queue pair a turn, and returns how many packets left.
     fn send_packets(
@@ -156,7 +114,7 @@ impl Hardware {
         link: &mut Link,
     ) -> Result<usize, PluginError> {
         let Some(qp) = self.qps.get_mut(&number) else { return Ok(0) };
-        let dma = Dma { keys: &self.keys, memory: &self.memory };
+        let dma = Dma::new(&self.keys, &self.memory);
         let mut wire = Wire { icrc, link, port: &self.port, counters: &mut self.counters };
         let (mut total, mut stalls) = (0, SmallVec::<[_; 2]>::new());
         for lane in [Lane::Responses, Lane::Requests] {
@@ -241,46 +199,49 @@ fn take_turn(
 
         let bytes = burst.remaining.min(mtu);
         let is_last = bytes == burst.remaining;
-        let mut frame = wire.link.switch.pool.take();
+        let header = burst.next_header(is_last);
+        let mut frame = wire.link.switch.pool.take_for(envelope.bytes().len() + header.len());
         frame.append(envelope.bytes());
-        frame.append(burst.next_header(is_last));
-        let payload = frame.grow(bytes as usize);
-        let filled = match (&burst.payload, request) {
-            (&Payload::Request { offset, .. }, Some(request)) => {
-                dma.gather(local_user, &request.segments, offset as usize, payload)
-            }
-            (&Payload::Memory { user, key, address }, _) => dma.read(user, key, address, payload),
-            _ => Ok(()),
-        };
-        if let Err(cause) = filled {
-            turn.stalled = Some((burst.psn, cause));
-            wire.link.switch.pool.recycle(frame);
-            break;
-        }
-        let padding = bytes.next_multiple_of(4) - bytes;
-        frame.grow(padding as usize).fill(0);
+        frame.append(header);
 
-        turn.packets += 1;
-        let mut pauses = turn.packets == length || (burst.is_repair && is_last);
+        let mut pauses = turn.packets + 1 == length || (burst.is_repair && is_last);
+        let mut charged = 0;
         if !matches!(burst.payload, Payload::None) {
-            let frame_bytes = (frame.len() + ICRC_SIZE) as u32;
-            turn.bytes += frame_bytes;
+            charged = (frame.len() + tail_length(bytes as usize)) as u32;
             if let Some(pacer) = &mut qp.pacer {
-                pacer.charge(frame_bytes, acknowledged.then_some(burst.psn), now);
+                pacer.charge(charged, acknowledged.then_some(burst.psn), now);
                 pauses |= !pacer.allows(lane == Lane::Requests, now);
             }
         }
         let header = &mut frame[envelope.bytes().len()..];
         bth::PSN.set(header, burst.psn.value());
-        bth::PAD_COUNT.set(header, padding as u8);
         if acknowledged && pauses {
             bth::ACK_REQUEST.set(header, true);
         }
         if lane == Lane::Responses && qp.pacer.as_mut().is_some_and(|pacer| pacer.take_echo()) {
             bth::BECN.set(header, true);
         }
-        wire.send(envelope, frame)?;
+        let sent = wire.send(envelope, frame, bytes as usize, |payload, crc| {
+            let dma = dma.summing(crc);
+            match (&burst.payload, request) {
+                (&Payload::Request { offset, .. }, Some(request)) => {
+                    dma.gather(local_user, &request.segments, offset as usize, payload)
+                }
+                (&Payload::Memory { user, key, address }, _) => {
+                    dma.read(user, key, address, payload)
+                }
+                _ => Ok(()),
+            }
+        })?;
+        if let Err(cause) = sent {
+            // No acknowledgement will come for this packet, so it must not hold the window shut.
+            qp.pacer.iter_mut().for_each(|pacer| pacer.forget_flight());
+            turn.stalled = Some((burst.psn, cause));
+            break;
+        }
 
+        turn.packets += 1;
+        turn.bytes += charged;
         turn.last_psn = Some(burst.psn);
         burst.advance(bytes);
         if is_last {

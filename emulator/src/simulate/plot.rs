@@ -49,7 +49,12 @@ fn panel(area: &DrawingArea<SVGBackend, Shift>, quantity: &str, all: Vec<Series>
         .x_label_area_size(36)
         .y_label_area_size(56)
         .build_cartesian_2d(0.0..end, 0.0..top * 1.05)?;
-    chart.configure_mesh().max_light_lines(0).x_desc("time (ms)").y_desc(quantity).draw()?;
+    chart
+        .configure_mesh()
+        .light_line_style(TRANSPARENT)
+        .x_desc("time (ms)")
+        .y_desc(quantity)
+        .draw()?;
     for (position, (label, points)) in all.into_iter().enumerate() {
         let colour = Palette99::pick(position).to_rgba();
         let series = chart.draw_series(LineSeries::new(points, colour))?;

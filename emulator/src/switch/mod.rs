@@ -52,6 +52,8 @@ pub(crate) type Observer = Box<dyn FnMut(Sighting) + Send>;
 pub(crate) struct Switch {
     ports: Vec<Port>,
     learned: FxHashMap<Mac, PortId>,
+    /// The latest frame's port, source and destination, and where it went.
+    latest_route: Option<((PortId, Mac, Mac), PortId)>,
     transit: Transit,
     random: Rng,
     timer_slack: Nanos,
@@ -67,6 +69,7 @@ impl Default for Switch {
         Self {
             ports: Vec::new(),
             learned: FxHashMap::default(),
+            latest_route: None,
             transit: Transit::default(),
             random: Rng::with_seed(0),
             timer_slack: TIMER_SLACK,
@@ -82,7 +85,7 @@ impl Default for Switch {
 impl Port {
     /// A NIC empties its queue in each round, and a sender's frames beyond its share of a round
     /// wait in that sender's own queue. So unicast to a NIC needs no bound here.
-    #[inline]
+    #[inline(always)]
     fn refuses(&self, now: Nanos) -> bool {
         self.down_until > now || (self.attachment == Attachment::Outside && self.is_full())
     }
@@ -115,13 +118,13 @@ impl Switch {
     }
 
     /// The link is up from this time on.
-    #[inline]
+    #[inline(always)]
     pub fn down_until(&self, port: PortId) -> Nanos {
         self.ports[port.0].down_until
     }
 
     /// How many more frames the port's NIC may send now.
-    #[inline]
+    #[inline(always)]
     pub fn room(&self, from: PortId) -> usize {
         let port = &self.ports[from.0];
         match &port.shape {
@@ -132,7 +135,7 @@ impl Switch {
     }
 
     /// When the NIC should send more.
-    #[inline]
+    #[inline(always)]
     pub fn ready_at(&self, from: PortId) -> Nanos {
         let port = &self.ports[from.0];
         let runs_low = port.shape.as_ref().map_or(0, link::ShapedLink::runs_low_at);
@@ -146,7 +149,7 @@ impl Switch {
             || self.ports[from.0].in_transit[0] >= limits::FRAMES_IN_TRANSIT
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn forward(&mut self, from: PortId, frame: Frame) {
         self.ports[from.0].counters.frames_in += 1;
         if self.faults.is_empty() {
@@ -157,7 +160,7 @@ impl Switch {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn leave(&mut self, from: PortId, frame: Frame, now: Nanos) {
         let port = &mut self.ports[from.0];
         if frame.stays_inside {
@@ -172,12 +175,16 @@ impl Switch {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn route(&mut self, from: PortId, frame: Frame, now: Nanos) {
-        self.learn(Mac(ethernet::SOURCE.get(&frame)), from);
-        match self.learned.get(&Mac::destination_of(&frame)) {
-            Some(&to) if to == from => self.pool.recycle(frame),
-            Some(&to) => self.send_down(from, to, frame, now),
+        let way = (from, Mac(ethernet::SOURCE.get(&frame)), Mac::destination_of(&frame));
+        if self.latest_route.is_none_or(|(latest, _)| latest != way) {
+            self.learn(way.1, from);
+            self.latest_route = self.learned.get(&way.2).map(|&to| (way, to));
+        }
+        match self.latest_route {
+            Some((_, to)) if to == from => self.pool.recycle(frame),
+            Some((_, to)) => self.send_down(from, to, frame, now),
             None => {
                 for to in (0..self.ports.len()).map(PortId).filter(|&to| to != from) {
                     let copy = self.pool.copy_of(&frame);
@@ -191,7 +198,7 @@ impl Switch {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn send_down(&mut self, from: PortId, to: PortId, mut frame: Frame, now: Nanos) {
         let port = &mut self.ports[to.0];
         if port.refuses(now) {
@@ -252,7 +259,7 @@ impl Switch {
         self.learned.insert(source, port);
     }
 
-    #[inline]
+    #[inline(always)]
     fn observe(&mut self, from: PortId, frame: &[u8], note: &str) {
         let sender = &self.ports[from.0].name;
         if let Some(observer) = &mut self.observer {

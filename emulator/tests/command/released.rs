@@ -30,7 +30,10 @@ fn released_plugins_have_their_effect_in_a_simulation() {
         let folder = Folder::new();
         folder.succeeds(&["simulate", release.join("simulate.toml").to_str().unwrap()]);
         let flows = fs::read_to_string(folder.path("simulation/flows.csv")).unwrap();
-        println!("{flows}");
-        TODO
+        let rows = Vec::from_iter(flows.lines().map(|line| Vec::from_iter(line.split(','))));
+        let cell =
+            |flow: usize, name| rows[1 + flow][rows[0].iter().position(|it| *it == name).unwrap()];
+        assert_eq!([cell(0, "state"), cell(1, "state")], ["done", "failed"]);
+        assert!((1.8..2.1).contains(&cell(0, "goodput_gbps").parse::<f64>().unwrap()), "{flows}");
     }
 }

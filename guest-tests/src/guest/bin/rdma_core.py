@@ -7,6 +7,7 @@ No test may fail unless it is excused, and every test listed as passing must pas
 import argparse
 import importlib
 import os
+import random
 import select
 import signal
 import sys
@@ -58,6 +59,8 @@ def read_expectations(path: Path) -> dict[str, str]:
 
 
 def run_here(test: unittest.TestCase) -> str:
+    # Some tests draw the features that they ask for, and would skip in one run and not the next.
+    random.seed(0)
     result = unittest.TestResult()
     unittest.TestSuite([test]).run(result)
     for _, text in result.errors + result.failures + result.skipped:

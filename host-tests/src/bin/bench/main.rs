@@ -26,6 +26,7 @@ pub struct Row {
 pub enum Target {
     AtLeast(f64),
     AtMost(f64),
+    None,
 }
 
 pub fn median(mut values: Vec<f64>) -> f64 {
@@ -47,10 +48,11 @@ fn main() -> Result<()> {
     for Row { name, unit, value, reference: (against, reference), target } in rows {
         let ratio = value / reference;
         let (target, is_met) = match target {
-            Target::AtLeast(bound) => (format!("≥ {bound}"), ratio >= bound),
-            Target::AtMost(bound) => (format!("≤ {bound}"), ratio <= bound),
+            Target::AtLeast(bound) => (format!("≥ {bound}"), Some(ratio >= bound)),
+            Target::AtMost(bound) => (format!("≤ {bound}"), Some(ratio <= bound)),
+            Target::None => (String::new(), None),
         };
-        let met = if is_met { "yes" } else { "NO" };
+        let met = is_met.map_or("", |is_met| if is_met { "yes" } else { "NO" });
         println!(
             "| {name} | {value:.2} {unit} | {reference:.2} {against} | {ratio:.3} | {target} | {met} |"
         );

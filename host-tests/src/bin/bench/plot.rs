@@ -23,7 +23,7 @@ pub fn draw(points: &[(usize, [f64; 2])]) -> Result<String> {
             _ => format!("{} KiB", 1 << (log - 10)),
         };
         let mut mesh = chart.configure_mesh();
-        mesh.max_light_lines(0)
+        mesh.light_line_style(TRANSPARENT)
             .x_label_formatter(&size)
             .x_desc("message size")
             .y_desc("Gb/s")

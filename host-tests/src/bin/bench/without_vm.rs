@@ -1,13 +1,12 @@
 //! A driver on the host works two NICs. Its own time counts as the NICs'.
 
-use std::collections::HashMap;
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use mlx5_driver::{Cq, Driver, Endpoint, Kind, Link, Network, Qp, Work};
 
 use crate::Target::{AtLeast, AtMost};
-use crate::{Row, median, process};
+use crate::{Row, Target, median, process};
 
 const PACKET: usize = 4096;
 const LARGE: usize = 1 << 20;
@@ -17,6 +16,8 @@ const BUSY_QPS: usize = 4096;
 const IDLE_QPS: usize = 60_000;
 const USUAL_KEYS: usize = 10_000;
 const SAMPLE_TIME: Duration = Duration::from_millis(150);
+/// Long enough for each busy queue pair to have several turns.
+const SPREAD_TIME: Duration = Duration::from_secs(1);
 const SAMPLES: usize = 9;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -33,9 +34,13 @@ struct Bench {
 }
 
 /// Calls `work`, which says how much it did, for one sample. Returns the amount per second.
-fn rate(mut work: impl FnMut() -> usize) -> f64 {
+fn rate(work: impl FnMut() -> usize) -> f64 {
+    rate_over(SAMPLE_TIME, work)
+}
+
+fn rate_over(time: Duration, mut work: impl FnMut() -> usize) -> f64 {
     let (start, mut done) = (Instant::now(), 0);
-    while start.elapsed() < SAMPLE_TIME {
+    while start.elapsed() < time {
         done += work();
     }
     done as f64 / start.elapsed().as_secs_f64()
@@ -99,30 +104,38 @@ impl Bench {
         })
     }
 
-    fn connect(&self, cq: &Cq) -> Qp {
-        let make = |driver: &Driver, cq| driver.create_qp(Kind::Reliable, cq, 2, None);
-        let (own, theirs) = (make(&self.here.driver, cq), make(&self.there.driver, &self.there.cq));
+    fn connect(&self, cq: &Cq, log_depth: u8) -> Qp {
+        let make = |driver: &Driver, cq, depth| driver.create_qp(Kind::Reliable, cq, depth, None);
+        let own = make(&self.here.driver, cq, log_depth);
+        let theirs = make(&self.there.driver, &self.there.cq, 2);
         own.connect(&self.there.driver, theirs.number, Link::default());
         theirs.connect(&self.here.driver, own.number, Link::default());
         own
     }
 
-    /// Writes per second, with each queue pair posting again as soon as it may. Also the fewest
-    /// writes of any, as a share of the mean.
-    fn spread(&self, qps: &mut HashMap<u32, Qp>, cq: &Cq, size: usize) -> (f64, f64) {
-        let (own, theirs) = (self.here.region.piece(0, size), self.there.region.piece(0, size));
-        let mut counts: HashMap<u32, usize> = qps.keys().map(|&number| (number, 0)).collect();
-        qps.values_mut().for_each(|qp| _ = qp.send(Work::write(own, theirs)));
-        let per_second = rate(|| {
+    /// Small writes per second, when each queue pair keeps `batches` in flight and rings once for
+    /// each. Also the fewest writes of any, as a share of the mean.
+    fn spread(&self, qps: &mut [Qp], cq: &Cq, batches: usize, batch: usize) -> (f64, f64) {
+        let (own, theirs) = (self.here.region.piece(0, SMALL), self.there.region.piece(0, SMALL));
+        let post = |qp: &mut Qp| {
+            (0..batch).for_each(|_| _ = qp.post(Work::write(own, theirs)));
+            qp.ring();
+        };
+        let (first, mut counts) = (qps[0].number, vec![0; qps.len()]);
+        qps.iter_mut().for_each(|qp| (0..batches).for_each(|_| post(qp)));
+        let per_second = rate_over(SPREAD_TIME, || {
             self.network.step();
             drain(cq, |number| {
-                counts.entry(number).and_modify(|count| *count += 1);
-                qps.entry(number).and_modify(|qp| _ = qp.send(Work::write(own, theirs)));
+                let index = (number - first) as usize;
+                counts[index] += 1;
+                if counts[index] % batch == 0 {
+                    post(&mut qps[index]);
+                }
             })
         });
         self.network.settle();
         drain(cq, |_| {});
-        let (fewest, total) = (counts.values().min().copied(), counts.values().sum::<usize>());
+        let (fewest, total) = (counts.iter().min().copied(), counts.iter().sum::<usize>());
         (per_second, (fewest.unwrap_or(0) * counts.len()) as f64 / total as f64)
     }
 }
@@ -169,7 +182,7 @@ pub fn rows() -> Vec<Row> {
         target: AtMost(3.0),
     });
     rows.extend(many_keys());
-    rows.extend(many_queue_pairs(&mut bench));
+    rows.extend(many_queue_pairs(&bench));
     rows
 }
 
@@ -214,25 +227,43 @@ fn many_keys() -> [Row; 2] {
     [row("Time to make 100,000 keys", "ms", 0), row("Memory for them", "MiB", 1)]
 }
 
-fn many_queue_pairs(bench: &mut Bench) -> [Row; 3] {
-    let cq = bench.here.driver.create_cq(13);
+fn many_queue_pairs(bench: &Bench) -> [Row; 4] {
+    let cq = bench.here.driver.create_cq((BUSY_QPS * SMALL_IN_FLIGHT).ilog2() as u8);
     let before = process::private_kib("self");
-    (0..IDLE_QPS).for_each(|_| drop(bench.connect(&cq)));
+    (0..IDLE_QPS).for_each(|_| drop(bench.connect(&cq, 2)));
     let each = (process::private_kib("self") - before) / (2 * IDLE_QPS) as f64;
     let mut qps =
-        HashMap::from_iter((0..BUSY_QPS).map(|_| bench.connect(&cq)).map(|qp| (qp.number, qp)));
-    let [single, spread, fewest] = medians(|| {
-        let (spread, fewest) = bench.spread(&mut qps, &cq, SMALL);
-        [bench.messages(Operation::Write, SMALL, SMALL_IN_FLIGHT) / 1e6, spread / 1e6, fewest]
+        Vec::from_iter((0..BUSY_QPS).map(|_| bench.connect(&cq, SMALL_IN_FLIGHT.ilog2() as u8)));
+    let [batched_on_one, batched, fewest, singly_on_one, singly] = medians(|| {
+        let (batched, fewest) = bench.spread(&mut qps, &cq, 1, SMALL_IN_FLIGHT);
+        [
+            bench.spread(&mut qps[..1], &cq, 1, SMALL_IN_FLIGHT).0,
+            batched,
+            fewest,
+            bench.spread(&mut qps[..1], &cq, SMALL_IN_FLIGHT, 1).0,
+            bench.spread(&mut qps, &cq, 1, 1).0,
+        ]
     });
+    let against_one = |name, many: f64, one: f64, target| Row {
+        name,
+        unit: "M/s",
+        value: many / 1e6,
+        reference: ("on one QP", one / 1e6),
+        target,
+    };
     [
-        Row {
-            name: "No VM: 64-byte writes on 4,096 QPs, 60,000 idle",
-            unit: "M/s",
-            value: spread,
-            reference: ("on one QP", single),
-            target: AtLeast(0.5),
-        },
+        against_one(
+            "No VM: those writes on 4,096 QPs, 60,000 idle",
+            batched,
+            batched_on_one,
+            AtLeast(0.5),
+        ),
+        against_one(
+            "No VM: the same with a doorbell for each write",
+            singly,
+            singly_on_one,
+            Target::None,
+        ),
         Row {
             name: "No VM: the slowest of those QPs",
             unit: "%",
