@@ -10,6 +10,7 @@ import re
 import subprocess
 import tempfile
 from collections import defaultdict
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -84,6 +85,20 @@ def number(value: int | str) -> int:
     return int(text, 16 if text.startswith("0x") else 10)
 
 
+@cache
+def tshark_version() -> list[int]:
+    return [int(it) for it in re.findall(r"\d+", output("tshark", "--version"))[:2]]
+
+
+def agrees(name: str, ours: int, theirs: int) -> bool:
+    """Allows for two faults of tshark's. Linux's table has both fields as we do."""
+    if name.endswith("flow_label"):
+        # It applies a mask of four bytes to three, which loses the last eight bits.
+        return theirs in (ours, ours >> 8)
+    # 4.0 takes the packet rate from the flow label's first byte.
+    return theirs == ours or (name.endswith("packet_rate") and tshark_version() < [4, 4])
+
+
 def compare_with_tshark(wasmnic: Path, capture: Path) -> tuple[set[str], list[str]]:
     """Returns the fields that were compared, and the differences."""
     fields = [f"-e{name}" for name in TSHARK_NAME.values()]
@@ -93,7 +108,7 @@ def compare_with_tshark(wasmnic: Path, capture: Path) -> tuple[set[str], list[st
         for name, theirs in zip(TSHARK_NAME, line.split("\t"), strict=True):
             if name in ours:
                 seen.add(name)
-                if not theirs or number(theirs) != number(ours[name]):
+                if not theirs or not agrees(name, number(ours[name]), number(theirs)):
                     differences.append(f"{name} is {ours[name]}, and to tshark {theirs!r}")
     return seen, sorted(set(differences))
 
@@ -102,7 +117,8 @@ def write_messages(path: Path, messages: list[tuple[str, int]]) -> None:
     """Each is a kind, and all its bits as one number."""
     mad = bytes.fromhex("80010000 00000001 01070203") + bytes(20 + MESSAGE_BITS // 8)
     model = Ether(dst="02:00:00:00:00:01", src="02:00:00:00:00:02")
-    model /= IP(src="10.0.0.1", dst="10.0.0.2") / UDP() / BTH(opcode=0x64, dqpn=1) / mad
+    model /= IP(src="10.0.0.1", dst="10.0.0.2") / UDP(sport=0xC000, dport=4791)
+    model /= BTH(opcode=0x64, dqpn=1) / mad
     frame = bytearray(bytes(model))
     start = len(frame) - 4 - MESSAGE_BITS // 8
     with RawPcapWriter(str(path), linktype=1) as writer:
@@ -136,8 +152,10 @@ def masks_in_linux(headers: Path) -> set[tuple[str, int]]:
 
 
 def wrong_icrcs(capture: Path) -> list[str]:
-    packets = [packet for packet in rdpcap(str(capture)) if BTH in packet and IP in packet]
-    wrong = [it for it in packets if it[BTH].compute_icrc(b"") != bytes(it[IP])[: it[IP].len][-4:]]
+    # Without Ethernet's padding, which scapy would take into the ICRC.
+    frames = [it for it in rdpcap(str(capture)) if BTH in it and IP in it]
+    packets = [IP(bytes(it[IP])[: it[IP].len]) for it in frames]
+    wrong = [it for it in packets if it[BTH].compute_icrc(b"") != bytes(it)[-4:]]
     print(f"scapy checked {len(packets)} ICRCs")
     return [f"wrong ICRC: {it.summary()}" for it in wrong] if packets else ["no RoCE packets"]
 
