@@ -9,9 +9,11 @@ use wasmnic_plugin::types::Instant;
 use crate::layout::wqe_ctrl_seg;
 use crate::nic::Nic;
 use crate::number::Qpn;
-use crate::queue::wqe::BLOCK;
+use crate::queue::wqe::{BLOCK, opcode};
 
 const WAIT: Instant = 50_000;
+/// The kernel's write-combining test sends NOPs, and must not fail because the host was busy.
+const NOP_WAIT: Instant = 20_000_000;
 const WORD: u64 = 8;
 
 #[derive(Default)]
@@ -22,7 +24,7 @@ struct Copy {
     register: u64,
     control: [u8; wqe_ctrl_seg::SIZE],
     written: u64,
-    deadline: Instant,
+    latest_write: Instant,
 }
 
 impl BlueFlame {
@@ -30,7 +32,7 @@ impl BlueFlame {
         self.end(nic, host);
         let mut control = [0; wqe_ctrl_seg::SIZE];
         control[..word.len()].copy_from_slice(&word);
-        self.0 = Some(Copy { register, control, written: WORD, deadline: host.now() + WAIT });
+        self.0 = Some(Copy { register, control, written: WORD, latest_write: host.now() });
     }
 
     pub fn go_on(&mut self, nic: &mut Nic, host: &mut dyn Host, offset: u64, word: [u8; 8]) {
@@ -42,14 +44,16 @@ impl BlueFlame {
             copy.control[word.len()..].copy_from_slice(&word);
         }
         copy.written += WORD;
-        copy.deadline = host.now() + WAIT;
+        copy.latest_write = host.now();
         if copy.written == BLOCK as u64 {
             self.end(nic, host);
         }
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        self.0.as_ref().map(|copy| copy.deadline)
+        let copy = self.0.as_ref()?;
+        let is_nop = wqe_ctrl_seg::OPCODE.get(&copy.control) == opcode::NOP;
+        Some(copy.latest_write + if is_nop { NOP_WAIT } else { WAIT })
     }
 
     /// Rings the doorbell that waits, if one does.
