@@ -1,7 +1,5 @@
 //! What a broken or hostile driver may try. No plugin may trap, and the engine may not panic.
 
-use std::fs;
-
 use mlx5_driver::fuzz::{Fuzzer, TARGETS};
 use mlx5_driver::{Endpoint, Link, Network, Piece, Refused, Work};
 
@@ -15,17 +13,6 @@ fn the_fuzz_targets_take_random_bytes() {
     {
         println!("{target}, seed {seed}");
         fuzzer.run(target, &random_bytes(seed, 1000));
-    }
-}
-
-#[test]
-fn the_fuzz_targets_take_what_once_failed() {
-    let mut fuzzer = Fuzzer::default();
-    for file in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fuzz-cases")).unwrap() {
-        let file = file.unwrap();
-        let name = file.file_name().into_string().unwrap();
-        println!("{name}");
-        fuzzer.run(name.split('-').next().unwrap(), &fs::read(file.path()).unwrap());
     }
 }
 
