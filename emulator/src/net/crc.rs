@@ -48,19 +48,21 @@ fn continued(crc: u32, bytes: &[u8]) -> u32 {
 mod folding {
     use std::arch::x86_64::*;
     use std::cell::Cell;
-    use std::mem::transmute;
+    use std::mem::transmute_copy;
 
     use vm_memory::VolatileSlice;
 
-    const BLOCK: usize = size_of::<Block>();
+    const BLOCK: usize = 128;
     const REFLECTED_POLYNOMIAL: u32 = 0xedb8_8320;
     /// For the earlier and the later half of each 16 bytes.
     const FACTORS: [i64; 2] = [power_of_x(8 * BLOCK + 32), power_of_x(8 * BLOCK - 32)];
 
-    type Block = [__m256i; 4];
+    type Block = [u8; BLOCK];
+    /// Copies from the pointer, which must be readable for the length of the blocks.
+    type Fold = unsafe fn(u32, *const u8, &mut [Block]) -> Block;
 
     #[repr(C, packed)]
-    struct Unaligned(__m256i);
+    struct Unaligned<Vector>(Vector);
 
     const fn power_of_x(mut exponent: usize) -> i64 {
         let mut power = 1 << 31;
@@ -78,45 +80,79 @@ mod folding {
         from: VolatileSlice<'a>,
         into: &'b mut [u8],
     ) -> (VolatileSlice<'a>, &'b mut [u8]) {
-        let can_fold =
-            || is_x86_feature_detected!("vpclmulqdq") && is_x86_feature_detected!("avx2");
-        if into.len() < 2 * BLOCK || !can_fold() {
+        let Some(fold) = (into.len() >= 2 * BLOCK).then(widest_fold).flatten() else {
             return (from, into);
-        }
+        };
         let (blocks, rest) = into.as_chunks_mut();
         let unread = from.offset(blocks.len() * BLOCK).expect("both have one length");
         // SAFETY: The CPU has the features, and `offset` has shown that `from` is long enough.
-        let folded = unsafe { fold(crc.get(), from.ptr_guard().as_ptr().cast(), blocks) };
+        let folded = unsafe { fold(crc.get(), from.ptr_guard().as_ptr(), blocks) };
         crc.set(super::continued(u32::MAX, &folded));
         (unread, rest)
     }
 
+    #[inline(always)]
+    fn widest_fold() -> Option<Fold> {
+        if is_x86_feature_detected!("vpclmulqdq") && is_x86_feature_detected!("avx2") {
+            return Some(fold_256);
+        }
+        let is_able = is_x86_feature_detected!("pclmulqdq") && is_x86_feature_detected!("avx");
+        is_able.then_some(fold_128)
+    }
+
+    #[target_feature(enable = "avx2,vpclmulqdq")]
+    unsafe fn fold_256(crc: u32, from: *const u8, into: &mut [Block]) -> Block {
+        let factors = _mm256_set_epi64x(FACTORS[1], FACTORS[0], FACTORS[1], FACTORS[0]);
+        let add = |a, b| _mm256_xor_si256(a, b);
+        let carry = |sum| {
+            let earlier = _mm256_clmulepi64_epi128::<0x00>(sum, factors);
+            add(earlier, _mm256_clmulepi64_epi128::<0x11>(sum, factors))
+        };
+        // SAFETY: The caller vouches for the source.
+        unsafe { fold::<__m256i, 4>(crc, from, into, add, carry) }
+    }
+
+    #[target_feature(enable = "avx,pclmulqdq")]
+    unsafe fn fold_128(crc: u32, from: *const u8, into: &mut [Block]) -> Block {
+        let factors = _mm_set_epi64x(FACTORS[1], FACTORS[0]);
+        let add = |a, b| _mm_xor_si128(a, b);
+        let carry = |sum| {
+            let earlier = _mm_clmulepi64_si128::<0x00>(sum, factors);
+            add(earlier, _mm_clmulepi64_si128::<0x11>(sum, factors))
+        };
+        // SAFETY: The caller vouches for the source.
+        unsafe { fold::<__m128i, 8>(crc, from, into, add, carry) }
+    }
+
     /// # Safety
     ///
-    /// `from` must be readable for the length of `into`.
-    #[target_feature(enable = "avx2,vpclmulqdq")]
-    unsafe fn fold(crc: u32, from: *const Unaligned, into: &mut [[u8; BLOCK]]) -> [u8; BLOCK] {
-        let factors = _mm256_set_epi64x(FACTORS[1], FACTORS[0], FACTORS[1], FACTORS[0]);
-        let mut carried = [_mm256_setzero_si256(); 4];
-        carried[0] = _mm256_zextsi128_si256(_mm_cvtsi32_si128(!crc as i32));
-        let mut sum: Block = carried;
-        for (index, block) in into.iter_mut().enumerate() {
-            for (lane, bytes) in block.as_chunks_mut::<32>().0.iter_mut().enumerate() {
-                // SAFETY: The caller vouches for the source, and `bytes` holds one vector.
-                let data = unsafe {
-                    let Unaligned(data) = from.add(index * sum.len() + lane).read_volatile();
-                    _mm256_storeu_si256(bytes.as_mut_ptr().cast(), data);
-                    data
-                };
-                sum[lane] = _mm256_xor_si256(carried[lane], data);
-                carried[lane] = _mm256_xor_si256(
-                    _mm256_clmulepi64_epi128::<0x00>(sum[lane], factors),
-                    _mm256_clmulepi64_epi128::<0x11>(sum[lane], factors),
-                );
+    /// As for [`Fold`], and a `Vector` must be plain bytes.
+    #[inline(always)]
+    unsafe fn fold<Vector: Copy, const LANES: usize>(
+        crc: u32,
+        from: *const u8,
+        into: &mut [Block],
+        add: impl Fn(Vector, Vector) -> Vector,
+        carry: impl Fn(Vector) -> Vector,
+    ) -> Block {
+        const { assert!(size_of::<[Vector; LANES]>() == BLOCK) };
+        let from = from.cast::<Unaligned<Vector>>();
+        let mut start = [0; BLOCK];
+        start[..size_of_val(&crc)].copy_from_slice(&(!crc).to_le_bytes());
+        // SAFETY: The lanes fill a block, and the caller vouches for the rest.
+        unsafe {
+            let mut carried: [Vector; LANES] = transmute_copy(&start);
+            let mut sum = carried;
+            for (index, block) in into.iter_mut().enumerate() {
+                for lane in 0..LANES {
+                    let Unaligned(data) = from.add(index * LANES + lane).read_volatile();
+                    block.as_mut_ptr().cast::<Vector>().add(lane).write_unaligned(data);
+                    sum[lane] = add(carried[lane], data);
+                    carried[lane] = carry(sum[lane]);
+                }
             }
+            transmute_copy(&sum)
         }
-        // SAFETY: Both are plain bytes.
-        unsafe { transmute(sum) }
     }
 }
 
