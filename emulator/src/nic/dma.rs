@@ -124,10 +124,16 @@ impl<'a> Dma<'a> {
         offset: usize,
         into: &mut [u8],
     ) -> Result<(), Denied> {
-        each_part(segments, offset, into.len(), |key, address, part| match key {
-            Some(key) => self.read(user, key, address, &mut into[part]),
-            None => self.read_bus(Some(Iova(address)), &mut into[part]),
-        })
+        each_part(
+            segments,
+            offset,
+            into.len(),
+            #[inline(always)]
+            |key, address, part| match key {
+                Some(key) => self.read(user, key, address, &mut into[part]),
+                None => self.read_bus(Some(Iova(address)), &mut into[part]),
+            },
+        )
     }
 
     #[inline(always)]
@@ -139,10 +145,16 @@ impl<'a> Dma<'a> {
         data: &[u8],
     ) -> Result<(), Denied> {
         let user = User { right: Access::LOCAL_WRITE, ..user };
-        each_part(segments, offset, data.len(), |key, address, part| match key {
-            Some(key) => self.write(user, key, address, &data[part]),
-            None => Ok(self.memory.write(address, &data[part])?),
-        })
+        each_part(
+            segments,
+            offset,
+            data.len(),
+            #[inline(always)]
+            |key, address, part| match key {
+                Some(key) => self.write(user, key, address, &data[part]),
+                None => Ok(self.memory.write(address, &data[part])?),
+            },
+        )
     }
 }
 

@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 use wasmnic_spec::roce::{Psn, bth};
 
 /// More would leave the cache before the receiver copies them out, and fewer take more plugin calls.
-const PACKETS_PER_ROUND: usize = 128;
+const PACKETS_PER_ROUND: usize = 64;
 /// A queue pair's share of a round when many wait.
 const SHORTEST_TURN: usize = 16;
 
