@@ -12,7 +12,23 @@ spoil_the_wire() {
         # shellcheck disable=SC2086 # The effect may bring a key.
         wasmnic ctl add-fault traffic=roce probability=0.003 seed=$RANDOM effect=$effect >/dev/null
     done
+    wasmnic ctl add-fault cm=dreq every=10 effect=drop >/dev/null
     wasmnic ctl add-fault opcode=rc-write-middle every=1500 effect=link-down down_ms=50 >/dev/null
+}
+
+# rping's client does not stay to resend a lost DREQ, and its server would wait for that for ever.
+rping_until_the_client_ends() {
+    if is_server; then
+        rping -s -a "$(server_address)" "${rping_options[@]}" &
+        eventually listens_on_rdma_cm
+        barrier
+        barrier
+        kill $! 2>/dev/null || :
+        wait
+    else
+        rping_to "$(server_address)"
+        barrier
+    fi
 }
 
 # upset ROUND
@@ -53,7 +69,7 @@ while :; do
     nic_up
     server=$((round % 2)) family=$((round % 4 < 2 ? 4 : 6))
     transfers --cases rc-send,rc-late-receive,rc-write,rc-read,rc-atomic
-    rping_pair
+    rping_until_the_client_ends
     expect_clean_kernel_log
 
     # One guest decides, or the two could see the file at different rounds.

@@ -152,16 +152,22 @@ transfers() {
     pair "$here/transfers.py" --gid-index "$(gid_index)" "$@"
 }
 
+rping_options=(-V -C 20 -S 20000)
+
+# rping_to SERVER_ADDRESS
+rping_to() {
+    # It also exits with 0 when the server goes away early, so count its pings.
+    local pings
+    pings=$(connect rping -c -v -a "$1" "${rping_options[@]}" | grep -c '^ping data')
+    expect "the number of pings" "$pings" == 20
+}
+
 # rping_at SERVER_ADDRESS
 rping_at() {
-    local options=(-a "$1" -V -C 20 -S 20000)
     if is_server; then
-        serve listens_on_rdma_cm rping -s "${options[@]}"
+        serve listens_on_rdma_cm rping -s -a "$1" "${rping_options[@]}"
     else
-        # It also exits with 0 when the server goes away early, so count its pings.
-        local pings
-        pings=$(connect rping -c -v "${options[@]}" | grep -c '^ping data')
-        expect "the number of pings" "$pings" == 20
+        rping_to "$1"
     fi
 }
 

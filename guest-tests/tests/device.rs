@@ -55,7 +55,7 @@ variants! {
     resets: new | stable physical;
     storage: | stable new physical;
     soft_roce_peer: | stable new;
-    ucx_and_paging: new | stable physical;
+    ucx_and_paging: | stable new physical;
 }
 
 fn basics((kernel, config): Variant) {
@@ -137,6 +137,7 @@ fn dcqcn() {
 }
 
 #[test]
+#[ignore = "long"]
 fn selective_repeat() {
     run("", Some("selective-repeat.toml"), "lossy.sh", "").expect(0, &["ok recovery"]);
 }

@@ -46,6 +46,7 @@ impl Drop for Server {
 
 /// The lab kills each QEMU under load.
 #[test]
+#[ignore = "long"]
 fn one_qemu_follows_another_on_the_printed_arguments() {
     let _host = whole_host();
     let folder = test_folder();

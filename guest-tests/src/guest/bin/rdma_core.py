@@ -29,6 +29,8 @@ def load_tests(gid_index: str) -> dict[str, unittest.TestCase]:
     sys.path[:0] = [str(SUITE), str(SUITE.parent)]
     sys.argv[1:] = ["--dev", os.environ["LAB_RDMA_DEVICE"], "--gid", gid_index]
     importlib.import_module("args_parser").parser.parse_args()
+    # The DEVX tests would each import this, and with it scapy.
+    importlib.import_module("tests.mlx5_prm_structs")
     suite = unittest.defaultTestLoader.loadTestsFromModule(importlib.import_module("tests"))
     return {test.id().removeprefix("tests."): test for test in flatten(suite)}
 
