@@ -5,12 +5,16 @@ pub mod ethertype {
     pub const IPV6: u16 = 0x86dd;
     pub const CUSTOMER_VLAN: u16 = 0x8100;
     pub const SERVICE_VLAN: u16 = 0x88a8;
+    /// RoCEv1: a GRH follows.
+    pub const ROCE: u16 = 0x8915;
 }
 
 pub mod protocol {
     pub const HOP_BY_HOP: u8 = 0;
     pub const TCP: u8 = 6;
     pub const UDP: u8 = 17;
+    /// Only in a GRH: InfiniBand's base transport header.
+    pub const BTH: u8 = 0x1b;
     pub const ROUTING: u8 = 43;
     pub const FRAGMENT: u8 = 44;
     pub const DESTINATION_OPTIONS: u8 = 60;

@@ -17,6 +17,8 @@ pub struct Headers {
     pub vlan: Option<(u16, u16)>,
     /// After all tags.
     pub ethertype: u16,
+    /// After all tags.
+    pub payload_start: usize,
     pub ip: Option<IpHeader>,
 }
 
@@ -67,7 +69,7 @@ impl Headers {
             _ => None,
         };
         let ip = ip.map(|ip| IpHeader { transport: parse_transport(frame, &ip), ..ip });
-        Self { vlan: outer_tag, ethertype, ip }
+        Self { vlan: outer_tag, ethertype, payload_start: start, ip }
     }
 }
 
@@ -75,6 +77,13 @@ impl IpHeader {
     pub fn has_options(&self) -> bool {
         self.payload_start - self.start != if self.is_v6 { ipv6::SIZE } else { ipv4::SIZE }
     }
+}
+
+/// RoCEv1's global route header, which has IPv6's layout and is followed at once by the BTH.
+#[inline]
+pub fn grh(frame: &[u8], start: usize) -> Option<IpHeader> {
+    header(frame, start, ipv6::SIZE).filter(|grh| ipv6::NEXT_HEADER.get(grh) == protocol::BTH)?;
+    parse_ipv6(frame, start)
 }
 
 #[inline]

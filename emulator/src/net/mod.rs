@@ -16,5 +16,5 @@ pub use address::{Cast, Ip, Mac};
 pub use crc::Crc;
 pub use envelope::Envelope;
 pub use frame::{Frame, FramePool};
-pub use headers::{Headers, IpHeader, Transport};
+pub use headers::{Headers, IpHeader, Transport, grh};
 pub use icrc::Recipe;
