@@ -57,10 +57,14 @@ pub enum Command {
     #[command(hide = true)]
     Manual { folder: PathBuf },
     /// Fill the cache now instead of on first use
-    Prepare,
+    Prepare {
+        /// A kernel to fetch: `old`, `stable` or `new`. Repeatable
+        #[arg(long, default_values = ["stable", "new"])]
+        kernel: Vec<KernelChoice>,
+    },
     /// Print the folder of a guest kernel's headers
     Headers {
-        /// `stable` or `new`
+        /// `old`, `stable` or `new`
         #[arg(long, default_value = "stable")]
         kernel: KernelChoice,
     },
@@ -89,8 +93,8 @@ pub struct Options {
     /// Fail the run if the guests take longer than this
     #[arg(long, value_name = "SECONDS", default_value_t = 600, value_parser = value_parser!(u32).range(1..))]
     pub timeout: u32,
-    /// `stable`, `new`, a build tree, an image, or a folder with vmlinuz and lib/modules. Given
-    /// again, it is for the next guest; the last serves the rest
+    /// `old`, `stable`, `new`, a build tree, an image, or a folder with vmlinuz and lib/modules.
+    /// Given again, it is for the next guest; the last serves the rest
     #[arg(long, default_value = "stable")]
     pub kernel: Vec<KernelChoice>,
     /// Use this .ko file in place of the kernel's own, in all guests or in one

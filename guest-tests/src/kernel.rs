@@ -17,6 +17,7 @@ const IMAGE_IN_BUILD_TREE: &str = "arch/x86/boot/bzImage";
 
 #[derive(Clone)]
 pub enum KernelChoice {
+    Old,
     Stable,
     New,
     Path(PathBuf),
@@ -27,6 +28,7 @@ impl FromStr for KernelChoice {
 
     fn from_str(text: &str) -> Result<Self, Infallible> {
         Ok(match text {
+            "old" => Self::Old,
             "stable" => Self::Stable,
             "new" => Self::New,
             path => Self::Path(path.into()),
@@ -61,6 +63,7 @@ pub struct Kernel {
 impl Kernel {
     pub fn find(cache: &Cache, choice: &KernelChoice) -> Result<Self> {
         let path = match choice {
+            KernelChoice::Old => cache.kernel("bookworm")?,
             KernelChoice::Stable => cache.kernel("trixie")?,
             KernelChoice::New => cache.kernel("trixie-backports")?,
             KernelChoice::Path(path) => path::absolute(path)?,
@@ -77,7 +80,7 @@ impl Kernel {
             Self::from_image(path)
         } else {
             bail!(
-                "the kernel {} is not `stable`, `new`, an image, a built tree or a folder with vmlinuz",
+                "the kernel {} is not `old`, `stable`, `new`, an image, a built tree or a folder with vmlinuz",
                 path.display()
             )
         }

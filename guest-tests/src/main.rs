@@ -37,7 +37,7 @@ use clap_complete::Shell;
 
 use crate::cache::Cache;
 use crate::cli::{Cli, Command, Options};
-use crate::kernel::{Kernel, KernelChoice};
+use crate::kernel::Kernel;
 use crate::qemu::Qemu;
 use crate::run_folder::{Job, Script};
 
@@ -84,11 +84,10 @@ fn execute(command: Command) -> Result<ExitCode> {
                 clap_complete::generate_to(shell, &mut Cli::command(), "wasmnic-lab", &folder)?;
             }
         }
-        Command::Prepare => {
+        Command::Prepare { kernel } => {
             Qemu::find(&cache)?;
             cache.root(&[])?;
-            Kernel::find(&cache, &KernelChoice::Stable)?;
-            Kernel::find(&cache, &KernelChoice::New)?;
+            kernel.iter().try_for_each(|choice| Kernel::find(&cache, choice).map(drop))?;
         }
         Command::Headers { kernel } => {
             println!("{}", Kernel::find(&cache, &kernel)?.headers()?.display());

@@ -135,7 +135,7 @@ fn wrong_options_are_a_broken_lab() {
     let cases: [(&[&str], &str); 6] = [
         (&["--guests", "0"], "--guests"),
         (&["--soft-roce", "--guests", "3"], "at most two guests"),
-        (&["--kernel", "nowhere"], "nowhere is not `stable`, `new`, an image"),
+        (&["--kernel", "nowhere"], "nowhere is not `old`, `stable`, `new`, an image"),
         (&["--share", "job.sh"], "cannot share job.sh"),
         (&["--soft-roce", "--qemu-arg", "-nonsense"], "-nonsense: invalid option"),
         (&["missing.sh"], "cannot find the script missing.sh"),
