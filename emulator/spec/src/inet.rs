@@ -7,6 +7,13 @@ pub mod ethertype {
     pub const SERVICE_VLAN: u16 = 0x88a8;
     /// RoCEv1: a GRH follows.
     pub const ROCE: u16 = 0x8915;
+    pub const MAC_CONTROL: u16 = 0x8808;
+    pub const MPLS: u16 = 0x8847;
+    pub const MPLS_MULTICAST: u16 = 0x8848;
+    /// IEC 62439-3's redundancy tag, and its first version.
+    pub const HSR: u16 = 0x892f;
+    pub const HSR_VERSION_0: u16 = 0x88fb;
+    pub const NETWORK_SERVICE_HEADER: u16 = 0x894f;
 }
 
 pub mod protocol {
@@ -17,6 +24,8 @@ pub mod protocol {
     pub const BTH: u8 = 0x1b;
     pub const ROUTING: u8 = 43;
     pub const FRAGMENT: u8 = 44;
+    pub const ESP: u8 = 50;
+    pub const AH: u8 = 51;
     pub const DESTINATION_OPTIONS: u8 = 60;
 }
 
@@ -38,6 +47,18 @@ crate::layout! {
         DROP_ELIGIBLE: bool = (3, 1),
         ID: u16 = (4, 12),
     }
+
+    pub mod mpls[4] { BOTTOM_OF_STACK: bool = (23, 1) }
+
+    /// What follows an HSR ethertype.
+    pub mod hsr[6] { ETHERTYPE: u16 = (32, 16) }
+
+    pub mod network_service_header[8] {
+        WORDS: u8 = (10, 6),
+        NEXT_PROTOCOL: u8 = (24, 8),
+    }
+
+    pub mod mac_control[2] { OPCODE: u16 = (0, 16) }
 
     pub mod traffic_class[1] {
         DSCP: u8 = (0, 6),
@@ -76,6 +97,25 @@ crate::layout! {
         /// In units of eight bytes, after the first eight.
         LENGTH: u8 = (8, 8),
     }
+
+    pub mod ipv6_routing[8] {
+        KIND: u8 = (16, 8),
+        SEGMENTS_LEFT: u8 = (24, 8),
+        /// Only RPL's: the bytes that its last address shares with the IPv6 header's, and omits.
+        LAST_ELIDED: u8 = (36, 4),
+        /// Only RPL's: the bytes after its last address.
+        PADDING: u8 = (40, 4),
+    }
+
+    /// A hop-by-hop header that holds nothing but RFC 2675's option.
+    pub mod ipv6_jumbo[8] {
+        LENGTH: u8 = (8, 8),
+        OPTION: u8 = (16, 8),
+    }
+
+    pub mod esp[8] { SECURITY_INDEX: u32 = (0, 32) }
+
+    pub mod ah[12] { SECURITY_INDEX: u32 = (32, 32) }
 
     pub mod udp[8] {
         SOURCE_PORT: u16 = (0, 16),

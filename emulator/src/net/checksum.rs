@@ -2,6 +2,7 @@
 
 use wasmnic_spec::inet::{ipv4, tcp, udp};
 
+use super::endpoints::endpoints;
 use super::{IpHeader, Transport};
 
 const ALL_ONES: u16 = 0xffff;
@@ -55,15 +56,29 @@ pub fn fill_transport(packet: &mut [u8], ip: &IpHeader, transport: &Transport) {
 }
 
 pub fn transport_is_good(frame: &[u8], ip: &IpHeader, transport: &Transport) -> bool {
-    let whole = (transport.payload_start..=frame.len()).contains(&ip.claimed_end);
-    let absent =
-        !transport.is_tcp && !ip.is_v6 && udp::CHECKSUM.get(&frame[ip.payload_start..]) == 0;
-    whole && (absent || transport_sum(&frame[..ip.claimed_end], ip) == ALL_ONES)
+    let end = claimed_end(frame, ip, transport);
+    if ip.claimed_end > frame.len() || !(transport.payload_start..=ip.claimed_end).contains(&end) {
+        return false;
+    }
+    if !transport.is_tcp && udp::CHECKSUM.get(&frame[ip.payload_start..]) == 0 {
+        // Only over IPv4 may a datagram go without.
+        return !ip.is_v6;
+    }
+    transport_sum(&frame[..end], ip) == ALL_ONES
+}
+
+/// Where the headers say that the checksum's bytes end. A datagram may end before its packet does.
+pub fn claimed_end(frame: &[u8], ip: &IpHeader, transport: &Transport) -> usize {
+    match transport.is_tcp {
+        true => ip.claimed_end,
+        false => ip.payload_start + usize::from(udp::LENGTH.get(&frame[ip.payload_start..])),
+    }
 }
 
 fn transport_sum(packet: &[u8], ip: &IpHeader) -> u16 {
+    let (source, destination) = endpoints(packet, ip);
     // The prefix of a mapped IPv4 address is all ones, which adds nothing.
-    let addresses = add(sum(&ip.source.0.to_be_bytes()), sum(&ip.destination.0.to_be_bytes()));
+    let addresses = add(sum(&source.0.to_be_bytes()), sum(&destination.0.to_be_bytes()));
     let segment = &packet[ip.payload_start..];
     let rest = u64::from(ip.protocol) + segment.len() as u64;
     fold(u64::from(addresses) + rest + u64::from(sum(segment)))

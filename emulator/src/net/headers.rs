@@ -9,7 +9,6 @@ use wasmnic_spec::inet::{
 use super::Ip;
 
 const VLAN_TAGS: usize = 2;
-const IPV6_EXTENSIONS: usize = 8;
 
 #[derive(Clone, Copy)]
 pub struct Headers {
@@ -63,17 +62,22 @@ impl Headers {
             ethertype = vlan::ETHERTYPE.get(tag);
             start += vlan::SIZE;
         }
-        let ip = match ethertype {
-            ethertype::IPV4 => parse_ipv4(frame, start),
-            ethertype::IPV6 => parse_ipv6(frame, start),
-            _ => None,
-        };
-        let ip = ip.map(|ip| IpHeader { transport: parse_transport(frame, &ip), ..ip });
+        let ip = IpHeader::parse(frame, ethertype, start);
         Self { vlan: outer_tag, ethertype, payload_start: start, ip }
     }
 }
 
 impl IpHeader {
+    #[inline]
+    pub fn parse(frame: &[u8], ethertype: u16, start: usize) -> Option<Self> {
+        let ip = match ethertype {
+            ethertype::IPV4 => parse_ipv4(frame, start),
+            ethertype::IPV6 => parse_ipv6(frame, start),
+            _ => None,
+        }?;
+        Some(Self { transport: parse_transport(frame, &ip), ..ip })
+    }
+
     pub fn has_options(&self) -> bool {
         self.payload_start - self.start != if self.is_v6 { ipv6::SIZE } else { ipv4::SIZE }
     }
@@ -118,11 +122,8 @@ fn parse_ipv6(frame: &[u8], start: usize) -> Option<IpHeader> {
     let mut protocol = ipv6::NEXT_HEADER.get(ip);
     let mut payload_start = start + ipv6::SIZE;
     let mut fragment = false;
-    for _ in 0..IPV6_EXTENSIONS {
-        use protocol::{DESTINATION_OPTIONS, FRAGMENT, HOP_BY_HOP, ROUTING};
-        if fragment || !matches!(protocol, HOP_BY_HOP | ROUTING | FRAGMENT | DESTINATION_OPTIONS) {
-            break;
-        }
+    use protocol::{DESTINATION_OPTIONS, FRAGMENT, HOP_BY_HOP, ROUTING};
+    while !fragment && matches!(protocol, HOP_BY_HOP | ROUTING | FRAGMENT | DESTINATION_OPTIONS) {
         let extension = header(frame, payload_start, ipv6_extension::SIZE)?;
         fragment = protocol == FRAGMENT;
         protocol = ipv6_extension::NEXT_HEADER.get(extension);

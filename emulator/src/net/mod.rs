@@ -5,6 +5,8 @@ pub mod checksum;
 mod crc;
 pub mod decode;
 pub mod ecn;
+mod encapsulation;
+mod endpoints;
 mod envelope;
 mod frame;
 mod headers;

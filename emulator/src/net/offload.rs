@@ -1,8 +1,9 @@
 //! What hardware does to an Ethernet frame on its way out: checksums and segmentation.
 
-use wasmnic_spec::inet::{ipv4, ipv6, tcp, tcp_flag, udp};
+use wasmnic_spec::inet::{ipv4, ipv6, ipv6_extension, ipv6_jumbo, protocol, tcp, tcp_flag, udp};
 
-use super::{Frame, FramePool, Headers, IpHeader, Transport, checksum};
+use super::encapsulation::find_ip;
+use super::{Frame, FramePool, IpHeader, Transport, checksum};
 use crate::limits;
 use crate::plugin::wit::device::{Offloads, PartialChecksum};
 
@@ -21,8 +22,10 @@ pub fn finish(
     pool: &mut FramePool,
     frames: &mut Vec<Frame>,
 ) -> Result<(), Refusal> {
-    let ip = Headers::parse(packet).ip;
+    let ip = find_ip(packet);
     if offloads.segment_size > 0 {
+        let plain = ip.and_then(|ip| without_jumbo_option(packet, &ip));
+        let (packet, ip) = plain.as_deref().map_or((packet, ip), |plain| (plain, find_ip(plain)));
         let (ip, transport) =
             ip.and_then(|ip| Some((ip, ip.transport?))).ok_or(Refusal::CannotSegment)?;
         return segment(packet, &ip, &transport, offloads.segment_size.into(), pool, frames);
@@ -40,7 +43,8 @@ pub fn finish(
             checksum::fill_ipv4(&mut frame[ip.start..ip.payload_start]);
         }
         if let Some(transport) = ip.transport.filter(|_| offloads.transport_checksum) {
-            let end = ip.claimed_end.clamp(transport.payload_start, frame.len());
+            let end = checksum::claimed_end(&frame, &ip, &transport);
+            let end = end.clamp(transport.payload_start, frame.len());
             checksum::fill_transport(&mut frame[..end], &ip, &transport);
         }
     }
@@ -57,6 +61,24 @@ fn fill_partial(frame: &mut [u8], PartialChecksum { start, offset }: PartialChec
     if let Some(field) = summed.get_mut(offset.into()..).and_then(<[u8]>::first_chunk_mut) {
         *field = complement.to_be_bytes();
     }
+}
+
+/// BIG TCP gives its length in this option, which no segment may carry. mlx5e takes it out itself,
+/// but not behind MPLS.
+fn without_jumbo_option(packet: &[u8], ip: &IpHeader) -> Option<Vec<u8>> {
+    const JUMBO_PAYLOAD: u8 = 0xc2;
+    if !ip.is_v6 || ipv6::NEXT_HEADER.get(&packet[ip.start..]) != protocol::HOP_BY_HOP {
+        return None;
+    }
+    let (before, rest) = packet.split_at(ip.start + ipv6::SIZE);
+    let (jumbo, after) = rest.split_at(ipv6_jumbo::SIZE);
+    (ipv6_jumbo::LENGTH.get(jumbo) == 0 && ipv6_jumbo::OPTION.get(jumbo) == JUMBO_PAYLOAD).then(
+        || {
+            let mut plain = [before, after].concat();
+            ipv6::NEXT_HEADER.set(&mut plain[ip.start..], ipv6_extension::NEXT_HEADER.get(jumbo));
+            plain
+        },
+    )
 }
 
 fn segment(
@@ -186,14 +208,153 @@ mod tests {
         assert_eq!(described.collect::<Vec<_>>(), expected);
     }
 
+    /// Takes a packet, and puts other bytes in place of its ethertype.
+    type Wrap = fn(&[u8]) -> Vec<u8>;
+
+    fn behind(packet: &[u8], shim: &[u8], rest: usize) -> Vec<u8> {
+        [&packet[..12], shim, &packet[rest..]].concat()
+    }
+
+    const ENCAPSULATIONS: [Wrap; 8] = [
+        |it| behind(it, &[0x88, 0xa8, 0, 1, 0x81, 0, 0, 2, 0x81, 0, 0, 3], 12),
+        |it| behind(it, &[0x88, 0x47, 0, 6, 0x41, 64], 14),
+        |it| behind(it, &[0x81, 0, 0, 2, 0x88, 0x48, 0, 6, 0x40, 64, 0, 7, 0x41, 64], 14),
+        // Ethernet pseudowires, without and with a control word.
+        |it| behind(it, &[0x88, 0x47, 0, 6, 0x41, 64], 0),
+        |it| behind(it, &[0x88, 0x47, 0, 6, 0x41, 64, 0, 0, 0, 0], 0),
+        |it| behind(it, &[0x89, 0x2f, 0, 0, 0, 9], 12),
+        |it| behind(it, &[0x89, 0x4f, 0x0f, 0xc2, 2, 3, 0, 0, 1, 255], 0),
+        |it| behind(it, &[0x89, 0x4f, 0x0f, 0xc2, 2, 1 + u8::from(it[12] != 8), 0, 0, 1, 255], 14),
+    ];
+
+    fn tcp_over_ipv6(payload: &[u8]) -> Vec<u8> {
+        let ethernet = PacketBuilder::ethernet2([2; 6], [4; 6]);
+        let mut packet = Vec::new();
+        let builder = ethernet.ipv6([1; 16], [2; 16], 64).tcp(1000, 2000, 5, 512);
+        builder.write(&mut packet, payload).unwrap();
+        packet
+    }
+
+    /// Holds that wrapping a packet changes nothing else about its frames, checksums included.
+    #[track_caller]
+    fn expect_same_frames(packet: &[u8], wrap: impl Fn(&[u8]) -> Vec<u8>) {
+        let mut posted = packet.to_vec();
+        let transport = find_ip(packet).unwrap().payload_start;
+        tcp::CHECKSUM.set(&mut posted[transport..], 0x5678);
+        for segment_size in [0, 100] {
+            let offloads = Offloads { segment_size, ..CHECKSUMS };
+            let expected = finished(packet, offloads).unwrap().iter().map(|it| wrap(it)).collect();
+            assert_eq!(finished(&wrap(&posted), offloads), Ok(expected));
+        }
+    }
+
+    #[test]
+    fn offloads_reach_through_tags_labels_and_service_headers() {
+        for wrap in ENCAPSULATIONS {
+            expect_same_frames(&tcp_over_ipv4(&[7; 250]), wrap);
+            expect_same_frames(&tcp_over_ipv6(&[7; 250]), wrap);
+        }
+    }
+
+    /// The packet with an extension header, and with another value in one address's last byte.
+    fn extended(packet: &[u8], kind: u8, extension: &[u8], changed: Option<usize>) -> Vec<u8> {
+        let mut packet = [&packet[..54], extension, &packet[54..]].concat();
+        (packet[54], packet[20]) = (packet[20], kind);
+        let length = (packet.len() - 54) as u16;
+        ipv6::PAYLOAD_LENGTH.set(&mut packet[14..], length);
+        changed.inspect(|&address| packet[14 + address + 15] = 99);
+        packet
+    }
+
+    fn ipv6_extensions() -> [(u8, Vec<u8>, Option<usize>); 7] {
+        let (source, destination) = (Some(8), Some(24));
+        let (home, last, hop) = ([1; 16], [2; 16], [9; 16]);
+        [
+            (43, [&[0, 4, 0, 2, 0, 0, 0, 0][..], &hop, &last].concat(), destination),
+            (43, [&[0, 2, 2, 1, 0, 0, 0, 0][..], &last].concat(), destination),
+            (43, vec![0, 1, 3, 2, 0xfe, 0x50, 0, 0, 9, 2, 2, 0, 0, 0, 0, 0], destination),
+            (43, [&[0, 4, 4, 1, 1, 0, 0, 0][..], &last, &hop].concat(), destination),
+            // At the end of its route.
+            (43, [&[0, 2, 0, 0, 0, 0, 0, 0][..], &hop].concat(), None),
+            (60, [&[0, 2, 0, 1, 1, 0, 0xc9, 16][..], &home].concat(), source),
+            (0, vec![0, 0, 5, 2, 0, 0, 1, 0], None),
+        ]
+    }
+
+    #[test]
+    fn ipv6_checksums_cover_the_final_destination_and_the_home_address() {
+        for (kind, extension, changed) in ipv6_extensions() {
+            let wrap = |packet: &[u8]| extended(packet, kind, &extension, changed);
+            expect_same_frames(&tcp_over_ipv6(&[7; 250]), wrap);
+            let received = wrap(&tcp_over_ipv6(&[7; 250]));
+            let ip = find_ip(&received).unwrap();
+            assert!(checksum::transport_is_good(&received, &ip, &ip.transport.unwrap()));
+        }
+        let padding = |packet: Vec<u8>, _| extended(&packet, 60, &[0, 0, 1, 4, 0, 0, 0, 0], None);
+        expect_same_frames(&tcp_over_ipv6(&[7; 250]), |it| (0..12).fold(it.to_vec(), padding));
+    }
+
+    fn with_ipv4_options(packet: &[u8], options: [u8; 12], next_hop: u8) -> Vec<u8> {
+        let mut packet = [&packet[..34], &options, &packet[34..]].concat();
+        let length = (packet.len() - 14) as u16;
+        packet[33] = next_hop;
+        ipv4::HEADER_WORDS.set(&mut packet[14..], 8);
+        ipv4::TOTAL_LENGTH.set(&mut packet[14..], length);
+        checksum::fill_ipv4(&mut packet[14..46]);
+        packet
+    }
+
+    #[test]
+    fn ipv4_checksums_cover_the_end_of_a_source_route() {
+        for (options, next_hop) in [
+            ([1, 131, 11, 4, 10, 0, 0, 8, 10, 0, 0, 2], 9),
+            ([148, 4, 0, 0, 137, 7, 4, 10, 0, 0, 2, 0], 9),
+            // A route that is used up, and one that is only recorded.
+            ([1, 131, 11, 12, 10, 0, 0, 8, 10, 0, 0, 9], 2),
+            ([1, 7, 11, 4, 10, 0, 0, 8, 10, 0, 0, 9], 2),
+        ] {
+            let wrap = |packet: &[u8]| with_ipv4_options(packet, options, next_hop);
+            expect_same_frames(&tcp_over_ipv4(&[7; 250]), wrap);
+        }
+    }
+
+    #[test]
+    fn segments_of_big_tcp_have_no_jumbo_option() {
+        let mut plain = tcp_over_ipv6(&[]);
+        plain.resize(200_000, 7);
+        let jumbo = extended(&plain, 0, &[0, 0, 0xc2, 4, 0, 3, 0x0d, 0x12], None);
+        let offloads = Offloads { segment_size: 1400, ..CHECKSUMS };
+        let frames = finished(&jumbo, offloads).unwrap();
+        assert_eq!((frames.len(), &frames[0]), (143, &tcp_over_ipv6(&[7; 1400])));
+    }
+
+    #[test]
+    fn a_datagram_is_checked_as_far_as_its_own_length() {
+        let is_good = |packet: &[u8]| {
+            let ip = find_ip(packet).unwrap();
+            checksum::transport_is_good(packet, &ip, &ip.transport.unwrap())
+        };
+        let mut packet = [&tagged_udp_over_ipv6(&[7; 30])[..], b"surplus"].concat();
+        ipv6::PAYLOAD_LENGTH.set(&mut packet[18..], 8 + 30 + 7);
+        assert!(is_good(&packet));
+        assert_eq!(finished(&packet, CHECKSUMS), Ok(vec![packet.clone()]));
+        let ip = find_ip(&packet).unwrap();
+        checksum::fill_transport(&mut packet, &ip, &ip.transport.unwrap());
+        assert!(!is_good(&packet));
+    }
+
     #[test]
     fn no_damaged_packet_panics() {
         let mut random = fastrand::Rng::with_seed(2);
-        let samples = [tcp_over_ipv4(&[0; 40]), tagged_udp_over_ipv6(&[0; 40])];
-        for _ in 0..20_000 {
-            let mut packet = samples[random.usize(..2)].clone();
+        let (v4, v6) = (tcp_over_ipv4(&[0; 40]), tcp_over_ipv6(&[0; 40]));
+        let mut samples = vec![tagged_udp_over_ipv6(&[0; 40])];
+        samples.push(with_ipv4_options(&v4, [1, 131, 11, 4, 10, 0, 0, 8, 10, 0, 0, 2], 9));
+        samples.extend(ENCAPSULATIONS.map(|wrap| wrap(&v4)));
+        samples.extend(ipv6_extensions().map(|(kind, it, _)| extended(&v6, kind, &it, None)));
+        for _ in 0..200_000 {
+            let mut packet = samples[random.usize(..samples.len())].clone();
             (0..3).for_each(|_| packet[random.usize(12..70)] = random.u8(..));
-            packet.truncate(random.usize(14..120));
+            packet.truncate(random.usize(14..200));
             let offloads = Offloads { segment_size: random.u16(..3) * 9, ..CHECKSUMS };
             let frames = finished(&packet, offloads).unwrap_or_default();
             assert!(frames.iter().all(|frame| frame.len() >= 60));
