@@ -5,10 +5,11 @@ use std::cell::Cell;
 use crate::command::opcode::{CREATE_CQ, CREATE_EQ};
 use crate::layout::{cqc, cqe64, create_cq_in, create_eq_in, eqc, eqe, eqe_qp_srq, err_cqe};
 use crate::ram::page_list;
-use crate::{Driver, Ram};
+use crate::{Driver, Ram, Refused};
 
 const ENTRY: u64 = 64;
 const LOG_EVENTS: u8 = 10;
+const CQ_ARM: u64 = 0x20;
 const EQ_ARM: u64 = 0x40;
 
 pub mod syndrome {
@@ -69,6 +70,17 @@ pub struct Cq {
 }
 
 impl Cq {
+    /// Asks for an event about whatever has not been polled.
+    pub fn arm(&self) {
+        let words = [self.ring.consumer.get(), self.number].map(u32::to_be_bytes);
+        self.driver.write_uar(CQ_ARM, words.as_flattened());
+    }
+
+    /// As it lies in the ring, new or not.
+    pub fn entry(&self, index: u64) -> [u8; cqe64::SIZE] {
+        self.driver.ram().read(self.ring.address + index * ENTRY)
+    }
+
     #[inline]
     pub fn poll(&self) -> Option<Completion> {
         let cqe = self.ring.take(self.driver.ram())?;
@@ -120,6 +132,11 @@ impl EventQueue {
 
 impl Driver {
     pub fn create_cq(&self, log_size: u8) -> Cq {
+        self.try_create_cq(log_size, |_| {}).unwrap()
+    }
+
+    /// `change` gets the context.
+    pub fn try_create_cq(&self, log_size: u8, change: impl Fn(&mut [u8])) -> Result<Cq, Refused> {
         let (address, record) = self.ram().allocate_with_record(ENTRY << log_size);
         let ring = Ring { address, log_size, consumer: Cell::default() };
         ring.clear(self.ram());
@@ -129,9 +146,10 @@ impl Driver {
         cqc::UAR_PAGE.set(context, self.0.uar.get());
         cqc::C_EQN_OR_APU_ELEMENT.set(context, self.0.events.number.get());
         cqc::DBR_ADDR.set(context, record);
+        change(context);
         input.extend(page_list(address, ring.size()));
-        let number = self.try_create(CREATE_CQ, &input).unwrap();
-        Cq { driver: self.clone(), number, ring, record }
+        let number = self.try_create(CREATE_CQ, &input)?;
+        Ok(Cq { driver: self.clone(), number, ring, record })
     }
 
     /// The next asynchronous event that has arrived.

@@ -1,6 +1,7 @@
 //! The real plugins in the real engine, worked by a driver on the host.
 
 mod checker;
+mod completion_queues;
 mod devx;
 mod failures;
 mod hostile;

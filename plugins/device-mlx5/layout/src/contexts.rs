@@ -33,7 +33,13 @@ layouts! {
     mod cqc[0x40] {
         STATUS: u8 = (0x0, 4),
         DBR_UMEM_VALID: bool = (0x6, 1),
+        APU_CQ: bool = (0x7, 1),
         CQE_SZ: u8 = (0x8, 3),
+        /// Collapsed: every CQE goes to the first entry.
+        CC: bool = (0xb, 1),
+        SCQE_BREAK_MODERATION_EN: bool = (0xd, 1),
+        CQ_PERIOD_MODE: u8 = (0xf, 2),
+        CQE_COMPRESSION_LAYOUT: u8 = (0x1e, 2),
         DBR_UMEM_ID: u32 = (0x20, 32),
         OI: bool = (0xe, 1),
         CQE_COMP_EN: bool = (0x11, 1),
@@ -67,6 +73,7 @@ layouts! {
 
     /// The fields that MODIFY_CQ changes.
     mod cq_modify[0x4] {
+        PERIOD_MODE: bool = (27, 1),
         OVERRUN: bool = (29, 1),
         COUNT: bool = (30, 1),
         PERIOD: bool = (31, 1),

@@ -63,6 +63,16 @@ impl Entries {
     }
 }
 
+/// An event waits for the period to end, unless enough entries come first.
+#[derive(Clone, Copy)]
+struct Moderation {
+    /// In microseconds. With 0, nothing waits.
+    period: u16,
+    /// With 0, no number is enough.
+    count: u16,
+    ends_when_solicited: bool,
+}
+
 pub struct Cq {
     entries: Entries,
     record: Record,
@@ -74,13 +84,13 @@ pub struct Cq {
     /// Drivers step over each resize entry, but say so only when they next poll.
     unreported_resizes: u32,
     ignore_overrun: bool,
+    /// Each entry takes the place of the one before it.
+    is_collapsed: bool,
     fault: Option<CqFault>,
     arm: Option<Arm>,
     /// The index that follows the latest solicited or failed entry.
     after_solicited: u32,
-    /// An event waits for this many microseconds, or for `moderation_count` entries.
-    moderation_period: u16,
-    moderation_count: u16,
+    moderation: Moderation,
     event_deadline: Option<Instant>,
 }
 
@@ -107,7 +117,7 @@ impl Cq {
     }
 
     fn has_room(&mut self, host: &mut dyn Host) -> bool {
-        self.ignore_overrun || self.unread() < self.entries.count() || {
+        self.ignore_overrun || self.is_collapsed || self.unread() < self.entries.count() || {
             self.refresh_consumer(host);
             self.unread() < self.entries.count()
         }
@@ -119,6 +129,22 @@ impl Cq {
         let waiting = distance(arm.consumer, self.producer);
         let latest = if arm.solicited_only { self.after_solicited } else { self.producer };
         (1..=waiting).contains(&distance(arm.consumer, latest)).then_some(waiting)
+    }
+
+    fn is_event_due(&self, waiting: u32) -> bool {
+        let Moderation { period, count, ends_when_solicited } = self.moderation;
+        let is_solicited = distance(self.after_solicited, self.producer) < waiting;
+        period == 0
+            || (1..=waiting).contains(&count.into())
+            || (ends_when_solicited && is_solicited)
+    }
+
+    fn publish(&self, host: &mut dyn Host, staged: &[u8]) -> bool {
+        let Entries { ref ring, stride, .. } = self.entries;
+        if self.is_collapsed {
+            return ring.publish(host, 0, &staged[staged.len() - stride as usize..], stride);
+        }
+        ring.publish(host, self.producer.wrapping_sub(staged.len() as u32 / stride), staged, stride)
     }
 
     fn fire(&mut self, host: &mut dyn Host, eqs: &mut Eqs, cqn: Cqn) {
@@ -192,9 +218,7 @@ impl Cqs {
     pub fn flush(&mut self, host: &mut dyn Host, eqs: &mut Eqs) {
         let Some(cqn) = self.staged_for.take() else { return };
         if let Ok(cq) = self.table.get_mut(cqn) {
-            let Entries { ring, stride, .. } = &cq.entries;
-            let first = cq.producer.wrapping_sub(self.staged.len() as u32 / stride);
-            if ring.publish(host, first, &self.staged, *stride) {
+            if cq.publish(host, &self.staged) {
                 self.announce(host, eqs, cqn);
             } else {
                 cq.fail(host, eqs, cqn, CqFault::AccessViolation);
@@ -218,13 +242,13 @@ impl Cqs {
     fn announce(&mut self, host: &mut dyn Host, eqs: &mut Eqs, cqn: Cqn) {
         let Ok(cq) = self.table.get_mut(cqn) else { return };
         let Some(waiting) = cq.unannounced() else { return };
-        if cq.moderation_period == 0 || waiting >= cq.moderation_count.into() {
+        if cq.is_event_due(waiting) {
             if let Some(deadline) = cq.event_deadline.take() {
                 self.moderated.remove(&(deadline, cqn));
             }
             cq.fire(host, eqs, cqn);
         } else if cq.event_deadline.is_none() {
-            let deadline = host.now() + u64::from(cq.moderation_period) * 1000;
+            let deadline = host.now() + u64::from(cq.moderation.period) * 1000;
             cq.event_deadline = Some(deadline);
             self.moderated.insert((deadline, cqn));
         }
@@ -248,9 +272,20 @@ impl Cqs {
     }
 }
 
+fn check_period_mode(context: &[u8]) -> Result {
+    let restarts = cqc::CQ_PERIOD_MODE.get(context) != 0;
+    ensure!(!restarts, BadParameter, "the moderation period cannot restart at each entry");
+    Ok(())
+}
+
 pub fn create(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result {
     let context = create_cq_in::CQ_CONTEXT.of(&command.input);
-    ensure!(!cqc::CQE_COMP_EN.get(context), BadParameter, "compression is not supported");
+    // When to compress is the device's choice, and this one never does. DPDK asks regardless of the
+    // capability. The newer layout, though, also changes how plain entries are marked as new.
+    let is_newer = cqc::CQE_COMP_EN.get(context) && cqc::CQE_COMPRESSION_LAYOUT.get(context) != 0;
+    ensure!(!is_newer, BadParameter, "enhanced compression is not supported");
+    ensure!(!cqc::APU_CQ.get(context), BadParameter, "there is no accelerator to report to");
+    check_period_mode(context)?;
     let (input, holds) = (&command.input, &mut command.holds);
     let buffer = if create_cq_in::CQ_UMEM_VALID.get(input) {
         let (id, offset) =
@@ -269,11 +304,15 @@ pub fn create(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result 
         consumer: 0,
         unreported_resizes: 0,
         ignore_overrun: cqc::OI.get(context),
+        is_collapsed: cqc::CC.get(context),
         fault: None,
         arm: None,
         after_solicited: 0,
-        moderation_period: cqc::CQ_PERIOD.get(context),
-        moderation_count: cqc::CQ_MAX_COUNT.get(context),
+        moderation: Moderation {
+            period: cqc::CQ_PERIOD.get(context),
+            count: cqc::CQ_MAX_COUNT.get(context),
+            ends_when_solicited: cqc::SCQE_BREAK_MODERATION_EN.get(context),
+        },
         event_deadline: None,
     };
     let cqn = nic.cqs.table.insert(cq)?;
@@ -297,15 +336,19 @@ pub fn modify(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Resu
         CHANGE => {
             let cq = nic.cqs.table.get_mut(cqn)?;
             let selected = modify_cq_in::MODIFY_FIELD_SELECT_RESIZE_FIELD_SELECT.of(&command.input);
+            if cq_modify::PERIOD_MODE.get(selected) {
+                check_period_mode(context)?;
+            }
             if cq_modify::PERIOD.get(selected) {
-                cq.moderation_period = cqc::CQ_PERIOD.get(context);
+                cq.moderation.period = cqc::CQ_PERIOD.get(context);
             }
             if cq_modify::COUNT.get(selected) {
-                cq.moderation_count = cqc::CQ_MAX_COUNT.get(context);
+                cq.moderation.count = cqc::CQ_MAX_COUNT.get(context);
             }
             if cq_modify::OVERRUN.get(selected) {
                 cq.ignore_overrun = cqc::OI.get(context);
             }
+            nic.cqs.announce(host, &mut nic.eqs, cqn);
             Ok(())
         }
         RESIZE => {
@@ -322,6 +365,7 @@ pub fn modify(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Resu
 /// Ends the old ring with a resize entry. The driver then copies what it has not yet read.
 fn resize(nic: &mut Nic, host: &mut dyn Host, cqn: Cqn, entries: Entries) -> Result {
     let cq = nic.cqs.table.get_mut(cqn)?;
+    ensure!(!cq.is_collapsed, BadParameter, "{cqn} is collapsed");
     cq.refresh_consumer(host);
     let unread = cq.unread();
     let fits = unread < entries.count().min(cq.entries.count());
@@ -364,8 +408,10 @@ pub fn query(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Resul
     cqc::OI.set(context, cq.ignore_overrun);
     cqc::LOG_CQ_SIZE.set(context, cq.entries.log_count);
     cqc::UAR_PAGE.set(context, cq.uar.0);
-    cqc::CQ_PERIOD.set(context, cq.moderation_period);
-    cqc::CQ_MAX_COUNT.set(context, cq.moderation_count);
+    cqc::CC.set(context, cq.is_collapsed);
+    cqc::CQ_PERIOD.set(context, cq.moderation.period);
+    cqc::CQ_MAX_COUNT.set(context, cq.moderation.count);
+    cqc::SCQE_BREAK_MODERATION_EN.set(context, cq.moderation.ends_when_solicited);
     cqc::C_EQN_OR_APU_ELEMENT.set(context, cq.eqn.0);
     cqc::CONSUMER_COUNTER.set(context, cq.consumer);
     cqc::PRODUCER_COUNTER.set(context, cq.producer);
