@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Mutex;
 use std::{env, fs};
 
 use crate::simulate::{Results, incast};
@@ -10,7 +11,10 @@ use crate::support::{CONFIG, Folder, repository};
 const GUIDE: &str = include_str!("../../../docs/plugins.md");
 
 /// Returns the plugin.
-fn build(folder: &Folder, name: &str) -> PathBuf {
+pub fn build(folder: &Folder, name: &str) -> PathBuf {
+    // Two tests build crates of one name.
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock();
     // Shared, so that the SDK's dependencies are built once.
     let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("scaffolds");
     let mut cargo = Command::new(env!("CARGO"));
@@ -19,7 +23,9 @@ fn build(folder: &Folder, name: &str) -> PathBuf {
         .env("CARGO_TARGET_DIR", &target)
         .envs(env::var_os("PLUGIN_RUSTC").map(|path| ("RUSTC", path)));
     assert!(cargo.status().unwrap().success());
-    target.join(format!("wasm32-unknown-unknown/release/{name}.wasm"))
+    let plugin = folder.path(format!("{name}-built.wasm"));
+    fs::copy(target.join(format!("wasm32-unknown-unknown/release/{name}.wasm")), &plugin).unwrap();
+    plugin
 }
 
 #[test]
@@ -35,7 +41,10 @@ fn the_guides_delay_based_congestion_control_builds_and_keeps_the_queue_short() 
             .succeeds(&["plugin", "check", plugin.to_str().unwrap()])
             .contains("congestion plugin")
     );
+    assert_keeps_the_queue_short(&plugin);
+}
 
+pub fn assert_keeps_the_queue_short(plugin: &Path) {
     let results = Results::of(&incast(&format!("{{ plugin = {plugin:?}, target_us = 40 }}")));
     assert!(results.steady_rates(4).iter().sum::<f64>() > 21.0);
     assert!(results.sink("queued_bytes").iter().all(|&bytes| bytes < 200_000.0));
@@ -50,14 +59,16 @@ fn an_icrc_written_in_c_works_between_two_nics_that_both_have_it() {
     clang.args(["--target=wasm32", "-O2", "-nostdlib", "-Wall", "-Werror", "-Wl,--no-entry", "-o"]);
     assert!(clang.arg(&plugin).arg(repository("examples/adler32.c")).status().unwrap().success());
     assert!(folder.succeeds(&["plugin", "check", "adler32.wasm"]).contains("icrc plugin"));
+    assert_works_only_at_both_ends(&plugin);
+}
 
-    for (receiver, outcome) in [("adler32.wasm", "done"), ("rocev2", "failed")] {
-        let config = format!(
-            "nic = [{{ name = 'a', icrc = 'adler32.wasm' }}, {{ name = 'b', icrc = '{receiver}' }}]\n\
+pub fn assert_works_only_at_both_ends(icrc: &Path) {
+    for (receiver, outcome) in [(icrc, "done"), (Path::new("rocev2"), "failed")] {
+        let folder = Folder::with_config(format!(
+            "nic = [{{ name = 'a', icrc = {icrc:?} }}, {{ name = 'b', icrc = {receiver:?} }}]\n\
              flow = [{{ from = 'a', to = 'b', bytes = 100000 }}]\nsimulation.duration_ms = 5000"
-        );
-        fs::write(folder.path(CONFIG), config).unwrap();
-        assert!(folder.succeeds(&["simulate", CONFIG]).contains(outcome), "{receiver}");
+        ));
+        assert!(folder.succeeds(&["simulate", CONFIG]).contains(outcome), "{receiver:?}");
     }
 }
 

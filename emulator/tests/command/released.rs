@@ -1,39 +1,148 @@
-//! What was stored with a release still loads and works. The files in `released/` never change.
+//! What users have from a release still works. The files in `released/` never change.
 
+use std::collections::BTreeSet;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
 
 use crate::function::Function;
-use crate::support::{Folder, repository};
+use crate::plugins::{assert_keeps_the_queue_short, assert_works_only_at_both_ends, build};
+use crate::support::{CONFIG, Folder, repository};
 
-fn releases() -> Vec<PathBuf> {
-    let entries = fs::read_dir(repository("released")).unwrap().map(|entry| entry.unwrap().path());
-    let folders = Vec::from_iter(entries.filter(|path| path.is_dir()));
-    assert!(!folders.is_empty());
-    folders
+fn files(folder: &Path) -> Vec<PathBuf> {
+    let files = Vec::from_iter(fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()));
+    assert!(!files.is_empty());
+    files
+}
+
+fn releases() -> impl Iterator<Item = PathBuf> {
+    files(&repository("released")).into_iter().filter(|path| path.is_dir())
+}
+
+fn stored_output(release: &Path, name: &str) -> String {
+    fs::read_to_string(release.join("output").join(name)).unwrap()
+}
+
+/// Whether `today` says all that `stored` does.
+fn covers(today: &Value, stored: &Value) -> bool {
+    match (today, stored) {
+        (Value::Object(_), Value::Object(all)) => {
+            all.iter().all(|(key, stored)| covers(&today[key], stored))
+        }
+        (Value::Array(today), Value::Array(stored)) => {
+            today.len() == stored.len() && today.iter().zip(stored).all(|(a, b)| covers(a, b))
+        }
+        _ => today == stored,
+    }
+}
+
+#[track_caller]
+fn assert_json_lines_cover(today: &str, stored: &str) {
+    let parse = |text: &str| Value::from_iter(text.lines().map(|it| it.parse::<Value>().unwrap()));
+    assert!(covers(&parse(today), &parse(stored)), "{today}");
 }
 
 #[test]
-fn a_released_config_loads_with_its_plugins_and_its_device_answers() {
+fn configs_load_unchanged() {
+    for release in releases() {
+        for config in files(&release.join("configs")) {
+            Folder::new().succeeds(&["check", config.to_str().unwrap()]);
+        }
+        let config = release.join("configs/rxe-peer.toml");
+        let today = Folder::new().succeeds(&["check", "--json", config.to_str().unwrap()]);
+        let mut stored: Value = stored_output(&release, "check.json").parse().unwrap();
+        // A default address depends on where the emulator runs.
+        stored["nics"][0]["mac"] = today.parse::<Value>().unwrap()["nics"][0]["mac"].clone();
+        assert!(stored["nics"][0]["mac"].is_string());
+        assert_json_lines_cover(&today, &stored.to_string());
+    }
+}
+
+#[test]
+fn a_capture_decodes_as_it_did() {
+    for release in releases() {
+        let (folder, capture) = (Folder::new(), release.join("capture.pcapng"));
+        let json = folder.succeeds(&["decode", "--json", capture.to_str().unwrap()]);
+        assert_json_lines_cover(&json, &stored_output(&release, "decode.jsonl"));
+
+        let text = folder.succeeds(&["decode", capture.to_str().unwrap()]);
+        let stored = stored_output(&release, "decode.txt");
+        assert_eq!(text.lines().count(), stored.lines().count());
+        for (today, stored) in text.lines().zip(stored.lines()) {
+            let words = |line| BTreeSet::from_iter(str::split(line, ' '));
+            assert!(words(today).is_superset(&words(stored)), "{today}\n{stored}");
+        }
+    }
+}
+
+#[test]
+fn icrc_and_congestion_plugins_work_as_they_were_built() {
+    for release in releases() {
+        assert_works_only_at_both_ends(&release.join("adler32.wasm"));
+        assert_works_only_at_both_ends(&release.join("icrc.wasm"));
+        let folder = Folder::with_config(format!(
+            "nic = [{{ name = 'a', congestion = {{ plugin = {:?}, mbps = 2000 }} }}, {{ name = 'b' }}]\n\
+             flow = [{{ from = 'a', to = 'b', bytes = 1000000 }}]",
+            release.join("congestion.wasm")
+        ));
+        folder.succeeds(&["simulate", CONFIG]);
+        assert_first_flow_is_paced(&folder);
+    }
+}
+
+/// The upgrade step of the changelog. Returns the plugin.
+fn upgrade(folder: &Folder, sources: &Path, kind: &str) -> PathBuf {
+    let name = sources.file_name().unwrap().to_str().unwrap();
+    let fresh = format!("fresh-{name}");
+    assert!(
+        Command::new("cp").arg("-r").arg(sources).arg(folder.path("")).status().unwrap().success()
+    );
+    folder.succeeds(&["plugin", "new", kind, &fresh]);
+    fs::rename(folder.path(fresh).join("sdk"), folder.path(name).join("sdk")).unwrap();
+    build(folder, name)
+}
+
+#[test]
+fn plugin_sources_work_after_the_upgrade_step() {
     for release in releases() {
         let folder = Folder::new();
-        let _server = folder.serve(&[release.join("serve.toml").to_str().unwrap()]);
+        let sources = |name| release.join("sources").join(name);
+        assert_keeps_the_queue_short(&upgrade(&folder, &sources("delay"), "congestion"));
+        for kind in ["device", "transport", "icrc", "congestion"] {
+            fs::rename(upgrade(&folder, &sources(kind), kind), folder.path(format!("{kind}.wasm")))
+                .unwrap();
+        }
+        for config in ["serve.toml", "simulate.toml"] {
+            fs::copy(release.join(config), folder.path(config)).unwrap();
+        }
+
+        let _server = folder.serve(&["serve.toml"]);
         let mut function = Function::connect(&folder);
         function.set(0, 0x1234);
         assert_eq!(function.get(0), 0x1234);
+
+        folder.succeeds(&["simulate", "simulate.toml"]);
+        assert_first_flow_is_paced(&folder);
+        assert_eq!(flow_cell(&folder, 1, "state"), "failed");
+        for name in ["flows.csv", "rates.csv", "ports.csv"] {
+            let today = fs::read_to_string(folder.path("simulation").join(name)).unwrap();
+            let stored = stored_output(&release, name);
+            assert!(today.starts_with(stored.lines().next().unwrap()), "{name} lost a column");
+        }
     }
 }
 
-#[test]
-fn released_plugins_have_their_effect_in_a_simulation() {
-    for release in releases() {
-        let folder = Folder::new();
-        folder.succeeds(&["simulate", release.join("simulate.toml").to_str().unwrap()]);
-        let flows = fs::read_to_string(folder.path("simulation/flows.csv")).unwrap();
-        let rows = Vec::from_iter(flows.lines().map(|line| Vec::from_iter(line.split(','))));
-        let cell =
-            |flow: usize, name| rows[1 + flow][rows[0].iter().position(|it| *it == name).unwrap()];
-        assert_eq!([cell(0, "state"), cell(1, "state")], ["done", "failed"]);
-        assert!((1.8..2.1).contains(&cell(0, "goodput_gbps").parse::<f64>().unwrap()), "{flows}");
-    }
+fn flow_cell(folder: &Folder, flow: usize, column: &str) -> String {
+    let flows = fs::read_to_string(folder.path("simulation/flows.csv")).unwrap();
+    let rows = Vec::from_iter(flows.lines().map(|line| Vec::from_iter(line.split(','))));
+    rows[1 + flow][rows[0].iter().position(|it| *it == column).unwrap()].into()
+}
+
+#[track_caller]
+fn assert_first_flow_is_paced(folder: &Folder) {
+    assert_eq!(flow_cell(folder, 0, "state"), "done");
+    let goodput: f64 = flow_cell(folder, 0, "goodput_gbps").parse().unwrap();
+    assert!((1.8..2.1).contains(&goodput), "{goodput}");
 }

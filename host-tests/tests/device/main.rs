@@ -10,6 +10,7 @@ mod keys;
 mod lossy_wire;
 mod parameters;
 mod read_depth;
+mod released;
 mod transfers;
 
 fn pairs(text: &str) -> Vec<(String, String)> {
