@@ -31,6 +31,6 @@ for program in wasmnic wasmnic-lab; do
     mv "$share/man/man1/_$program" "$share/zsh/site-functions"
     mv "$share/man/man1/$program.fish" "$share/fish/vendor_completions.d"
 done
-cp -r README.md LICENSE-* docs configs examples wit "$share/doc/wasmnic"
+cp -r README.md CHANGELOG.md LICENSE-* docs configs examples wit "$share/doc/wasmnic"
 tar --create --gzip --file "$target/dist/$name.tar.gz" --directory "$stage" "$name"
 ls "$target/dist"

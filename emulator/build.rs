@@ -26,12 +26,13 @@ const OUTER_SETTINGS: [&str; 6] = [
 fn main() -> Result<()> {
     let package = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
     let out = PathBuf::from(env::var("OUT_DIR")?);
+    println!("cargo::rerun-if-changed=wit");
+    fs::write(out.join("wit.rs"), wit_files(&package.join("wit"))?)?;
     let bundled = package.join("bundled");
     if bundled.is_dir() {
         return publish(&out, &bundled, &bundled);
     }
     let plugins = package.join("../plugins");
-    println!("cargo::rerun-if-changed=wit");
     println!("cargo::rerun-if-env-changed=PLUGIN_RUSTC");
     println!("cargo::rerun-if-changed=spec/src");
     for entry in plugins.read_dir().context("cannot read the plugins folder")? {
@@ -67,6 +68,18 @@ fn publish(out: &Path, sources: &Path, built: &Path) -> Result<()> {
     println!("cargo::rustc-env=PLUGIN_DIR={}", built.display());
     println!("cargo::rustc-env=SDK_DIR={}", sources.join("sdk").display());
     Ok(fs::write(out.join("builtins.rs"), builtins(built)?)?)
+}
+
+/// The table `plugin::WIT`.
+fn wit_files(root: &Path) -> Result<String> {
+    let mut rows = BTreeSet::new();
+    for entry in root.read_dir()?.chain(root.join("nic").read_dir()?) {
+        let path = entry?.path();
+        if path.is_file() {
+            rows.insert(format!("({:?}, include_str!({path:?})),", path.strip_prefix(root)?));
+        }
+    }
+    Ok(format!("&[{}]", String::from_iter(rows)))
 }
 
 /// The table of `plugin::BUILTINS`, with a row for each plugin named KIND-NAME.

@@ -36,7 +36,7 @@ pub use engine::{Engine, NicId};
 pub use log_limit::LogLimit;
 pub use memory::{GuestMemory, Unmapped};
 pub use net::decode::decode_frame;
-pub use nic::NicSpec;
+pub use nic::{NicSpec, Page};
 pub use plugin::wit::{Bar, PciFunction};
 pub use plugin::{PluginError, PluginKind, PluginSpec, WIT};
 pub use record::{Record, Value};

@@ -89,11 +89,10 @@ fn check(file: &Path) -> Result<String> {
     let label = file.display().to_string();
     let plugin =
         PluginSpec { label, wasm: config::read_plugin(file)?.into(), parameters: Vec::new() };
-    let mut engine = Engine::new()?;
-    let kind = engine.plugin_kind(&plugin)?;
+    let kind = plugin.kind()?;
     let mut nic = NicSpec::new("check", [2, 0, 0, 0, 0, 1]);
     *nic.plugin_mut(kind) = plugin;
-    engine.add_nic(nic).with_context(|| format!("this {kind} plugin does not fit"))?;
+    Engine::new()?.add_nic(nic).with_context(|| format!("this {kind} plugin does not fit"))?;
     Ok(format!("{}: {kind} plugin; it loads, and starts with no parameters\n", file.display()))
 }
 
@@ -115,7 +114,7 @@ fn scaffold(kind: PluginKind, folder: &Path) -> Result<String> {
         ("src/lib.rs", example.expect("each kind has one").1),
         ("sdk/Cargo.toml", include_str!("templates/sdk.toml")),
     ];
-    for (base, files) in [("", &own[..]), ("sdk", &SDK), ("sdk/wit", &WIT)] {
+    for (base, files) in [("", &own[..]), ("sdk", &SDK), ("sdk/wit", WIT)] {
         for (path, text) in files {
             let path = folder.join(base).join(path);
             fs::create_dir_all(path.with_file_name(""))

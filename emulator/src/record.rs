@@ -54,14 +54,15 @@ impl Record {
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.0.keys().map(String::as_str)
     }
+}
 
-    /// A plugin's item, with its name under `label`.
-    pub(crate) fn from_item(label: &str, item: diagnostics::Item) -> Self {
-        let fields = item.fields.into_iter().map(|field| match field.value {
+impl From<Vec<diagnostics::Field>> for Record {
+    fn from(fields: Vec<diagnostics::Field>) -> Self {
+        let fields = fields.into_iter().map(|field| match field.value {
             diagnostics::Value::Number(number) => (field.name, number.into()),
             diagnostics::Value::Text(text) => (field.name, text.into()),
         });
-        Self::of(label, item.name).join(Self(fields.collect()))
+        Self(fields.collect())
     }
 }
 

@@ -4,7 +4,7 @@ use std::cell::{Cell, OnceCell, RefCell, RefMut};
 use std::rc::Rc;
 use std::time::Duration;
 
-use wasmnic::{Engine, NicSpec, PortId};
+use wasmnic::{Engine, NicId, NicSpec, PortId, Record};
 
 use crate::Driver;
 
@@ -57,6 +57,19 @@ impl Network {
 
     pub fn add_nic(&self, index: u8) -> Driver {
         Driver::probe(self, Self::spec(index))
+    }
+
+    pub fn objects(&self, nic: NicId, only: Option<&str>) -> Vec<Record> {
+        let (mut engine, mut objects) = (self.engine(), Vec::new());
+        for kind in engine.object_kinds(nic, self.now(), only).unwrap() {
+            let mut next = Some(0);
+            while let Some(first) = next {
+                let page = engine.objects(nic, self.now(), &kind, first).unwrap();
+                objects.extend(page.objects);
+                next = page.next;
+            }
+        }
+        objects
     }
 
     /// One round of the engine, which says when it wants the next.

@@ -8,8 +8,8 @@ use anyhow::{Context, Result, ensure};
 use super::{Engine, NicId, is_frame, nanos};
 use crate::fault::{Rule, RuleKeys, Trigger, WireFault};
 use crate::limits;
-use crate::nic::{Nic, NicSpec};
-use crate::plugin::{PluginError, PluginKind, PluginSpec};
+use crate::nic::{Nic, NicSpec, Page};
+use crate::plugin::PluginError;
 use crate::record::Record;
 use crate::switch::{Observer, PortId};
 use crate::trace::Tracer;
@@ -46,9 +46,32 @@ impl Engine {
         self.switch.describe()
     }
 
-    /// Each has a `kind` and a `number`.
-    pub fn objects(&mut self, nic: NicId, now: Duration) -> Vec<Record> {
-        self.nics[nic.0].objects(nanos(now))
+    /// All kinds of object that the NIC can have, or the one that is asked for.
+    pub fn object_kinds(
+        &mut self,
+        nic: NicId,
+        now: Duration,
+        only: Option<&str>,
+    ) -> Result<Vec<String>> {
+        let all = self.nics[nic.0].object_kinds(nanos(now))?;
+        let Some(only) = only.map(str::to_lowercase) else { return Ok(all) };
+        ensure!(all.contains(&only), "there is no kind `{only}`; the kinds are {}", all.join(", "));
+        Ok(vec![only])
+    }
+
+    /// The objects of a kind whose numbers are `first` or more, a page at a time.
+    pub fn objects(&mut self, nic: NicId, now: Duration, kind: &str, first: u32) -> Result<Page> {
+        self.nics[nic.0].objects(nanos(now), kind, first)
+    }
+
+    /// The causes of the plugins' crashes that no fault asked for: the first few of each NIC.
+    pub fn crashes(&self) -> Vec<String> {
+        self.nics.iter().flat_map(Nic::crashes).cloned().collect()
+    }
+
+    /// Lifts the limit on what plugins may log, for the NICs that are added from now on.
+    pub fn keep_whole_log(&mut self) {
+        self.runtime.keeps_whole_log = true;
     }
 
     /// Since the NIC's last reset.
@@ -110,13 +133,6 @@ impl Engine {
     fn rules(&self) -> impl Iterator<Item = &Rule> {
         let on_the_wire = self.switch.faults.iter().map(|(rule, _)| rule);
         on_the_wire.chain(self.nics.iter().flat_map(Nic::rules))
-    }
-
-    /// Which world a plugin is for.
-    pub fn plugin_kind(&self, plugin: &PluginSpec) -> Result<PluginKind> {
-        let fits = |kind: &PluginKind| self.runtime.compile(*kind, plugin).is_ok();
-        let kind = PluginKind::ALL.into_iter().find(fits).unwrap_or(PluginKind::Device);
-        self.runtime.compile(kind, plugin).map(|_| kind)
     }
 
     /// Returns a function that compiles plugins without the engine, so that [`Self::reload`] then

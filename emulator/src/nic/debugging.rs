@@ -26,6 +26,9 @@ pub struct Debugging {
     pub findings: Vec<Record>,
     pub finding_count: u64,
     pub faults: Vec<DeviceFault>,
+    pub crash_was_asked_for: bool,
+    /// The causes of the first crashes that no fault asked for.
+    pub crashes: Vec<String>,
     /// Counted only while a benchmark asks for it.
     pub plugin_time: Option<Duration>,
 }

@@ -94,27 +94,26 @@ impl Keys {
         }
     }
 
-    pub fn describe(&self) -> Vec<Record> {
-        let mut keys = Vec::from_iter(self.by_index.values().map(|entry| entry.key));
-        keys.sort_by_key(|key| key.key);
-        let describe = |key: MemoryKey| {
-            let rights = [
-                (Access::LOCAL_WRITE, "local-write"),
-                (Access::REMOTE_READ, "read"),
-                (Access::REMOTE_WRITE, "write"),
-                (Access::REMOTE_ATOMIC, "atomic"),
-            ];
-            let rights = rights.into_iter().filter(|&(right, _)| key.access.contains(right));
-            Record::of("kind", "key")
-                .with("number", Value::hex(key.key))
-                .with("valid", key.valid)
-                .with("pd", key.protection_domain)
-                .with("start", Value::hex(key.start))
-                .with("length", Value::hex(key.length))
-                .with("layout", Value::case(key.layout))
-                .with("access", Vec::from_iter(rights.map(|(_, name)| name)).join(","))
-        };
-        keys.into_iter().map(describe).collect()
+    pub fn indexes(&self) -> impl Iterator<Item = u32> {
+        self.by_index.keys().copied()
+    }
+
+    pub fn describe(&self, index: u32) -> Record {
+        let key = self.by_index[&index].key;
+        let rights = [
+            (Access::LOCAL_WRITE, "local-write"),
+            (Access::REMOTE_READ, "read"),
+            (Access::REMOTE_WRITE, "write"),
+            (Access::REMOTE_ATOMIC, "atomic"),
+        ];
+        let rights = rights.into_iter().filter(|&(right, _)| key.access.contains(right));
+        Record::of("number", Value::hex(key.key))
+            .with("valid", key.valid)
+            .with("pd", key.protection_domain)
+            .with("start", Value::hex(key.start))
+            .with("length", Value::hex(key.length))
+            .with("layout", Value::case(key.layout))
+            .with("access", Vec::from_iter(rights.map(|(_, name)| name)).join(","))
     }
 
     /// On a peer's request. A key that is already invalid may be invalidated again.

@@ -42,6 +42,7 @@ mod wire;
 use anyhow::{anyhow, ensure};
 
 pub(crate) use hardware::Hardware;
+pub use inspect::Page;
 pub(crate) use opcodes::Opcodes;
 pub(crate) use receive::Run;
 pub use spec::NicSpec;
@@ -54,6 +55,7 @@ use crate::plugin::wit::device::Event;
 use crate::plugin::{Blame, PluginError, PluginKind, Plugins, Programs, Runtime};
 use crate::switch::{Attachment, PortId, Switch};
 
+const KEPT_CRASHES: usize = 16;
 const SMALLEST_BAR: u64 = 4 << 10;
 const MSIX_VECTORS: u16 = 2048;
 /// What the standard capabilities leave of the first 256 bytes of configuration space.
@@ -212,7 +214,7 @@ impl Nic {
         self.hardware.now = now;
         let Some(plugins) = &mut self.plugins else { return };
         if let Err(error) = work(plugins, &mut self.hardware) {
-            self.log_failure("crashed", &error);
+            self.note_failure("crashed", &error);
             self.crashes += 1;
             self.restart(true);
         }
@@ -228,17 +230,23 @@ impl Nic {
         match armed {
             Ok(plugins) => self.plugins = Some(plugins),
             Err(error) => {
-                self.log_failure("did not restart, so the NIC is dead until a reset", &error);
+                self.note_failure("did not restart, so the NIC is dead until a reset", &error);
                 self.hardware.clear();
             }
         }
     }
 
-    fn log_failure(&mut self, what: &str, error: &PluginError) {
+    fn note_failure(&mut self, what: &str, error: &PluginError) {
+        let (spec, kind) = (&self.programs.spec, error.kind);
+        let label = &spec.plugin(kind).label;
+        let cause = format!("{}: the {kind} plugin `{label}` {what}: {error}", spec.name);
         if self.hardware.log_limit.allow() {
-            let (spec, kind) = (&self.programs.spec, error.kind);
-            let label = &spec.plugin(kind).label;
-            log::error!("{}: the {kind} plugin `{label}` {what}: {error}", spec.name);
+            log::error!("{cause}");
+        }
+        let debugging = &mut self.hardware.debugging;
+        let was_asked_for = std::mem::take(&mut debugging.crash_was_asked_for);
+        if !was_asked_for && debugging.crashes.len() < KEPT_CRASHES {
+            debugging.crashes.push(cause);
         }
     }
 }

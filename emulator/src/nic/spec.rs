@@ -4,7 +4,6 @@ use crate::plugin::{PluginKind, PluginSpec};
 use crate::switch::LinkSpec;
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct NicSpec {
     pub name: String,
     pub mac: [u8; 6],

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{Ordering, fence};
 
-use wasmtime::{Result, ensure, format_err};
+use wasmtime::{Result, bail, ensure, format_err};
 
 use super::sandbox::Sandbox;
 use super::wit::{
@@ -308,12 +308,18 @@ impl diagnostics::Host for Sandbox {
     }
 
     fn trace(&mut self, command: diagnostics::Item) -> Result<()> {
-        self.hardware.trace("command", || Record::from_item("name", command));
+        self.hardware
+            .trace("command", || Record::of("name", command.name).join(command.fields.into()));
         Ok(())
     }
 
     fn fires(&mut self, fault: u32) -> Result<bool> {
         let found = self.hardware.debugging.faults.iter_mut().find(|it| it.rule.id == fault);
         Ok(found.is_some_and(|fault| fault.rule.trigger.fires()))
+    }
+
+    fn crash(&mut self) -> Result<()> {
+        self.hardware.debugging.crash_was_asked_for = true;
+        bail!("a fault asked for it")
     }
 }

@@ -2,6 +2,7 @@
 
 mod bindings;
 mod device_imports;
+mod exports;
 mod runtime;
 mod sandbox;
 mod set;
@@ -23,15 +24,8 @@ macro_rules! builtin {
 
 static BUILTINS: &[(&str, &str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/builtins.rs"));
 
-/// The files of the WIT package.
-#[doc(hidden)]
-pub const WIT: [(&str, &str); 5] = [
-    ("common.wit", include_str!("../../wit/common.wit")),
-    ("device.wit", include_str!("../../wit/device.wit")),
-    ("transport.wit", include_str!("../../wit/transport.wit")),
-    ("icrc.wit", include_str!("../../wit/icrc.wit")),
-    ("congestion.wit", include_str!("../../wit/congestion.wit")),
-];
+/// The files of the WIT packages, by their paths in the folder `wit`.
+pub const WIT: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/wit.rs"));
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PluginKind {
@@ -60,6 +54,14 @@ impl PluginKind {
             Self::Device => "mlx5",
             Self::Transport | Self::Icrc => "rocev2",
             Self::Congestion => "none",
+        }
+    }
+
+    /// The WIT package that has its world.
+    fn package(self) -> &'static str {
+        match self {
+            Self::Device | Self::Transport => "wasmnic:nic@0.2.0",
+            Self::Icrc | Self::Congestion => "wasmnic:plugin@0.1.0",
         }
     }
 

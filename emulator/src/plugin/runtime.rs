@@ -2,15 +2,16 @@
 
 use std::borrow::Cow;
 use std::collections::VecDeque;
+use std::path::Path;
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result};
 use parking_lot::Mutex;
+use rustix::process::{Resource, getrlimit};
 use wasmtime::component::Component;
 use wasmtime::{Cache, CacheConfig, Config};
-
 use wit_component::StringEncoding;
 
 use super::{PluginKind, PluginSpec, WIT};
@@ -18,9 +19,7 @@ use super::{PluginKind, PluginSpec, WIT};
 pub const TICK: Duration = Duration::from_millis(250);
 /// Bounds what reloading one build after another can cost.
 const REMEMBERED_PLUGINS: usize = 32;
-const WASM_MAGIC: &[u8] = b"\0asm";
 const WIT_SECTION: &[u8] = b"component-type";
-const CORE_MODULE_PREAMBLE: &[u8] = b"\0asm\x01\0\0\0";
 
 type Compiled = (Cow<'static, [u8]>, Component);
 
@@ -29,12 +28,20 @@ pub struct Runtime {
     engine: wasmtime::Engine,
     /// NICs that use the same plugin share its code.
     compiled: Arc<Mutex<VecDeque<Compiled>>>,
+    pub keeps_whole_log: bool,
 }
 
 impl Runtime {
     pub fn new() -> Result<Self> {
         let mut config = Config::new();
         config.epoch_interruption(true);
+        // Reserving 4 GiB for each instance spares its bounds checks, and costs only addresses.
+        if getrlimit(Resource::As).current.is_some() {
+            config
+                .memory_reservation(0)
+                .memory_guard_size(0)
+                .memory_reservation_for_growth(16 << 20);
+        }
         config.cache(
             disk_cache().inspect_err(|why| log::warn!("plugins are not cached: {why:#}")).ok(),
         );
@@ -46,10 +53,11 @@ impl Runtime {
                 thread::sleep(TICK);
             }
         })?;
-        Ok(Self { engine, compiled: Arc::default() })
+        Ok(Self { engine, compiled: Arc::default(), keeps_whole_log: false })
     }
 
-    fn component(&self, kind: PluginKind, spec: &PluginSpec) -> Result<Component> {
+    pub fn compile(&self, kind: PluginKind, spec: &PluginSpec) -> Result<Component> {
+        spec.ensure_built_for(kind)?;
         if let Some((_, known)) = self.compiled.lock().iter().find(|(wasm, _)| *wasm == spec.wasm) {
             return Ok(known.clone());
         }
@@ -59,27 +67,10 @@ impl Runtime {
         compiled.push_front((spec.wasm.clone(), component.clone()));
         Ok(component)
     }
-
-    pub fn compile(&self, kind: PluginKind, spec: &PluginSpec) -> Result<Component> {
-        let component = self.component(kind, spec)?;
-        let exports = |kind: &PluginKind| {
-            let prefix = format!("wasmnic:plugin/{kind}@");
-            let signature = component.component_type();
-            signature.exports(&self.engine).any(|(name, _)| name.starts_with(&prefix))
-        };
-        if !exports(&kind) {
-            match PluginKind::ALL.into_iter().find(exports) {
-                Some(other) => bail!("it is a plugin of kind `{other}`, not `{kind}`"),
-                None => bail!("it does not export the interface `wasmnic:plugin/{kind}`"),
-            }
-        }
-        Ok(component)
-    }
 }
 
 fn as_component(kind: PluginKind, wasm: &[u8]) -> Result<Cow<'_, [u8]>> {
-    ensure!(wasm.starts_with(WASM_MAGIC), "it is not a WebAssembly file");
-    if !wasm.starts_with(CORE_MODULE_PREAMBLE) {
+    if wasmparser::Parser::is_component(wasm) {
         return Ok(wasm.into());
     }
     let mut module = wasm.to_vec();
@@ -93,10 +84,16 @@ fn as_component(kind: PluginKind, wasm: &[u8]) -> Result<Cow<'_, [u8]>> {
 
 /// A module from a plain compiler does not say which world it is for.
 fn add_world(module: &mut Vec<u8>, kind: PluginKind) -> Result<()> {
-    let (mut files, mut resolve) = (wit_parser::SourceMap::new(), wit_parser::Resolve::new());
-    WIT.into_iter().for_each(|(name, text)| files.push_str(name, text));
-    let package = resolve.push_group(files.parse().map_err(|(_, error)| error)?)?;
-    let world = resolve.select_world(&[package], Some(&format!("{kind}-plugin")))?;
+    let mut resolve = wit_parser::Resolve::new();
+    let mut packages = Vec::new();
+    for folder in ["", "nic"] {
+        let mut files = wit_parser::SourceMap::new();
+        let own = WIT.iter().filter(|(path, _)| Path::new(path).parent() == Some(folder.as_ref()));
+        own.for_each(|&(path, text)| files.push_str(path, text));
+        packages.push(resolve.push_group(files.parse().map_err(|(_, error)| error)?)?);
+    }
+    let name = kind.package().replace('@', &format!("/{kind}-plugin@"));
+    let world = resolve.select_world(&packages, Some(&name))?;
     wit_component::embed_component_metadata(module, &resolve, world, StringEncoding::UTF8)
 }
 

@@ -1,12 +1,16 @@
 //! The store that holds one plugin instance: its limits, its log, and the NIC's tables on loan.
 
 use std::mem;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use wasmtime::{Store, StoreLimits, StoreLimitsBuilder, Trap, WasmBacktrace};
 
+use super::PluginKind;
+use super::exports::misfit;
 use super::runtime::TICK;
-use super::wit::{logging, types};
+use super::wit::{common, logging, types};
 use crate::LogLimit;
 use crate::nic::Hardware;
 
@@ -18,6 +22,9 @@ const COPIED_BYTES: usize = 32 << 20;
 const CALL_TIME: Duration = Duration::from_secs(2);
 const MESSAGE_CHARACTERS: usize = 2000;
 
+/// One for all instances of a NIC's plugins, since a guest gets new ones with each reset.
+pub type SharedLogLimit = Option<Arc<Mutex<LogLimit>>>;
+
 pub struct Sandbox {
     /// The NIC's tables during a call, and empty ones between calls.
     pub hardware: Box<Hardware>,
@@ -25,13 +32,15 @@ pub struct Sandbox {
     pub placing: Duration,
     limits: StoreLimits,
     log_prefix: String,
-    log_limit: LogLimit,
+    log_limit: SharedLogLimit,
+    /// A panic is logged as an error, and then traps.
+    last_error: Option<String>,
 }
 
 pub struct Confined(Store<Sandbox>);
 
 impl Confined {
-    pub fn new(engine: &wasmtime::Engine, log_prefix: String) -> Self {
+    pub fn new(engine: &wasmtime::Engine, log_prefix: String, log_limit: SharedLogLimit) -> Self {
         let limits = StoreLimitsBuilder::new()
             .memory_size(MEMORY_BYTES)
             .memories(1)
@@ -45,7 +54,8 @@ impl Confined {
             placing: Duration::ZERO,
             limits,
             log_prefix,
-            log_limit: LogLimit::default(),
+            log_limit,
+            last_error: None,
         };
         let mut store = Store::new(engine, sandbox);
         store.limiter(|sandbox| &mut sandbox.limits);
@@ -59,7 +69,16 @@ impl Confined {
         call: impl FnOnce(&mut Store<Sandbox>) -> wasmtime::Result<R>,
     ) -> anyhow::Result<R> {
         self.0.set_epoch_deadline((CALL_TIME.as_millis() / TICK.as_millis()) as u64);
-        call(&mut self.0).map_err(explain)
+        call(&mut self.0).map_err(|error| explain(error, self.0.data_mut().last_error.take()))
+    }
+
+    /// Only now are the types of the plugin's exports checked.
+    pub fn instantiate<World>(
+        &mut self,
+        kind: PluginKind,
+        call: impl FnOnce(&mut Store<Sandbox>) -> wasmtime::Result<World>,
+    ) -> anyhow::Result<World> {
+        self.call(call).map_err(|error| misfit(kind, error))
     }
 
     /// Lends the NIC's tables to the plugin's imports for one call.
@@ -81,9 +100,12 @@ impl Confined {
 }
 
 #[cold]
-fn explain(error: wasmtime::Error) -> anyhow::Error {
+fn explain(error: wasmtime::Error, last_error: Option<String>) -> anyhow::Error {
     match (error.downcast_ref::<Trap>(), error.downcast_ref::<WasmBacktrace>()) {
         (Some(Trap::Interrupt), _) => anyhow::anyhow!("a call ran for more than {CALL_TIME:?}"),
+        (Some(Trap::UnreachableCodeReached), _) if let Some(panic) = last_error => {
+            anyhow::anyhow!(panic)
+        }
         (_, Some(backtrace)) => {
             log::debug!("{backtrace}");
             anyhow::anyhow!("{}", error.root_cause())
@@ -92,6 +114,7 @@ fn explain(error: wasmtime::Error) -> anyhow::Error {
     }
 }
 
+impl common::Host for Sandbox {}
 impl types::Host for Sandbox {}
 
 impl logging::Host for Sandbox {
@@ -103,11 +126,15 @@ impl logging::Host for Sandbox {
             logging::Level::Debug => log::Level::Debug,
             logging::Level::Trace => log::Level::Trace,
         };
-        // Whoever turns on debugging wants all of it.
-        if log::log_enabled!(level) && (level >= log::Level::Debug || self.log_limit.allow()) {
+        let line = || -> String {
             let printable = message.chars().map(|c| if c.is_control() { ' ' } else { c });
-            let line: String = printable.take(MESSAGE_CHARACTERS).collect();
-            log::log!(level, "{}: {line}", self.log_prefix);
+            printable.take(MESSAGE_CHARACTERS).collect()
+        };
+        self.last_error = (level == log::Level::Error).then(line);
+        let is_allowed = || self.log_limit.as_ref().is_none_or(|limit| limit.lock().allow());
+        // Whoever turns on debugging wants all of it.
+        if log::log_enabled!(level) && (level >= log::Level::Debug || is_allowed()) {
+            log::log!(level, "{}: {}", self.log_prefix, line());
         }
         Ok(())
     }

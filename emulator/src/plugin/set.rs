@@ -7,7 +7,8 @@ use super::bindings::congestion::{CongestionPlugin, CongestionPluginPre};
 use super::bindings::device::{DevicePlugin, DevicePluginPre};
 use super::bindings::icrc::{IcrcPlugin, IcrcPluginPre};
 use super::bindings::transport::{TransportPlugin, TransportPluginPre};
-use super::sandbox::{Confined, Sandbox};
+use super::exports::misfit;
+use super::sandbox::{Confined, Sandbox, SharedLogLimit};
 use super::wit::{self, Boot, Parameter, PciFunction, congestion, debugging, device, transport};
 use super::{PluginError, PluginKind, Runtime};
 use crate::ids::{Nanos, Qpn};
@@ -34,6 +35,7 @@ pub struct Programs {
     transport: TransportPluginPre<Sandbox>,
     icrc: IcrcPluginPre<Sandbox>,
     congestion: CongestionPluginPre<Sandbox>,
+    log_limit: SharedLogLimit,
 }
 
 pub struct Plugins {
@@ -47,10 +49,9 @@ impl Programs {
     pub fn compile(spec: NicSpec, runtime: &Runtime) -> Result<Self, PluginError> {
         macro_rules! link {
             ($kind:ident, $world:ident, $linked:ident) => {
-                link(runtime, &spec, PluginKind::$kind, |linker| {
+                link(runtime, &spec, PluginKind::$kind, $linked::new, |linker| {
                     $world::add_to_linker::<_, HasSelf<_>>(linker, |sandbox| sandbox)
                 })
-                .and_then(|linked| Ok($linked::new(linked)?))
                 .blame(PluginKind::$kind)?
             };
         }
@@ -59,6 +60,7 @@ impl Programs {
             transport: link!(Transport, TransportPlugin, TransportPluginPre),
             icrc: link!(Icrc, IcrcPlugin, IcrcPluginPre),
             congestion: link!(Congestion, CongestionPlugin, CongestionPluginPre),
+            log_limit: (!runtime.keeps_whole_log).then(Default::default),
             spec,
         })
     }
@@ -87,23 +89,25 @@ impl Programs {
         after_crash: bool,
     ) -> Result<(Device, PciFunction)> {
         let (mut store, boot) = self.prepare(PluginKind::Device, after_crash);
-        let world = store.call(|store| self.device.instantiate(store))?;
-        let calls = world.wasmnic_plugin_device().clone();
+        let world =
+            store.instantiate(PluginKind::Device, |store| self.device.instantiate(store))?;
+        let calls = world.wasmnic_nic_device().clone();
         let function = accepted(store.call_with(hardware, |store| calls.call_start(store, &boot)))?;
-        Ok((Device { store, calls, debugging: world.wasmnic_plugin_debugging().clone() }, function))
+        Ok((Device { store, calls, debugging: world.wasmnic_nic_debugging().clone() }, function))
     }
 
     fn start_transport(&self, after_crash: bool) -> Result<Transport> {
         let (mut store, boot) = self.prepare(PluginKind::Transport, after_crash);
-        let world = store.call(|store| self.transport.instantiate(store))?;
-        let calls = world.wasmnic_plugin_transport().clone();
+        let world =
+            store.instantiate(PluginKind::Transport, |store| self.transport.instantiate(store))?;
+        let calls = world.wasmnic_nic_transport().clone();
         let opcodes = Opcodes::new(&accepted(store.call(|store| calls.call_start(store, &boot)))?)?;
         Ok(Transport { store, calls, opcodes })
     }
 
     fn start_icrc(&self, after_crash: bool) -> Result<Checksum> {
         let (mut store, boot) = self.prepare(PluginKind::Icrc, after_crash);
-        let world = store.call(|store| self.icrc.instantiate(store))?;
+        let world = store.instantiate(PluginKind::Icrc, |store| self.icrc.instantiate(store))?;
         let calls = world.wasmnic_plugin_icrc().clone();
         let description = accepted(store.call(|store| calls.call_start(store, &boot)))?;
         let recipe = description.recipe.as_ref().map(Recipe::new).transpose()?;
@@ -115,7 +119,8 @@ impl Programs {
 
     fn start_congestion(&self, after_crash: bool) -> Result<(Congestion, congestion::Description)> {
         let (mut store, boot) = self.prepare(PluginKind::Congestion, after_crash);
-        let world = store.call(|store| self.congestion.instantiate(store))?;
+        let world = store
+            .instantiate(PluginKind::Congestion, |store| self.congestion.instantiate(store))?;
         let calls = world.wasmnic_plugin_congestion().clone();
         let description = accepted(store.call(|store| calls.call_start(store, &boot)))?;
         Ok((Congestion { store, calls }, description))
@@ -135,20 +140,22 @@ impl Programs {
             log_level: log::max_level() as u8,
             after_crash,
         };
-        (Confined::new(self.device.engine(), format!("{nic}: {}", plugin.label)), boot)
+        let log_prefix = format!("{nic}: {}", plugin.label);
+        (Confined::new(self.device.engine(), log_prefix, self.log_limit.clone()), boot)
     }
 }
 
-fn link(
+fn link<Linked>(
     runtime: &Runtime,
     spec: &NicSpec,
     kind: PluginKind,
+    find_exports: impl FnOnce(InstancePre<Sandbox>) -> wasmtime::Result<Linked>,
     add_imports: impl FnOnce(&mut Linker<Sandbox>) -> wasmtime::Result<()>,
-) -> Result<InstancePre<Sandbox>> {
+) -> Result<Linked> {
     let component = runtime.compile(kind, spec.plugin(kind))?;
     let mut linker = Linker::new(component.engine());
     add_imports(&mut linker)?;
-    Ok(linker.instantiate_pre(&component)?)
+    linker.instantiate_pre(&component).and_then(find_exports).map_err(|error| misfit(kind, error))
 }
 
 fn accepted<T>(started: Result<Result<T, String>>) -> Result<T> {
@@ -189,7 +196,8 @@ device_calls! {
     fn add_fault(id: u32, keys: &[Parameter], at_once: bool) -> Result<debugging::Timing, String>
         = debugging.call_add_fault;
     fn remove_fault(id: u32) -> () = debugging.call_remove_fault;
-    fn objects() -> Vec<wit::diagnostics::Item> = debugging.call_objects;
+    fn kinds() -> Vec<String> = debugging.call_kinds;
+    fn objects(kind: &str, first: u32, most: u32) -> Vec<debugging::Object> = debugging.call_objects;
 }
 
 pub struct Transport {

@@ -84,14 +84,7 @@ impl Control {
             Request::Ports => return Ok(engine.access(|engine, _| engine.ports())),
             Request::Reports => return Ok(engine.access(|engine, _| engine.findings())),
             Request::Faults => return Ok(engine.access(|engine, _| engine.faults())),
-            Request::Objects { nic, kind } => {
-                let mut objects = engine.access(|engine, now| {
-                    engine.find_nic(&nic).map(|id| engine.objects(id, now))
-                })?;
-                let kind = kind.map(|kind| kind.to_lowercase().into());
-                objects.retain(|object| kind.is_none() || object.get("kind") == kind.as_ref());
-                return Ok(objects);
-            }
+            Request::Objects { nic, kind } => return self.objects(&nic, kind.as_deref()),
             Request::Counters { nic } => {
                 return engine
                     .access(|engine, _| Ok(vec![engine.counters(engine.find_nic(&nic)?)]));
@@ -136,6 +129,22 @@ impl Control {
         let mut running = self.trace.lock();
         self.engine.access(|engine, _| engine.on_trace(None));
         running.take().is_some()
+    }
+
+    /// The engine runs on between pages.
+    fn objects(&self, name: &str, only: Option<&str>) -> Result<Vec<Record>> {
+        let nic = self.engine.access(|engine, _| engine.find_nic(name))?;
+        let mut objects = Vec::new();
+        for kind in self.engine.access(|engine, now| engine.object_kinds(nic, now, only))? {
+            let mut next = Some(0);
+            while let Some(first) = next {
+                let page =
+                    self.engine.access(|engine, now| engine.objects(nic, now, &kind, first))?;
+                objects.extend(page.objects);
+                next = page.next;
+            }
+        }
+        Ok(objects)
     }
 
     fn reload(&self, name: &str) -> Result<()> {

@@ -92,6 +92,15 @@ fn icrc_and_congestion_plugins_work_as_they_were_built() {
     }
 }
 
+#[test]
+fn a_transport_for_an_earlier_interface_is_refused_with_advice() {
+    let plugin = repository("released/0.1.0/transport.wasm");
+    let advice = ["transport", "wasmnic:plugin@0.1.0", "wasmnic:nic@0.2.0", "CHANGELOG.md"];
+    let folder = Folder::with_config(format!("nic = [{{ name = 'a', transport = {plugin:?} }}]"));
+    folder.fails(&["check", CONFIG], &advice);
+    folder.fails(&["plugin", "check", plugin.to_str().unwrap()], &advice);
+}
+
 /// The upgrade step of the changelog. Returns the plugin.
 fn upgrade(folder: &Folder, sources: &Path, kind: &str) -> PathBuf {
     let name = sources.file_name().unwrap().to_str().unwrap();

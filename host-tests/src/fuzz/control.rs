@@ -54,8 +54,8 @@ pub fn abuse(rig: &mut Rig, input: &mut Input) {
             _ = network.engine().insert_frame("cable", now, &frame[..input.below(frame.len())]);
         }
         3 => {
-            let mut engine = network.engine();
-            let lists = [engine.objects(driver.nic(), now), engine.faults(), engine.ports()];
+            let (objects, engine) = (network.objects(driver.nic(), None), network.engine());
+            let lists = [objects, engine.faults(), engine.ports()];
             serde_json::to_string(&(lists, engine.counters(driver.nic()))).unwrap();
         }
         4 => network.engine().on_trace(Some(Arc::new(|record| drop(record.to_string())))),

@@ -68,13 +68,13 @@ fn outputs() -> [(&'static str, Vec<Record>); 7] {
     let (a, b) = (network.add_nic(0), network.add_nic(1));
     network.engine().on_trace(Some(Arc::new(move |line| sink.lock().unwrap().push(line))));
     exercise(a, b);
-    let mut engine = network.engine();
-    let nic = engine.find_nic("nic0").unwrap();
+    let nic = network.engine().find_nic("nic0").unwrap();
+    let (objects, mut engine) = (network.objects(nic, None), network.engine());
     [
         ("trace", mem::take(&mut trace.lock().unwrap())),
         ("nics", engine.nics()),
         ("ports", engine.ports()),
-        ("objects", engine.objects(nic, network.now())),
+        ("objects", objects),
         ("counters", vec![engine.counters(nic)]),
         ("reports", engine.findings()),
         ("faults", engine.faults()),

@@ -38,6 +38,7 @@ mod ethernet;
 mod fault;
 mod function;
 pub mod limits;
+mod listing;
 mod nic;
 mod number;
 mod port;
@@ -46,9 +47,8 @@ mod rdma;
 mod table;
 
 use mlx5_layout as layout;
-use wasmnic_plugin::device::diagnostics::{Field, Item};
 use wasmnic_plugin::device::{
-    Completion, Demand, Device, Event, Host, PciFunction, Receives, Requests, Timing,
+    Completion, Demand, Device, Event, Host, Object, PciFunction, Receives, Requests, Timing,
 };
 use wasmnic_plugin::types::{self, Boot, Instant, Parameter, Status};
 
@@ -58,7 +58,7 @@ pub use crate::command::commands;
 use crate::config::Config;
 use crate::fault::Faults;
 use crate::nic::Nic;
-use crate::number::{Cqn, KeyIndex, Number, Qpn};
+use crate::number::Qpn;
 
 pub struct Mlx5 {
     commands: CommandQueue,
@@ -91,7 +91,7 @@ impl Mlx5 {
 
     fn wake(&mut self, host: &mut impl Host) {
         if self.faults.crash_due {
-            fault::crash();
+            host.crash();
         }
         let (nic, now) = (&mut self.nic, host.now());
         self.timer = None;
@@ -173,23 +173,12 @@ impl Device for Mlx5 {
         self.faults.remove(fault);
     }
 
-    fn objects(&mut self, _: &mut impl Host) -> Vec<Item> {
-        let mut items = Vec::new();
-        for (kind, objects) in self.nic.tables().map(|it| (it.kind(), it.numbers_and_owners())) {
-            for (number, owner) in
-                objects.into_iter().filter(|_| ![Qpn::KIND, KeyIndex::KIND].contains(&kind))
-            {
-                let mut fields =
-                    vec![Field::number("number", number), Field::number("uid", owner.0)];
-                if kind == Cqn::KIND {
-                    fields.extend(
-                        self.nic.cqs.table.get(Cqn(number)).map_or(vec![], |cq| cq.describe()),
-                    );
-                }
-                items.push(Item { name: kind.to_lowercase().replace(' ', "-"), fields });
-            }
-        }
-        items
+    fn kinds(&mut self) -> Vec<String> {
+        listing::kinds(&mut self.nic)
+    }
+
+    fn objects(&mut self, kind: &str, first: u32, most: u32) -> Vec<Object> {
+        listing::objects(&mut self.nic, kind, first, most)
     }
 }
 

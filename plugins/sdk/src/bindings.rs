@@ -4,8 +4,10 @@
 
 pub mod device {
     wit_bindgen::generate!({
-        world: "device-plugin",
+        path: ["wit", "wit/nic"],
+        world: "wasmnic:nic/device-plugin",
         additional_derives: [PartialEq],
+        generate_all,
         generate_unused_types: true,
         pub_export_macro: true,
         export_macro_name: "export_device_bindings",
@@ -15,12 +17,17 @@ pub mod device {
 
 pub mod transport {
     wit_bindgen::generate!({
-        world: "transport-plugin",
+        path: ["wit", "wit/nic"],
+        world: "wasmnic:nic/transport-plugin",
         additional_derives: [PartialEq],
         pub_export_macro: true,
         export_macro_name: "export_transport_bindings",
         default_bindings_module: "wasmnic_plugin::bindings::transport",
-        with: { "wasmnic:plugin/types@0.1.0": crate::types },
+        with: {
+            "wasmnic:plugin/logging@0.1.0": generate,
+            "wasmnic:plugin/types@0.1.0": crate::types,
+            "wasmnic:nic/types@0.2.0": crate::types,
+        },
     });
 }
 

@@ -1,12 +1,12 @@
-//! Device plugins. `wit/device.wit` says what each call means.
+//! Device plugins. The files in `wit/nic` say what each call means.
 
-pub use crate::bindings::device::exports::wasmnic::plugin::debugging::Timing;
-pub use crate::bindings::device::exports::wasmnic::plugin::device::{
+pub use crate::bindings::device::exports::wasmnic::nic::debugging::{Object, Timing};
+pub use crate::bindings::device::exports::wasmnic::nic::device::{
     Bar, Completion, Demand, Destination, Event, FrameDone, FrameFlags, MessageDone, Offloads,
     Operation, Origin, PartialChecksum, PciFunction, Receive, ReceiveFailed, Receives, Request,
     RequestDone, RequestFlags, Requests, Segment, Target,
 };
-pub use crate::bindings::device::wasmnic::plugin::{
+pub use crate::bindings::device::wasmnic::nic::{
     bus, clock, counters, diagnostics, keys, port, queue_pairs, receive_queues, steering, tuning,
     virtqueues,
 };
@@ -34,7 +34,11 @@ pub trait Device: Sized {
 
     fn remove_fault(&mut self, _fault: u32) {}
 
-    fn objects(&mut self, _host: &mut impl Host) -> Vec<diagnostics::Item> {
+    fn kinds(&mut self) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn objects(&mut self, _kind: &str, _first: u32, _most: u32) -> Vec<Object> {
         Vec::new()
     }
 }
@@ -144,6 +148,7 @@ crate::imports::imports! {
         fn is_tracing() -> bool = diagnostics::is_tracing;
         fn trace(command: &diagnostics::Item) = diagnostics::trace;
         fn fires(fault: u32) -> bool = diagnostics::fires;
+        fn crash() = diagnostics::crash;
     }
 }
 
@@ -153,7 +158,7 @@ macro_rules! export_device {
     ($plugin:ty) => {
         #[cfg(target_arch = "wasm32")]
         const _: () = {
-            use $crate::bindings::device::exports::wasmnic::plugin::{debugging, device as wit};
+            use $crate::bindings::device::exports::wasmnic::nic::{debugging, device as wit};
             use $crate::device::{Device, Emulator};
             use $crate::{runtime::Instance, types};
 
@@ -207,8 +212,12 @@ macro_rules! export_device {
                     PLUGIN.with(|it| Device::remove_fault(it, fault));
                 }
 
-                fn objects() -> Vec<debugging::Item> {
-                    PLUGIN.with(|it| Device::objects(it, &mut Emulator))
+                fn kinds() -> Vec<String> {
+                    PLUGIN.with(Device::kinds)
+                }
+
+                fn objects(kind: String, first: u32, most: u32) -> Vec<debugging::Object> {
+                    PLUGIN.with(|it| Device::objects(it, &kind, first, most))
                 }
             }
 

@@ -22,5 +22,12 @@ mod parameters;
 pub mod runtime;
 pub mod transport;
 
-pub use bindings::device::wasmnic::plugin::types;
 pub use parameters::Parameters;
+
+/// The terms that several kinds of plugin share.
+pub mod types {
+    pub use crate::bindings::device::wasmnic::nic::types::*;
+    pub use crate::bindings::device::wasmnic::plugin::types::{
+        Boot, Instant, IpAddress, MacAddress, Parameter, Qpn,
+    };
+}

@@ -1,10 +1,10 @@
-//! Transport plugins. `wit/transport.wit` says what each call means.
+//! Transport plugins. The files in `wit/nic` say what each call means.
 
-pub use crate::bindings::transport::exports::wasmnic::plugin::transport::{
+pub use crate::bindings::transport::exports::wasmnic::nic::transport::{
     Acknowledged, Action, Burst, Event, Opcode, Outcome, Packets, Post, ReadBytes, RequestBytes,
     Sent, Source, Stalled, Target, Traits, Update,
 };
-pub use crate::bindings::transport::wasmnic::plugin::placement::{self, Fault};
+pub use crate::bindings::transport::wasmnic::nic::placement::{self, Fault};
 use crate::types::{Arrival, AtomicOperation, Boot, Instant, Progress, Qpn, RemoteMemory};
 
 pub trait Transport: Sized {
@@ -44,7 +44,7 @@ macro_rules! export_transport {
     ($plugin:ty) => {
         #[cfg(target_arch = "wasm32")]
         const _: () = {
-            use $crate::bindings::transport::exports::wasmnic::plugin::transport as wit;
+            use $crate::bindings::transport::exports::wasmnic::nic::transport as wit;
             use $crate::transport::{Emulator, Transport};
             use $crate::{runtime::Instance, types};
 

@@ -61,7 +61,7 @@ impl Faults {
         for &(id, matching, effect) in &self.armed {
             match effect {
                 _ if !(matches(matching) && host.fires(id)) => {}
-                Effect::Crash => crash(),
+                Effect::Crash => host.crash(),
                 Effect::Event(event, number) => {
                     if let Err(error) = raise(nic, host, event, number.unwrap_or(qp)) {
                         log::warn!("fault {id} raises no event: {}", error.cause);
@@ -106,10 +106,6 @@ impl Faults {
             |it| matches!(it, Match::Interrupt(only) if only.is_none_or(|only| only == vector));
         self.fire(nic, host, 0, matches).is_some()
     }
-}
-
-pub fn crash() -> ! {
-    panic!("a fault asked for a crash")
 }
 
 /// The object also gets into the state that the event speaks of.

@@ -1,0 +1,63 @@
+//! What the names of a plugin's exports say: its kind, and the WIT package that it was built for.
+
+use anyhow::{Context, Result, bail, ensure};
+use wasmparser::{Parser, Payload};
+
+use super::{PluginKind, PluginSpec};
+
+const UPGRADE_ADVICE: &str = "CHANGELOG.md says how to upgrade it";
+
+/// For an error in matching a plugin's functions and their types with the WIT's.
+pub fn misfit(kind: PluginKind, error: impl Into<anyhow::Error>) -> anyhow::Error {
+    error.into().context(format!("it does not fit {}; {UPGRADE_ADVICE}", kind.package()))
+}
+
+/// Takes `wasmnic:nic/device@0.2.0`, which in a core module a function's name follows.
+fn kind_and_package(export: &str) -> Option<(PluginKind, String)> {
+    let (package, interface) = export.split('#').next()?.split_once('/')?;
+    let (kind, version) = interface.split_once('@')?;
+    let kind = kind.parse().ok().filter(|_| package.starts_with("wasmnic:"))?;
+    Some((kind, format!("{package}@{version}")))
+}
+
+fn worlds(wasm: &[u8]) -> Result<Vec<(PluginKind, String)>> {
+    ensure!(
+        Parser::is_core_wasm(wasm) || Parser::is_component(wasm),
+        "it is not a WebAssembly file"
+    );
+    let mut found = Vec::new();
+    for payload in Parser::new(0).parse_all(wasm) {
+        match payload? {
+            Payload::ExportSection(exports) => {
+                found.extend(exports.into_iter().flatten().map(|it| kind_and_package(it.name)));
+            }
+            Payload::ComponentExportSection(exports) => {
+                found
+                    .extend(exports.into_iter().flatten().map(|it| kind_and_package(it.name.name)));
+            }
+            _ => {}
+        }
+    }
+    Ok(found.into_iter().flatten().collect())
+}
+
+impl PluginSpec {
+    pub fn kind(&self) -> Result<PluginKind> {
+        Ok(worlds(&self.wasm)?.first().context("it exports no interface of wasmnic")?.0)
+    }
+
+    pub(super) fn ensure_built_for(&self, kind: PluginKind) -> Result<()> {
+        let (worlds, wanted) = (worlds(&self.wasm)?, kind.package());
+        let Some((_, package)) = worlds.iter().find(|(found, _)| *found == kind) else {
+            match worlds.first() {
+                Some((other, _)) => bail!("it is a plugin of kind `{other}`, not `{kind}`"),
+                None => bail!("it does not export the interface `{kind}` of {wanted}"),
+            }
+        };
+        ensure!(
+            package == wanted,
+            "it was built for {package}, and a {kind} plugin now needs {wanted}; {UPGRADE_ADVICE}"
+        );
+        Ok(())
+    }
+}
