@@ -9,6 +9,15 @@ use crate::run_folder::RunFolder;
 
 /// Root ports must differ in chassis or slot. People number their own from 0 or 1.
 const CHASSIS: u8 = 250;
+/// QEMU aborts in `device_del` of a vfio-user device that has MSI-X. With this it refuses instead.
+const FIXED: &str = "hotplug=off";
+
+/// QEMU would migrate or snapshot the guest without its NICs, and report success. It refuses both
+/// for a device that shares memory with a peer. The address is one that nothing else gets on q35.
+const MIGRATION_BLOCKER: [(&str, &str); 2] = [
+    ("-object", "memory-backend-ram,id=wasmnic-no-migration,size=64K"),
+    ("-device", "ivshmem-plain,memdev=wasmnic-no-migration,addr=1f.7"),
+];
 
 /// An amount of RAM in QEMU's notation.
 #[derive(Clone)]
@@ -41,10 +50,11 @@ pub fn words(nics: &[Name], folder: &RunFolder, memory: &MemorySize) -> Result<V
         let socket = format!(r#"{{"type":"unix","path":"{}"}}"#, escape(path));
         let bus = format!("wasmnic-port{slot}");
         options.extend([
-            ("-device", format!("pcie-root-port,id={bus},chassis={CHASSIS},slot={slot}")),
+            ("-device", format!("pcie-root-port,id={bus},chassis={CHASSIS},slot={slot},{FIXED}")),
             ("-device", format!(r#"{{"driver":"vfio-user-pci","bus":"{bus}","socket":{socket}}}"#)),
         ]);
     }
+    options.extend(MIGRATION_BLOCKER.map(|(option, value)| (option, value.to_owned())));
     Ok(options.into_iter().flat_map(|(option, value)| [option.to_owned(), value]).collect())
 }
 
