@@ -9,6 +9,7 @@ use crate::control::Request;
 use crate::plugin_commands::PluginCommand;
 use crate::qemu_args::MemorySize;
 use crate::run_folder::RunFolder;
+use crate::serve::Serve;
 
 #[derive(Parser)]
 #[command(
@@ -24,21 +25,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Serve NICs to QEMU until interrupted
-    Serve {
-        /// A TOML file [default: mlx5 NICs nic0 and nic1]
-        config: Option<PathBuf>,
-        #[command(flatten)]
-        folder: RunFolder,
-        /// Write every frame to this pcapng file
-        #[arg(long, value_name = "FILE")]
-        capture: Option<PathBuf>,
-        /// Write a trace: JSON lines if the name ends in .jsonl or .json, or else text
-        #[arg(long, value_name = "FILE")]
-        trace: Option<PathBuf>,
-        /// Exit with status 3 if the driver checker has reported anything
-        #[arg(long)]
-        strict: bool,
-    },
+    Serve(Serve),
     /// Load a config and its plugins, and show what would be served
     Check {
         /// A TOML file [default: mlx5 NICs nic0 and nic1]

@@ -85,9 +85,10 @@ impl Request {
         let mut stream = UnixStream::connect(&socket).with_context(|| {
             format!("no emulator answers at {}; --dir names its folder", socket.display())
         })?;
-        stream.write_all((serde_json::to_string(&self)? + "\n").as_bytes())?;
+        // An emulator that hangs up early has said why.
+        _ = stream.write_all((serde_json::to_string(&self)? + "\n").as_bytes());
         let mut line = String::new();
-        BufReader::new(stream).read_line(&mut line)?;
+        BufReader::new(stream).read_line(&mut line).context("the emulator gave no reply")?;
         match serde_json::from_str(&line).context("the emulator gave no reply")? {
             Reply::Ok(records) => Ok(records),
             Reply::Error(message) => Err(anyhow!(message)),

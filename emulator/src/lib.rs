@@ -33,6 +33,7 @@ mod switch;
 mod trace;
 
 pub use engine::{Engine, NicId};
+pub use limits::FRAME_BYTES;
 pub use log_limit::LogLimit;
 pub use memory::{GuestMemory, Unmapped};
 pub use net::decode::decode_frame;
@@ -40,4 +41,4 @@ pub use nic::{NicSpec, Page};
 pub use plugin::wit::{Bar, PciFunction};
 pub use plugin::{PluginError, PluginKind, PluginSpec, WIT};
 pub use record::{Record, Value};
-pub use switch::{EcnSpec, LinkSpec, PortId, Sighting};
+pub use switch::{Arrival, DropCause, EcnSpec, LinkSpec, PortId, Sighting};

@@ -4,55 +4,54 @@ mod capture_file;
 mod cli;
 mod config;
 mod control;
+mod manual;
+mod output;
 mod plugin_commands;
 mod qemu_args;
 mod run_folder;
+mod serve;
 mod server;
 mod simulate;
 mod summary;
 mod table;
 
 use std::io::{self, IsTerminal, Write};
-use std::path::Path;
-use std::process::ExitCode;
+use std::sync::Arc;
+use std::{env, process};
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 use clap::{CommandFactory, Parser};
-use clap_complete::Shell;
 use log::LevelFilter;
+use signal_hook::consts::SIGXFSZ;
 use wasmnic::Record;
 
 use crate::cli::{Cli, Command};
 use crate::config::Config;
 use crate::control::Request;
+use crate::output::{ReaderLeft, print};
 use crate::run_folder::RunFolder;
-use crate::server::Server;
+use crate::serve::Verdict;
 
-/// Under `--strict`.
-const DRIVER_AT_FAULT: u8 = 3;
+const LOG_VARIABLE: &str = "WASMNIC_LOG";
 
-fn main() -> ExitCode {
-    let cli = Cli::parse();
-    start_logging();
-    run(cli.command).unwrap_or_else(|error| {
-        eprintln!("wasmnic: {error:#}");
-        ExitCode::FAILURE
-    })
+fn main() {
+    match run(Cli::parse().command) {
+        Err(error) if !error.is::<ReaderLeft>() => {
+            // The lock is kept to the end, so that no other thread's message follows the cause.
+            let mut stderr = io::stderr().lock();
+            _ = writeln!(stderr, "wasmnic: {error:#}");
+            process::exit(error.downcast_ref::<Verdict>().map_or(1, |it| it.status.into()));
+        }
+        _ => {}
+    }
 }
 
-fn run(command: Command) -> Result<ExitCode> {
+fn run(command: Command) -> Result<()> {
+    start_logging()?;
+    // A file that outgrows `ulimit -f` then gives a write error, as a full disk does.
+    signal_hook::flag::register(SIGXFSZ, Arc::default())?;
     let output = match command {
-        Command::Serve { config, folder, capture, trace, strict } => {
-            let capture = capture.map(|file| Request::StartCapture { file });
-            let trace = trace.map(|file| Request::StartTrace { file });
-            let reports =
-                serve(config.as_deref(), &folder, capture.into_iter().chain(trace).collect())?;
-            if strict && !reports.is_empty() {
-                eprint!("wasmnic: the driver checker has reports:\n{}", table::render(&reports)?);
-                return Ok(DRIVER_AT_FAULT.into());
-            }
-            String::new()
-        }
+        Command::Serve(serve) => return serve.run(),
         Command::Check { config, folder, json } => {
             let config = Config::load(config.as_deref(), &folder)?;
             config.build_engine()?;
@@ -70,41 +69,19 @@ fn run(command: Command) -> Result<ExitCode> {
         }
         Command::Ctl { folder, json, request } => ctl(request, &folder, json)?,
         Command::Simulate { config, out, seed } => {
-            let mut config = Config::load(Some(&config), &RunFolder::default())?;
-            config.simulation.seed = seed.unwrap_or(config.simulation.seed);
-            let results = simulate::run(&config)?;
-            results.write(&out)?;
-            table::render(&results.summary())?
+            table::render(&simulate::run(&config, &out, seed)?)?
         }
         Command::Decode { file, json } => {
-            for record in
-                capture_file::read(&file)?.iter().map(|frame| wasmnic::decode_frame(frame))
-            {
-                print(
-                    &(if json { serde_json::to_string(&record)? } else { record.to_string() }
-                        + "\n"),
-                )?;
-            }
-            String::new()
+            return capture_file::for_each_frame(&file, |frame| {
+                let record = frame.decode();
+                let line = if json { serde_json::to_string(&record)? } else { record.to_string() };
+                print(&(line + "\n"))
+            });
         }
         Command::Plugin(command) => command.run()?,
-        Command::Manual { folder } => {
-            clap_mangen::generate_to(Cli::command(), &folder)?;
-            for shell in [Shell::Bash, Shell::Zsh, Shell::Fish] {
-                clap_complete::generate_to(shell, &mut Cli::command(), "wasmnic", &folder)?;
-            }
-            String::new()
-        }
+        Command::Manual { folder } => return manual::write(Cli::command(), &folder),
     };
-    print(&output).map(|()| ExitCode::SUCCESS)
-}
-
-fn serve(config: Option<&Path>, folder: &RunFolder, requests: Vec<Request>) -> Result<Vec<Record>> {
-    let config = Config::load(config, folder)?;
-    let greeting = summary::table(&config, folder) + &summary::how_to_attach(&config, folder)?;
-    let server = Server::start(config, folder, requests)?;
-    print(&greeting)?;
-    server.run()
+    print(&output)
 }
 
 fn ctl(request: Request, folder: &RunFolder, json: bool) -> Result<String> {
@@ -123,16 +100,18 @@ fn ctl(request: Request, folder: &RunFolder, json: bool) -> Result<String> {
     }
 }
 
-/// Unlike `print!`, does not panic when the reader has left.
-fn print(text: &str) -> Result<()> {
-    io::stdout().write_all(text.as_bytes()).context("cannot write to standard output")
-}
-
-fn start_logging() {
+fn start_logging() -> Result<()> {
+    // The logger would take any other word for a module's name.
+    let filter = env::var(LOG_VARIABLE).unwrap_or_default();
+    ensure!(
+        filter.is_empty() || filter.contains('=') || filter.parse::<LevelFilter>().is_ok(),
+        "{LOG_VARIABLE} is {filter:?}; the levels are error, warn, info and debug"
+    );
     let mut logger = env_logger::Builder::new();
     logger.filter_level(LevelFilter::Info).format_target(false).format_timestamp_millis();
     for talkative in ["cranelift", "regalloc2", "vfio_user", "wasmtime", "wit_"] {
         logger.filter_module(talkative, LevelFilter::Warn);
     }
-    logger.parse_env("WASMNIC_LOG").init();
+    logger.parse_env(LOG_VARIABLE).init();
+    Ok(())
 }

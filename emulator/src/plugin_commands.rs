@@ -7,8 +7,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Subcommand;
 use wasmnic::{Engine, NicSpec, PluginKind, PluginSpec, Record, WIT};
 
-use crate::config;
-use crate::table;
+use crate::{config, output, table};
 
 macro_rules! sdk_files {
     ($($path:literal),*) => {
@@ -69,7 +68,8 @@ impl PluginCommand {
             Self::Check { file } => check(&file).with_context(|| file.display().to_string()),
             Self::New { kind, folder } => scaffold(kind, &folder),
             Self::Export { kind, name, file } => {
-                write(&file, config::builtin_plugin(kind, &name)?).map(|()| String::new())
+                output::PLUGIN.write(&file, config::builtin_plugin(kind, &name)?)?;
+                Ok(String::new())
             }
         }
     }

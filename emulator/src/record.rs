@@ -31,6 +31,12 @@ impl Record {
         self
     }
 
+    #[must_use]
+    pub fn without(mut self, name: &str) -> Self {
+        self.0.shift_remove(name);
+        self
+    }
+
     /// Appends the other's fields. One whose name is taken is left out.
     #[must_use]
     pub fn join(mut self, other: Self) -> Self {

@@ -5,6 +5,9 @@ pub const QP: u64 = 0x00;
 pub const MTU: u64 = 0x08;
 pub const ACK_TIMEOUT: u64 = 0x10;
 pub const MESSAGE_BYTES: u64 = 0x18;
+/// Takes the number of this NIC, from which its IP address follows.
+pub const HOST: u64 = 0x40;
+pub const PEER_HOST: u64 = 0x48;
 /// Takes the peer's MAC address, and connects to its queue pair of the same number.
 pub const CONNECT: u64 = 0x20;
 /// Takes the number of bytes to write.
@@ -12,4 +15,6 @@ pub const SEND: u64 = 0x28;
 pub const COMPLETED_BYTES: u64 = 0x30;
 /// The time of the last completion.
 pub const COMPLETED_AT: u64 = 0x38;
-pub const FAILED: u64 = 0x40;
+/// The name of the status that the queue pair failed with, padded with zeros.
+pub const FAILURE: u64 = 0x100;
+pub const FAILURE_BYTES: u64 = 64;

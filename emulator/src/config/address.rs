@@ -34,6 +34,8 @@ impl TryFrom<String> for Address {
             "{text:?} is neither a socket's path, such as \"wire.sock\", nor HOST:PORT, such as \
              \"127.0.0.1:5555\""
         );
+        let port = text.rsplit(':').next().and_then(|port| port.parse::<u16>().ok());
+        ensure!(port != Some(0), "{text:?} has port 0, which no peer could find");
         Ok(Self::Tcp(text))
     }
 }

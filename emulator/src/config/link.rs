@@ -42,6 +42,10 @@ impl LinkTable {
                 "`ecn_min_kib` is over `ecn_max_kib` or `buffer_kib`"
             );
             ensure!((0.0..=1.0).contains(&probability), "`ecn_probability` is from 0 to 1");
+            ensure!(
+                max > min || probability == 1.0,
+                "`ecn_probability` has no effect unless `ecn_max_kib` is over `ecn_min_kib`"
+            );
             Ok(EcnSpec {
                 min_bytes: u64::from(min) * KIB,
                 max_bytes: u64::from(max) * KIB,

@@ -14,9 +14,9 @@ mod schema;
 mod simulation;
 mod source;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow, bail, ensure};
 use wasmnic::{Engine, LinkSpec, NicId, NicSpec, PluginError, PluginKind, PortId};
 
 pub use self::address::{Address, Interface};
@@ -26,8 +26,7 @@ pub use self::mac::Mac;
 pub use self::name::Name;
 pub use self::plugin::{Plugin, builtin_plugin, read_plugin};
 pub use self::simulation::{Flow, Simulation};
-use self::source::Source;
-pub use self::source::read_bounded;
+use self::source::{Place, Source};
 use crate::run_folder::RunFolder;
 
 pub struct Config {
@@ -36,6 +35,8 @@ pub struct Config {
     pub faults: Vec<Fault>,
     pub flows: Vec<Flow>,
     pub simulation: Simulation,
+    /// Of a table that only `simulate` acts on.
+    simulation_place: Option<Place>,
 }
 
 pub struct Nic {
@@ -46,7 +47,7 @@ pub struct Nic {
     pub icrc: Plugin,
     pub congestion: Plugin,
     pub window_limit: Option<bool>,
-    pub window_bytes: Option<u32>,
+    window_bytes: Option<(u32, Place)>,
     pub link: Option<LinkSpec>,
 }
 
@@ -54,6 +55,7 @@ pub struct Port {
     pub name: Name,
     pub kind: PortKind,
     pub link: Option<LinkSpec>,
+    place: Place,
 }
 
 pub enum PortKind {
@@ -69,21 +71,57 @@ impl Config {
         resolve::config(&source, folder)
     }
 
-    /// Starts every NIC's plugins. The ids are in the order of `nics` and `ports`.
-    pub fn build_engine(&self) -> Result<(Engine, Vec<NicId>, Vec<PortId>)> {
-        self.build_engine_with(|_, _| Ok(()))
+    pub fn check_is_for_serving(&self) -> Result<()> {
+        let Some(place) = &self.simulation_place else { return Ok(()) };
+        bail!("{place}: only `wasmnic simulate` acts on [[flow]] and [simulation]")
     }
 
-    /// `adjust` gets each NIC with its position.
+    pub fn check_is_for_simulating(&self) -> Result<()> {
+        ensure!(
+            !self.flows.is_empty(),
+            "nothing to simulate; add a [[flow]] with `from`, `to` and `bytes`"
+        );
+        if let Some(port) = self.ports.first() {
+            bail!("{}: a simulation has no ports, only NICs", port.place);
+        }
+        if let Some(nic) = self.nics.iter().find(|nic| !nic.device.is_default()) {
+            return Err(nic.device.blame(anyhow!("a simulation runs no `device`; leave it out")));
+        }
+        for (key, lacking) in [("nic", "device"), ("cm", "connection manager")] {
+            if let Some(place) = self.faults.iter().find_map(|fault| fault.place_of(key)) {
+                bail!("{place}: this can never match: a simulation has no {lacking}");
+            }
+        }
+        Ok(())
+    }
+
+    /// The files that its faults have read.
+    pub fn captures(&self) -> Vec<PathBuf> {
+        self.faults.iter().filter_map(|fault| fault.capture.clone()).collect()
+    }
+
+    /// Starts every NIC's plugins. The ids are in the order of `nics` and `ports`.
+    pub fn build_engine(&self) -> Result<(Engine, Vec<NicId>, Vec<PortId>)> {
+        self.build_engine_with(Engine::new()?, |_| ())
+    }
+
+    /// `adjust` gets each NIC before it starts.
     pub fn build_engine_with(
         &self,
-        adjust: impl Fn(usize, &mut NicSpec) -> Result<()>,
+        mut engine: Engine,
+        adjust: impl Fn(&mut NicSpec),
     ) -> Result<(Engine, Vec<NicId>, Vec<PortId>)> {
-        let (mut engine, mut nics) = (Engine::new()?, Vec::new());
-        for (position, nic) in self.nics.iter().enumerate() {
+        let mut nics = Vec::new();
+        for nic in &self.nics {
             let mut spec = nic.load()?;
-            adjust(position, &mut spec)?;
-            nics.push(engine.add_nic(spec).map_err(|error| nic.blame(error))?);
+            adjust(&mut spec);
+            let id = engine.add_nic(spec).map_err(|error| nic.blame(error))?;
+            if let Some((_, place)) =
+                nic.window_bytes.as_ref().filter(|_| !engine.limits_windows(id))
+            {
+                bail!("{place}: `window_kib` has no effect without `window_limit = true`");
+            }
+            nics.push(id);
         }
         let ports =
             self.ports.iter().map(|port| engine.add_port(&port.name.to_string(), port.link));
@@ -101,7 +139,8 @@ impl Nic {
             *spec.plugin_mut(kind) = self.plugin(kind).load()?;
         }
         (spec.link, spec.window_limit) = (self.link, self.window_limit);
-        spec.window_bytes = self.window_bytes.unwrap_or(spec.window_bytes);
+        spec.window_bytes =
+            self.window_bytes.as_ref().map_or(spec.window_bytes, |(bytes, _)| *bytes);
         Ok(spec)
     }
 

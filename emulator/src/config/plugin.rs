@@ -80,6 +80,10 @@ impl Plugin {
         Ok(PluginSpec { label: self.label.clone(), wasm, parameters: parameters.collect() })
     }
 
+    pub(super) fn is_default(&self) -> bool {
+        self.label == self.kind.default_plugin() && self.parameters.is_empty()
+    }
+
     /// Points at the parameter that the cause names, or else at the plugin.
     pub(super) fn blame(&self, cause: Error) -> Error {
         let message = cause.to_string();

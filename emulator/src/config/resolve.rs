@@ -36,9 +36,11 @@ pub fn config(source: &Source, folder: &RunFolder) -> Result<Config> {
     if let Some(extra) = document.flow.get(MAX_FLOWS) {
         bail!("{}: over the limit of {MAX_FLOWS} flows", source.place(&extra.from));
     }
-    if let Some(table) = &document.simulation {
-        let series = document.flow.len() + document.nic.len();
-        table.get_ref().check(series).context(source.place(table))?;
+    let first_flow = document.flow.first().map(|flow| source.place(&flow.from));
+    let simulation_place = document.simulation.as_ref().map(|it| source.place(it)).or(first_flow);
+    let simulation = document.simulation.map_or_else(Simulation::default, Spanned::into_inner);
+    if let Some(place) = &simulation_place {
+        simulation.check(document.flow.len() + document.nic.len()).context(place.clone())?;
     }
 
     let mut resolver = Resolver { source, folder, link: document.link, claimed: HashMap::new() };
@@ -54,9 +56,10 @@ pub fn config(source: &Source, folder: &RunFolder) -> Result<Config> {
         flows: document
             .flow
             .into_iter()
-            .map(|it| it.resolve(&nics, source))
+            .map(|it| it.resolve(&nics, &simulation, source))
             .collect::<Result<_>>()?,
-        simulation: document.simulation.map_or_else(Simulation::default, Spanned::into_inner),
+        simulation,
+        simulation_place,
         nics,
     })
 }
@@ -87,6 +90,7 @@ impl Resolver<'_> {
             };
             Plugin::find(kind, choice, place, self.source)
         };
+        let window_kib = table.window_kib.map(|kib| self.locate(kib));
         Ok(Nic {
             name,
             mac,
@@ -95,7 +99,7 @@ impl Resolver<'_> {
             icrc: plugin(PluginKind::Icrc, table.icrc)?,
             congestion: plugin(PluginKind::Congestion, table.congestion)?,
             window_limit: table.window_limit,
-            window_bytes: table.window_kib.map(|kib| u32::from(kib.get()) << 10),
+            window_bytes: window_kib.map(|(kib, place)| (u32::from(kib.get()) << 10, place)),
             link: self.link(table.link)?,
         })
     }
@@ -121,7 +125,8 @@ impl Resolver<'_> {
                 PortKind::Connect(address)
             }
             (Kind::Stream, listen, None, None) => {
-                let (address, place) = listen.unwrap_or((Address::Unix(name.socket()), name_place));
+                let (address, place) =
+                    listen.unwrap_or((Address::Unix(name.socket()), name_place.clone()));
                 match &address {
                     Address::Unix(socket) => self.claim_socket(socket, &place)?,
                     Address::Tcp(address) => {
@@ -143,7 +148,7 @@ impl Resolver<'_> {
                 PortKind::Tap(interface)
             }
         };
-        Ok(Port { name, kind, link: self.link(table.link)? })
+        Ok(Port { name, kind, link: self.link(table.link)?, place: name_place })
     }
 
     fn link(&self, own: Option<Spanned<LinkTable>>) -> Result<Option<LinkSpec>> {

@@ -1,5 +1,7 @@
 //! The keys of the config file.
 
+use std::num::NonZeroU16;
+
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -34,7 +36,7 @@ pub struct NicTable {
     pub icrc: Option<Spanned<PluginChoice>>,
     pub congestion: Option<Spanned<PluginChoice>>,
     pub window_limit: Option<bool>,
-    pub window_kib: Option<std::num::NonZeroU16>,
+    pub window_kib: Option<Spanned<NonZeroU16>>,
     pub link: Option<Spanned<LinkTable>>,
 }
 

@@ -1,5 +1,7 @@
 //! The tables that only `wasmnic simulate` acts on.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use toml::Spanned;
@@ -8,7 +10,8 @@ use super::source::Source;
 use super::{Name, Nic};
 
 pub const MAX_FLOWS: usize = 10_000;
-const MAX_SAMPLES: u64 = 10_000_000;
+/// The rows of `rates.csv` and `ports.csv`, which then take some gigabytes.
+const MAX_SAMPLES: u64 = 100_000_000;
 
 #[derive(Clone, Copy, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "the [simulation] table")]
@@ -49,10 +52,10 @@ impl Simulation {
             "`duration_ms` and `sample_us` are above 0"
         );
         let samples =
-            u64::from(self.duration_ms) * 1000 / u64::from(self.sample_us) * series as u64;
+            (u64::from(self.duration_ms) * 1000).div_ceil(self.sample_us.into()) * series as u64;
         ensure!(
             samples <= MAX_SAMPLES,
-            "over the limit of {MAX_SAMPLES} samples; raise `sample_us`"
+            "over the limit of {MAX_SAMPLES} samples for all flows and NICs; raise `sample_us` or lower `duration_ms`"
         );
         Ok(())
     }
@@ -77,8 +80,19 @@ pub struct Flow {
     pub start_us: u32,
 }
 
+impl Flow {
+    pub fn start(&self) -> Duration {
+        Duration::from_micros(self.start_us.into())
+    }
+}
+
 impl FlowTable {
-    pub(super) fn resolve(self, nics: &[Nic], source: &Source) -> Result<Flow> {
+    pub(super) fn resolve(
+        self,
+        nics: &[Nic],
+        simulation: &Simulation,
+        source: &Source,
+    ) -> Result<Flow> {
         let find = |name: &Spanned<Name>| {
             let position =
                 nics.iter().position(|nic| nic.name.to_string() == name.get_ref().to_string());
@@ -89,6 +103,11 @@ impl FlowTable {
         let (from, to, bytes) = (find(&self.from)?, find(&self.to)?, *self.bytes.get_ref());
         ensure!(from != to, "{}: a flow needs two NICs", source.place(&self.to));
         ensure!(bytes > 0, "{}: a flow has at least one byte", source.place(&self.bytes));
+        ensure!(
+            self.start_us / 1000 < simulation.duration_ms,
+            "{}: this flow's `start_us` is past the simulation's `duration_ms`",
+            source.place(&self.from)
+        );
         Ok(Flow { from, to, bytes, start_us: self.start_us })
     }
 }

@@ -79,7 +79,7 @@ impl fmt::Display for Place {
     }
 }
 
-pub fn read_bounded(path: &Path, max_mib: u64) -> Result<Vec<u8>> {
+pub(super) fn read_bounded(path: &Path, max_mib: u64) -> Result<Vec<u8>> {
     let max_bytes = max_mib * 1024 * 1024;
     let mut bytes = Vec::new();
     let length = File::open(path)

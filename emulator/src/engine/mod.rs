@@ -12,7 +12,7 @@ use crate::net::Mac;
 use crate::nic::{Nic, NicSpec};
 use crate::plugin::wit::PciFunction;
 use crate::plugin::{PluginError, Runtime};
-use crate::switch::{Attachment, LinkSpec, PortId, Switch};
+use crate::switch::{ArrivalObserver, Attachment, DropCause, LinkSpec, PortId, Switch};
 use crate::{LogLimit, limits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +43,17 @@ impl Engine {
         self.switch.use_virtual_time(seed);
     }
 
+    /// Tells the switch where an address is, as a frame from it would.
+    pub fn teach_switch(&mut self, nic: NicId, mac: [u8; 6]) {
+        let mac = Mac(mac.into_iter().fold(0, |high, byte| high << 8 | u64::from(byte)));
+        self.switch.learn(mac, self.nics[nic.0].switch_port());
+    }
+
+    /// Shows `observer` each frame that the switch puts on a shaped link, ahead of its arrival.
+    pub fn on_arrival(&mut self, observer: ArrivalObserver) {
+        self.switch.arrival_observer = Some(observer);
+    }
+
     /// Loads and starts the NIC's plugins, and plugs it into the switch.
     pub fn add_nic(&mut self, spec: NicSpec) -> Result<NicId, PluginError> {
         self.nics.push(Nic::new(spec, &self.runtime, &mut self.switch)?);
@@ -56,6 +67,11 @@ impl Engine {
 
     pub fn pci_function(&self, nic: NicId) -> &PciFunction {
         self.nics[nic.0].pci_function()
+    }
+
+    /// Whether its `window_bytes` apply, which its congestion plugin may have decided.
+    pub fn limits_windows(&self, nic: NicId) -> bool {
+        self.nics[nic.0].limits_windows()
     }
 
     pub fn memory(&mut self, nic: NicId) -> &mut GuestMemory {
@@ -97,22 +113,38 @@ impl Engine {
             .map(Duration::from_nanos)
     }
 
-    /// Takes a frame from outside. False means that its NIC has no room: run, and offer it again.
+    /// Whether the NIC asks for another round at once.
+    pub fn is_due(&self, nic: NicId) -> bool {
+        self.nics[nic.0].deadline(&self.switch).is_some_and(|deadline| deadline <= self.switch.now)
+    }
+
+    /// Takes a frame from outside. False means that there is no room: run, and offer it again.
     pub fn inject(&mut self, port: PortId, now: Duration, frame: &[u8]) -> bool {
         if !is_frame(frame) {
             if self.log_limit.allow() {
                 let (length, limit) = (frame.len(), limits::FRAME_BYTES);
                 log::warn!("dropped a frame of {length} bytes; frames have 14 to {limit}");
             }
+            self.count_drops(port, DropCause::BadLength, 1);
             return true;
         }
         self.switch.advance(nanos(now));
-        let fits = !self.switch.is_busy(port, Mac::destination_of(frame));
+        let fits = self.takes(port, frame);
         if fits {
             let copy = self.switch.pool.copy_of(frame);
             self.switch.forward(port, copy);
         }
         fits
+    }
+
+    /// Whether [`Self::inject`] would take the frame.
+    pub fn takes(&self, port: PortId, frame: &[u8]) -> bool {
+        !is_frame(frame) || !self.switch.is_busy(port, Mac::destination_of(frame))
+    }
+
+    /// For frames that the caller has lost on its side of the port.
+    pub fn count_drops(&mut self, port: PortId, cause: DropCause, frames: u64) {
+        self.switch.count_drops(port, cause, frames);
     }
 
     /// The frames that wait to go out, oldest first. A full port drops further ones.

@@ -43,6 +43,12 @@ impl RuleKeys {
         self.number(key, bits)?.with_context(|| format!("this effect needs the key `{key}`"))
     }
 
+    pub fn duration(&mut self, key: &str) -> Result<u64> {
+        let duration = self.required(key, 32)?;
+        ensure!(duration > 0, "with `{key}` at 0 the rule would have no effect");
+        Ok(duration)
+    }
+
     pub fn rest(self) -> Vec<(String, String)> {
         self.0.into_iter().collect()
     }

@@ -125,10 +125,10 @@ fn parse_effect(keys: &mut RuleKeys, headers: &[Layout]) -> Result<Effect> {
         "drop" => Effect::Drop,
         "repeat" => Effect::Repeat,
         "reorder" => Effect::Reorder,
-        "delay" => Effect::Delay(keys.required("delay_us", 32)? * 1_000),
+        "delay" => Effect::Delay(keys.duration("delay_us")? * 1_000),
         "corrupt" => Effect::Corrupt,
         "mark" => Effect::Mark,
-        "link-down" => Effect::LinkDown(keys.required("down_ms", 32)? * 1_000_000),
+        "link-down" => Effect::LinkDown(keys.duration("down_ms")? * 1_000_000),
         "inject" => {
             let frames = keys.text("frames").context("this effect needs the key `capture`")?;
             Effect::Inject(frames.split(',').map(parse_frame).collect::<Result<_>>()?)

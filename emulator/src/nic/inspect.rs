@@ -9,6 +9,7 @@ use crate::plugin::wit::Progress;
 use crate::plugin::wit::debugging::Object;
 use crate::plugin::{Blame, PluginError, PluginKind, Plugins};
 use crate::record::{Record, Value};
+use crate::switch::PortId;
 
 const PAGE: usize = 1024;
 const QP: &str = "qp";
@@ -25,6 +26,14 @@ pub struct Page {
 impl Nic {
     pub fn name(&self) -> &str {
         &self.hardware.name
+    }
+
+    pub fn switch_port(&self) -> PortId {
+        self.port
+    }
+
+    pub fn limits_windows(&self) -> bool {
+        self.hardware.congestion.window_limit.is_some()
     }
 
     pub fn describe(&self) -> Record {

@@ -182,7 +182,7 @@ impl Nic {
             reports::hand_over(hardware, plugins)
         });
         if self.plugins.is_none() {
-            switch.discard(self.port, usize::MAX);
+            switch.drop_waiting(self.port);
             self.hardware.clear();
         }
     }

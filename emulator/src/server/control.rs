@@ -1,80 +1,27 @@
-//! Answers `wasmnic ctl`, with a thread for each client.
+//! Carries out the requests of `wasmnic ctl`.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::thread;
-use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use parking_lot::Mutex;
+use anyhow::Result;
 use wasmnic::Record;
 
-use super::recorder::Recorder;
+use super::recording::{Recording, Recordings};
 use super::shared_engine::SharedEngine;
-use super::{capture, trace};
 use crate::capture_file;
 use crate::config::Config;
-use crate::control::{LinkState, Reply, Request};
-
-const MAX_REQUEST_BYTES: u64 = 1 << 20;
-const MAX_CLIENTS: usize = 64;
-const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_secs(1);
+use crate::control::{LinkState, Request};
 
 pub struct Control {
     config: Config,
     engine: Arc<SharedEngine>,
-    capture: Mutex<Option<Recorder>>,
-    trace: Mutex<Option<Recorder>>,
+    pub recordings: Recordings,
 }
 
 impl Control {
     pub fn new(config: Config, engine: Arc<SharedEngine>) -> Self {
-        Self { config, engine, capture: Mutex::default(), trace: Mutex::default() }
-    }
-
-    pub fn serve(self: Arc<Self>, listener: UnixListener) -> Result<()> {
-        let accept_forever = move || {
-            let clients = Arc::new(());
-            for stream in listener.incoming() {
-                let (control, seat) = (self.clone(), clients.clone());
-                let started = stream.map_err(anyhow::Error::from).and_then(|stream| {
-                    ensure!(
-                        Arc::strong_count(&clients) <= MAX_CLIENTS + 1,
-                        "over {MAX_CLIENTS} clients"
-                    );
-                    Ok(thread::Builder::new()
-                        .spawn(move || drop((control.converse(&stream), seat)))?)
-                });
-                if let Err(error) = started {
-                    log::warn!("turned a control client away: {error}");
-                    thread::sleep(PAUSE_AFTER_FAILED_ACCEPT);
-                }
-            }
-        };
-        thread::Builder::new().name("control".into()).spawn(accept_forever)?;
-        Ok(())
-    }
-
-    fn converse(&self, mut stream: &UnixStream) -> Result<()> {
-        let mut reader = BufReader::new(stream);
-        loop {
-            let mut line = Vec::new();
-            let length = reader.by_ref().take(MAX_REQUEST_BYTES).read_until(b'\n', &mut line)?;
-            if length == 0 {
-                return Ok(());
-            }
-            let is_whole = (length as u64) < MAX_REQUEST_BYTES;
-            let request = match is_whole {
-                true => serde_json::from_slice(&line).context("the request is not understood"),
-                false => Err(anyhow::anyhow!("the request is over the limit of 1 MiB")),
-            };
-            let answer = request.and_then(|request| self.answer(request));
-            let reply = answer.map_or_else(|error| Reply::Error(format!("{error:#}")), Reply::Ok);
-            stream.write_all((serde_json::to_string(&reply)? + "\n").as_bytes())?;
-            ensure!(is_whole, "the rest of it would look like a request");
-        }
+        let recordings = Recordings::new(engine.clone(), config.captures());
+        Self { config, engine, recordings }
     }
 
     pub fn answer(&self, request: Request) -> Result<Vec<Record>> {
@@ -101,34 +48,18 @@ impl Control {
                 engine.access(|engine, _| engine.set_link(&name, state == LinkState::Up))?;
             }
             Request::Inject { name, file } => {
-                for (number, frame) in (1..).zip(capture_file::read(&file)?) {
-                    let sent = engine.access(|engine, now| engine.insert_frame(&name, now, &frame));
-                    sent.with_context(|| format!("stopped at frame {number}"))?;
+                for frame in capture_file::frames_to_send(&file)? {
+                    engine.wait_for_writers();
+                    engine.access(|engine, now| engine.insert_frame(&name, now, &frame))?;
                 }
             }
-            Request::StartCapture { file } => {
-                start(&self.capture, "capture", || capture::start(&file, engine))?
-            }
-            Request::StartTrace { file } => {
-                start(&self.trace, "trace", || trace::start(&file, engine))?
-            }
-            Request::StopCapture => ensure!(self.stop_capture(), "no capture is running"),
-            Request::StopTrace => ensure!(self.stop_trace(), "no trace is running"),
+            Request::StartCapture { file } => self.recordings.start(Recording::Capture, &file)?,
+            Request::StartTrace { file } => self.recordings.start(Recording::Trace, &file)?,
+            Request::StopCapture => self.recordings.stop(Recording::Capture)?,
+            Request::StopTrace => self.recordings.stop(Recording::Trace)?,
             Request::Reload { nic } => self.reload(&nic)?,
         }
         Ok(Vec::new())
-    }
-
-    pub fn stop_capture(&self) -> bool {
-        let mut running = self.capture.lock();
-        self.engine.access(|engine, _| engine.on_frame(None));
-        running.take().is_some()
-    }
-
-    pub fn stop_trace(&self) -> bool {
-        let mut running = self.trace.lock();
-        self.engine.access(|engine, _| engine.on_trace(None));
-        running.take().is_some()
     }
 
     /// The engine runs on between pages.
@@ -159,15 +90,4 @@ impl Control {
         log::info!("{name}: reloaded its plugins");
         Ok(())
     }
-}
-
-fn start(
-    slot: &Mutex<Option<Recorder>>,
-    what: &str,
-    open: impl FnOnce() -> Result<Recorder>,
-) -> Result<()> {
-    let mut slot = slot.lock();
-    ensure!(slot.is_none(), "a {what} is running; `stop-{what}` ends it");
-    *slot = Some(open()?);
-    Ok(())
 }

@@ -2,27 +2,29 @@
 //!
 //! The engine sits under one lock, in `shared_engine`, and three kinds of thread take it:
 //!
-//! - Each NIC has a thread in `vfio`, because the `vfio_user` server blocks. It answers QEMU with
+//! - Each QEMU has a thread in `vfio`, because the `vfio_user` server blocks. It answers QEMU with
 //!   the help of `config_space` and `interrupts`, and does the work that a doorbell starts.
 //! - The main thread is the `event_loop`. It carries on with long work, wakes for the engine's
 //!   timers, and moves the frames of each `port`.
-//! - Each client of `control` has one.
+//! - Each of the `clients` of `control` has one.
+//!
+//! A `recording` is written by a thread that never takes it.
 
-mod capture;
+mod clients;
 mod config_space;
 mod control;
 mod event_loop;
 mod interrupts;
 mod port;
 mod ram_check;
-mod recorder;
+mod recording;
 mod seccomp;
 mod shared_engine;
 mod socket_file;
-mod trace;
 mod vfio;
 
 use std::os::fd::OwnedFd;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -32,22 +34,37 @@ use wasmnic::Record;
 use self::control::Control;
 use self::event_loop::EventLoop;
 use self::port::Port;
+pub use self::recording::Recording;
 use self::shared_engine::SharedEngine;
 use self::socket_file::SocketFile;
 use crate::config::Config;
-use crate::control::{Request, SOCKET};
+use crate::control::SOCKET;
 use crate::run_folder::RunFolder;
 
 /// Dropping it completes the capture and the trace, and removes the sockets.
 pub struct Server {
     event_loop: EventLoop,
+    engine: Arc<SharedEngine>,
     control: Arc<Control>,
     _sockets: Vec<SocketFile>,
 }
 
+/// What went wrong while it served.
+pub struct Outcome {
+    /// An error if a capture or a trace is not whole.
+    pub recordings: Result<()>,
+    /// Of plugins, and not asked for.
+    pub crashes: Vec<String>,
+    pub reports: Vec<Record>,
+}
+
 impl Server {
-    /// `requests` are carried out before any guest is served.
-    pub fn start(config: Config, folder: &RunFolder, requests: Vec<Request>) -> Result<Self> {
+    /// The `recordings` begin before any guest is served.
+    pub fn start(
+        config: Config,
+        folder: &RunFolder,
+        recordings: &[(Recording, PathBuf)],
+    ) -> Result<Self> {
         raise_file_limit()?;
         let (engine, nics, ports) = config.build_engine()?;
         let engine = Arc::new(SharedEngine::new(engine, ports.clone())?);
@@ -70,27 +87,34 @@ impl Server {
 
         // After the sockets, so that a server which finds them taken leaves their owner's files alone.
         let control = Arc::new(Control::new(config, engine.clone()));
-        let server = Self { event_loop, control: control.clone(), _sockets: sockets };
-        requests.into_iter().try_for_each(|request| control.answer(request).map(drop))?;
+        let server = Self {
+            event_loop,
+            engine: engine.clone(),
+            control: control.clone(),
+            _sockets: sockets,
+        };
+        recordings.iter().try_for_each(|(what, file)| control.recordings.start(*what, file))?;
         for ((name, listener), id) in listeners.into_iter().zip(nics) {
-            vfio::spawn(name, id, engine.clone(), listener)?;
+            vfio::spawn(name, id, engine.clone(), listener, folder)?;
         }
-        control.serve(OwnedFd::from(control_listener).into())?;
+        clients::serve(control, OwnedFd::from(control_listener).into())?;
         seccomp::confine().context("cannot confine the process with seccomp")?;
         Ok(server)
     }
 
-    /// Returns the checker's reports, after SIGINT or SIGTERM.
-    pub fn run(mut self) -> Result<Vec<Record>> {
+    /// Returns after SIGINT or SIGTERM.
+    pub fn run(mut self) -> Result<Outcome> {
         self.event_loop.run()?;
-        self.control.answer(Request::Reports)
+        let recordings = self.control.recordings.stop_all();
+        let (crashes, reports) =
+            self.engine.access(|engine, _| (engine.crashes(), engine.findings()));
+        Ok(Outcome { recordings, crashes, reports })
     }
 }
 
 impl Drop for Server {
     fn drop(&mut self) {
-        self.control.stop_capture();
-        self.control.stop_trace();
+        _ = self.control.recordings.stop_all();
     }
 }
 

@@ -17,8 +17,8 @@ const ALLOWED: &[&[c_long]] = &[
     // Traps in plugins, SIGINT and SIGTERM, and the end.
     &[SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_rt_sigreturn, SYS_sigaltstack, SYS_tgkill],
     &[SYS_restart_syscall, SYS_exit_group],
-    // The event loop and its timer.
-    &[SYS_epoll_ctl, SYS_epoll_pwait, SYS_ppoll, SYS_timerfd_settime],
+    // The event loop and its timer, and waiting for a pipe.
+    &[SYS_epoll_create1, SYS_epoll_ctl, SYS_epoll_pwait, SYS_ppoll, SYS_timerfd_settime],
     &[SYS_clock_gettime, SYS_clock_nanosleep],
     // Descriptors that are open already.
     &[SYS_read, SYS_readv, SYS_pread64, SYS_write, SYS_writev, SYS_lseek, SYS_close, SYS_fcntl, SYS_ioctl],
@@ -27,7 +27,7 @@ const ALLOWED: &[&[c_long]] = &[
     &[SYS_getsockname, SYS_getpeername, SYS_recvfrom, SYS_recvmsg, SYS_sendto, SYS_sendmsg],
     // Captures, traces, reloaded plugins and their cache; removing the sockets.
     &[SYS_openat, SYS_statx, SYS_fstat, SYS_newfstatat, SYS_getdents64, SYS_getcwd],
-    &[SYS_mkdirat, SYS_renameat, SYS_unlinkat, SYS_readlinkat],
+    &[SYS_mkdirat, SYS_renameat, SYS_unlinkat, SYS_readlinkat, SYS_flock],
     // The older forms of the above, which glibc uses where they exist.
     #[cfg(target_arch = "x86_64")]
     &[SYS_epoll_wait, SYS_poll, SYS_open, SYS_mkdir, SYS_rename, SYS_unlink, SYS_readlink],

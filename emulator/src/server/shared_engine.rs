@@ -1,6 +1,8 @@
 //! The engine under its lock, with a real clock.
 
 use std::os::fd::{AsRawFd, RawFd};
+use std::sync::Arc;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -15,10 +17,33 @@ const ROUNDS_PER_TURN: usize = 4;
 
 const AT_ONCE: Option<Duration> = Some(Duration::ZERO);
 
+/// How often held traffic looks whether it may go on.
+const WHILE_HELD: Duration = Duration::from_millis(1);
+
+/// Lets a writer that has fallen behind stop the engine's rounds. BAR accesses go on.
+#[derive(Clone, Default)]
+pub struct Brake(Arc<Arc<()>>);
+
+/// The brake is on until this is dropped.
+pub struct Hold {
+    _counted: Arc<()>,
+}
+
+impl Brake {
+    pub fn hold(&self) -> Hold {
+        Hold { _counted: Arc::clone(&*self.0) }
+    }
+
+    pub fn is_on(&self) -> bool {
+        Arc::strong_count(&*self.0) > 1
+    }
+}
+
 pub struct SharedEngine {
     state: Mutex<State>,
     ports: Vec<PortId>,
     start: Instant,
+    brake: Brake,
 }
 
 struct State {
@@ -33,7 +58,17 @@ impl SharedEngine {
     pub fn new(engine: Engine, ports: Vec<PortId>) -> Result<Self> {
         let alarm = TimerFd::new().context("cannot create a timer")?;
         let state = Mutex::new(State { engine, alarm, next_turn: None });
-        Ok(Self { state, ports, start: Instant::now() })
+        Ok(Self { state, ports, start: Instant::now(), brake: Brake::default() })
+    }
+
+    pub fn brake(&self) -> Brake {
+        self.brake.clone()
+    }
+
+    pub fn wait_for_writers(&self) {
+        while self.brake.is_on() {
+            thread::sleep(WHILE_HELD);
+        }
     }
 
     /// Readable when the event loop should take a turn.
@@ -60,9 +95,17 @@ impl SharedEngine {
     /// true, work remains, and the caller must come back without sleeping.
     pub fn take_turn(&self, ports: &mut [Port]) -> bool {
         let mut state = self.state.lock();
-        ports.iter_mut().for_each(|port| port.inject(&mut state.engine, self.now()));
-        let next = self.run_rounds(&mut state.engine);
+        let is_held = self.brake.is_on();
+        if !is_held {
+            ports.iter_mut().for_each(|port| port.inject(&mut state.engine, self.now()));
+        }
+        let next = match is_held {
+            true => Some(self.now() + WHILE_HELD),
+            false => self.run_rounds(&mut state.engine),
+        };
         ports.iter_mut().for_each(|port| port.collect(&mut state.engine));
+        let may_inject = |port: &Port| !is_held && port.may_inject(&state.engine);
+        let next = if ports.iter().any(may_inject) { AT_ONCE } else { next };
         if next == AT_ONCE {
             state.next_turn = AT_ONCE;
         } else if next != state.next_turn {
@@ -77,6 +120,9 @@ impl SharedEngine {
     fn run_rounds(&self, engine: &mut Engine) -> Option<Duration> {
         for _ in 0..ROUNDS_PER_TURN {
             let now = self.now();
+            if self.brake.is_on() {
+                return Some(now + WHILE_HELD);
+            }
             let next = engine.run(now);
             if next.is_none_or(|next| next > now) {
                 return next;

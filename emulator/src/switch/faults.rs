@@ -6,7 +6,7 @@ use wasmnic_spec::inet::{ipv4, udp};
 use wasmnic_spec::roce::{ICRC_SIZE, bth};
 
 use super::transit::Hop;
-use super::{PortId, Switch};
+use super::{DropCause, PortId, Switch};
 use crate::fault::{Effect, Rule, WireFault};
 use crate::ids::Nanos;
 use crate::net::decode::{self, Layer};
@@ -46,7 +46,7 @@ impl Switch {
         let (now, fate) = (self.now, self.apply_rules(from, &mut frame));
         self.observe(from, &frame, &fate.notes.join("; "));
         if fate.dropped {
-            self.pool.recycle(frame);
+            self.drop_at(from, DropCause::Fault, frame);
         } else if fate.reordered && self.ports[from.0].held_back.is_none() {
             self.ports[from.0].held_back =
                 self.postpone(now + LONGEST_REORDER, Hop::Leaving(from), frame);

@@ -3,6 +3,7 @@
 //! Nothing ticks. Each direction remembers when it will have sent all that it was given, and both
 //! the depth of the queue and each frame's time of arrival follow from that.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use crate::ids::Nanos;
@@ -24,7 +25,8 @@ pub struct LinkSpec {
     /// For frames that wait to leave the switch on this link.
     pub buffer_bytes: u64,
     pub ecn: Option<EcnSpec>,
-    /// Senders are paused when the buffer is half full, until it is a quarter full.
+    /// Senders are paused when the buffer is half full, until it is a quarter full. The other half
+    /// is the headroom for what is on their links by then.
     pub pfc: bool,
 }
 
@@ -58,17 +60,35 @@ impl ShapedLink {
             as u64
     }
 
-    /// Returns when the frame reaches the switch.
-    pub fn send_up(&mut self, now: Nanos, bytes: usize) -> Nanos {
-        self.up_free_at = self.up_free_at.max(now) + self.time_for(bytes as u64 + FRAMING_BYTES);
-        self.up_free_at + self.spec.delay.as_nanos() as Nanos
+    fn frame_time(&self, bytes: usize) -> Nanos {
+        self.time_for(bytes as u64 + FRAMING_BYTES)
     }
 
-    /// Returns when the frame reaches the far end.
+    /// Returns when the frame starts to leave its sender.
+    pub fn send_up(&mut self, earliest: Nanos, bytes: usize) -> Nanos {
+        let start = self.up_free_at.max(earliest);
+        self.up_free_at = start + self.frame_time(bytes);
+        start
+    }
+
+    /// A pause makes all that waits at the sender later by this much.
+    pub fn hold_up(&mut self, now: Nanos, time: Nanos) {
+        if self.up_free_at > now {
+            self.up_free_at += time;
+        }
+    }
+
+    /// When the first and the last bit of a frame reach the far end.
+    pub fn arrival(&self, start: Nanos, bytes: usize) -> Range<Nanos> {
+        let first_bit = start + self.spec.delay.as_nanos() as Nanos;
+        first_bit..first_bit + self.frame_time(bytes)
+    }
+
+    /// Returns when the frame starts to leave the switch.
     pub fn send_down(&mut self, now: Nanos, bytes: usize) -> Nanos {
-        let duration = self.time_for(bytes as u64 + FRAMING_BYTES);
-        self.down_free_at = self.down_free_at.max(now) + duration;
-        self.down_free_at + self.spec.delay.as_nanos() as Nanos
+        let start = self.down_free_at.max(now);
+        self.down_free_at = start + self.frame_time(bytes);
+        start
     }
 
     /// How many frames the NIC may add, if it cannot be sure to run again before `horizon`.
@@ -88,7 +108,8 @@ impl ShapedLink {
     }
 
     pub fn has_buffer_for(&self, now: Nanos, bytes: usize) -> bool {
-        self.spec.pfc || self.queued_bytes(now) + bytes as u64 <= self.spec.buffer_bytes
+        let queued = self.down_free_at.saturating_sub(now) + self.frame_time(bytes);
+        self.bytes_in(queued) <= self.spec.buffer_bytes
     }
 
     pub fn chance_of_mark(&self, now: Nanos) -> f64 {

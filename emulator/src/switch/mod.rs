@@ -3,18 +3,21 @@
 //! A frame passes `faults`, its sender's `link`, the choice of port, and that port's link. With no
 //! rules and no shaped links, that is one push onto a queue.
 
+mod drops;
 mod faults;
 mod link;
 mod port;
 mod transit;
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::time::Duration;
 
 use fastrand::Rng;
 use rustc_hash::FxHashMap;
 use wasmnic_spec::inet::ethernet;
 
+pub use self::drops::DropCause;
 pub use self::link::{EcnSpec, LinkSpec};
 pub(crate) use self::port::Attachment;
 use self::port::Port;
@@ -37,7 +40,6 @@ const TIMER_SLACK: Nanos = 200_000;
 pub struct PortId(usize);
 
 /// A frame as its sender hands it to the switch.
-#[non_exhaustive]
 pub struct Sighting<'a> {
     /// The name of the NIC or port.
     pub sender: &'a str,
@@ -47,7 +49,17 @@ pub struct Sighting<'a> {
     pub note: &'a str,
 }
 
+/// A frame on its way from the switch.
+pub struct Arrival<'a> {
+    /// The name of the NIC or port.
+    pub receiver: &'a str,
+    /// From its first bit to its last.
+    pub nanos: Range<u64>,
+    pub frame: &'a [u8],
+}
+
 pub(crate) type Observer = Box<dyn FnMut(Sighting) + Send>;
+pub(crate) type ArrivalObserver = Box<dyn FnMut(Arrival) + Send>;
 
 pub(crate) struct Switch {
     ports: Vec<Port>,
@@ -57,9 +69,11 @@ pub(crate) struct Switch {
     transit: Transit,
     random: Rng,
     timer_slack: Nanos,
+    has_pfc: bool,
     pub faults: Vec<(Rule, WireFault)>,
     pub pool: FramePool,
     pub observer: Option<Observer>,
+    pub arrival_observer: Option<ArrivalObserver>,
     pub tracer: Option<Tracer>,
     pub now: Nanos,
 }
@@ -73,9 +87,11 @@ impl Default for Switch {
             transit: Transit::default(),
             random: Rng::with_seed(0),
             timer_slack: TIMER_SLACK,
+            has_pfc: false,
             faults: Vec::new(),
             pool: FramePool::default(),
             observer: None,
+            arrival_observer: None,
             tracer: None,
             now: 0,
         }
@@ -86,13 +102,23 @@ impl Port {
     /// A NIC empties its queue in each round, and a sender's frames beyond its share of a round
     /// wait in that sender's own queue. So unicast to a NIC needs no bound here.
     #[inline(always)]
-    fn refuses(&self, now: Nanos) -> bool {
-        self.down_until > now || (self.attachment == Attachment::Outside && self.is_full())
+    fn refusal(&self, now: Nanos) -> Option<DropCause> {
+        if self.down_until > now {
+            return Some(DropCause::LinkDown);
+        }
+        (self.attachment == Attachment::Outside && self.is_full()).then_some(DropCause::QueueFull)
+    }
+
+    #[inline(always)]
+    fn ready_at(&self, timer_slack: Nanos) -> Nanos {
+        let runs_low = self.shape.as_ref().map_or(0, link::ShapedLink::runs_low_at);
+        self.paused_until.max(runs_low.saturating_sub(timer_slack / 2))
     }
 }
 
 impl Switch {
     pub fn add_port(&mut self, name: &str, kind: Attachment, link: Option<LinkSpec>) -> PortId {
+        self.has_pfc |= link.is_some_and(|link| link.pfc);
         self.ports.push(Port::new(name, kind, link));
         PortId(self.ports.len() - 1)
     }
@@ -137,9 +163,7 @@ impl Switch {
     /// When the NIC should send more.
     #[inline(always)]
     pub fn ready_at(&self, from: PortId) -> Nanos {
-        let port = &self.ports[from.0];
-        let runs_low = port.shape.as_ref().map_or(0, link::ShapedLink::runs_low_at);
-        port.paused_until.max(runs_low.saturating_sub(self.timer_slack / 2))
+        self.ports[from.0].ready_at(self.timer_slack)
     }
 
     /// Whether a frame from outside should wait for a later round.
@@ -147,6 +171,7 @@ impl Switch {
         let to = self.learned.get(&destination).map(|port| &self.ports[port.0]);
         to.is_some_and(|to| to.attachment == Attachment::Nic && to.queue.len() >= ROUND_FRAMES)
             || self.ports[from.0].in_transit[0] >= limits::FRAMES_IN_TRANSIT
+            || self.ready_at(from) > self.now
     }
 
     #[inline(always)]
@@ -166,12 +191,26 @@ impl Switch {
         if frame.stays_inside {
             port.deliver(frame);
         } else if port.down_until > now {
-            self.drop_at(from, frame);
+            self.drop_at(from, DropCause::LinkDown, frame);
         } else if let Some(link) = &mut port.shape {
-            let arrival = link.send_up(now, frame.len());
-            self.postpone(arrival, Hop::ToSwitch(from), frame);
+            let start = link.send_up(now.max(port.paused_until), frame.len());
+            self.send_up_at(start, from, frame, now);
+        } else if port.paused_until > now {
+            let until = port.paused_until;
+            self.postpone(until, Hop::Leaving(from), frame);
         } else {
             self.route(from, frame, now);
+        }
+    }
+
+    /// A sender works ahead of its link, and a pause must stop those frames too.
+    fn send_up_at(&mut self, start: Nanos, from: PortId, frame: Frame, now: Nanos) {
+        let port = &self.ports[from.0];
+        if self.has_pfc && start > now {
+            self.postpone(start, Hop::Waiting { from, paused: port.counters.paused }, frame);
+        } else {
+            let link = port.shape.as_ref().expect("only a shaped link has turns");
+            self.postpone(link.arrival(start, frame.len()).end, Hop::ToSwitch(from), frame);
         }
     }
 
@@ -183,13 +222,14 @@ impl Switch {
             self.latest_route = self.learned.get(&way.2).map(|&to| (way, to));
         }
         match self.latest_route {
-            Some((_, to)) if to == from => self.pool.recycle(frame),
+            Some((_, to)) if to == from => self.drop_at(from, DropCause::NoDestination, frame),
             Some((_, to)) => self.send_down(from, to, frame, now),
+            None if self.ports.len() == 1 => self.drop_at(from, DropCause::NoDestination, frame),
             None => {
                 for to in (0..self.ports.len()).map(PortId).filter(|&to| to != from) {
                     let copy = self.pool.copy_of(&frame);
                     match self.ports[to.0].is_full() {
-                        true => self.drop_at(to, copy),
+                        true => self.drop_at(to, DropCause::QueueFull, copy),
                         false => self.send_down(from, to, copy, now),
                     }
                 }
@@ -201,12 +241,13 @@ impl Switch {
     #[inline(always)]
     fn send_down(&mut self, from: PortId, to: PortId, mut frame: Frame, now: Nanos) {
         let port = &mut self.ports[to.0];
-        if port.refuses(now) {
-            return self.drop_at(to, frame);
+        if let Some(cause) = port.refusal(now) {
+            return self.drop_at(to, cause, frame);
         }
         let Some(link) = &mut port.shape else { return port.deliver(frame) };
         if !link.has_buffer_for(now, frame.len()) {
-            return self.drop_at(to, frame);
+            link.pause(now).inspect(|&until| self.ports[from.0].pause(now, until));
+            return self.drop_at(to, DropCause::BufferFull, frame);
         }
         if self.random.f64() < link.chance_of_mark(now)
             && let Some(ip) = Headers::parse(&frame).ip.filter(ecn::is_capable)
@@ -214,16 +255,28 @@ impl Switch {
             ecn::mark(&mut frame, &ip);
             port.counters.marked += 1;
         }
-        let arrival = link.send_down(now, frame.len());
-        if let Some(until) = link.pause(now) {
-            self.ports[from.0].pause(now, until);
+        let start = link.send_down(now, frame.len());
+        let nanos = link.arrival(start, frame.len());
+        if let Some(observer) = &mut self.arrival_observer {
+            observer(Arrival { receiver: &port.name, nanos: nanos.clone(), frame: &frame });
         }
-        self.postpone(arrival, Hop::ToPort(to), frame);
+        link.pause(now).inspect(|&until| self.ports[from.0].pause(now, until));
+        self.postpone(nanos.end, Hop::ToPort(to), frame);
     }
 
-    fn drop_at(&mut self, port: PortId, frame: Frame) {
-        self.ports[port.0].counters.dropped += 1;
+    fn drop_at(&mut self, port: PortId, cause: DropCause, frame: Frame) {
+        self.count_drops(port, cause, 1);
         self.pool.recycle(frame);
+    }
+
+    pub fn count_drops(&mut self, port: PortId, cause: DropCause, frames: u64) {
+        self.ports[port.0].counters.drops.add(cause, frames);
+    }
+
+    /// For a NIC that is dead.
+    pub fn drop_waiting(&mut self, port: PortId) {
+        self.count_drops(port, DropCause::NoPeer, self.waiting(port).len() as u64);
+        self.discard(port, usize::MAX);
     }
 
     /// Gives a NIC a copy of a frame that it also sends to the wire.
@@ -231,7 +284,7 @@ impl Switch {
         let mut copy = self.pool.copy_of(frame);
         copy.loopback_domain = loopback_domain;
         match self.ports[port.0].is_full() {
-            true => self.drop_at(port, copy),
+            true => self.drop_at(port, DropCause::QueueFull, copy),
             false => self.ports[port.0].queue.push_back(copy),
         }
     }
@@ -249,7 +302,7 @@ impl Switch {
         queue.drain(..frames.min(queue.len())).for_each(|frame| self.pool.recycle(frame));
     }
 
-    fn learn(&mut self, source: Mac, port: PortId) {
+    pub fn learn(&mut self, source: Mac, port: PortId) {
         if source.is_group() || self.learned.get(&source) == Some(&port) {
             return;
         }
@@ -301,6 +354,26 @@ mod tests {
     }
 
     #[test]
+    fn pfc_loses_nothing_of_what_a_sender_has_not_yet_put_on_its_link() {
+        let link = |gbps: u64| LinkSpec {
+            bits_per_second: gbps * 1_000_000_000,
+            delay: Duration::from_micros(1),
+            buffer_bytes: 64 << 10,
+            ecn: None,
+            pfc: true,
+        };
+        for senders_link in [None, Some(link(100))] {
+            let mut switch = Switch::default();
+            let from = switch.add_port("from", Attachment::Nic, senders_link);
+            let to = switch.add_port("to", Attachment::Nic, Some(link(1)));
+            (0..2000).for_each(|number| send(&mut switch, from, 2 * number, 0xb));
+            switch.advance(1_000_000_000);
+            let sources = switch.waiting(to).iter().map(|frame| ethernet::SOURCE.get(frame));
+            assert!(sources.eq((0..2000).map(|number| 2 * number)));
+        }
+    }
+
+    #[test]
     fn unicast_is_dropped_at_a_full_outside_port_and_never_at_a_nic() {
         let (mut switch, ports) = three_ports();
         send(&mut switch, ports[1], 0xb, 0xb);
@@ -308,7 +381,7 @@ mod tests {
         (0..3000).for_each(|_| send(&mut switch, ports[0], 0xa, 0xb));
         (0..3000).for_each(|_| send(&mut switch, ports[0], 0xa, 0xc));
         assert!(switch.is_busy(ports[0], Mac(0xb)) && !switch.is_busy(ports[0], Mac(0xc)));
-        let dropped = ports.map(|port| switch.ports[port.0].counters.dropped);
+        let dropped = ports.map(|port| switch.ports[port.0].counters.drops.lost());
         assert_eq!((switch.waiting(ports[2]).len(), dropped), (2048, [0, 0, 952]));
     }
 }

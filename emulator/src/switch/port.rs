@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use super::drops::DropCounters;
 use super::link::{LinkSpec, ShapedLink};
 use super::transit::Ticket;
 use crate::ids::Nanos;
@@ -40,9 +41,10 @@ pub struct PortCounters {
     pub frames_in: u64,
     pub frames_out: u64,
     pub bytes_out: u64,
-    pub dropped: u64,
+    pub drops: DropCounters,
     pub marked: u64,
     pub pauses: u64,
+    /// With all of a pause that has begun.
     pub paused: Nanos,
 }
 
@@ -75,21 +77,24 @@ impl Port {
 
     pub fn pause(&mut self, now: Nanos, until: Nanos) {
         self.counters.pauses += u64::from(self.paused_until <= now);
-        self.counters.paused += until.saturating_sub(self.paused_until.max(now));
+        let longer = until.saturating_sub(self.paused_until.max(now));
+        self.counters.paused += longer;
+        self.shape.iter_mut().for_each(|link| link.hold_up(now, longer));
         self.paused_until = self.paused_until.max(until);
     }
 
     pub fn describe(&self, now: Nanos) -> Record {
         let counters = &self.counters;
-        Record::of("name", self.name.as_str())
+        let record = Record::of("name", self.name.as_str())
             .with("link", if self.down_until > now { "down" } else { "up" })
             .with("frames_in", counters.frames_in)
             .with("frames_out", counters.frames_out)
             .with("bytes_out", counters.bytes_out)
             .with("queued_bytes", self.shape.as_ref().map_or(0, |link| link.queued_bytes(now)))
-            .with("dropped", counters.dropped)
+            .with("dropped", counters.drops.lost())
             .with("marked", counters.marked)
             .with("pauses", counters.pauses)
-            .with("paused_ns", counters.paused)
+            .with("paused_ns", counters.paused - self.paused_until.saturating_sub(now));
+        counters.drops.append_to(record)
     }
 }

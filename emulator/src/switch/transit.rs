@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{PortId, Switch};
+use super::{Attachment, DropCause, PortId, Switch};
 use crate::ids::Nanos;
 use crate::limits;
 use crate::net::Frame;
@@ -14,6 +14,12 @@ pub type Ticket = (Nanos, u64);
 pub enum Hop {
     /// Has yet to leave this port.
     Leaving(PortId),
+    /// Waits for its turn on this port's link, where a pause can still stop it.
+    Waiting {
+        from: PortId,
+        /// The port's total of pauses when that turn was planned.
+        paused: Nanos,
+    },
     ToSwitch(PortId),
     ToPort(PortId),
 }
@@ -28,7 +34,9 @@ impl Hop {
     /// The port whose allowance the frame counts against, and the direction.
     fn charged_to(self) -> (usize, usize) {
         match self {
-            Self::Leaving(port) | Self::ToSwitch(port) => (port.0, 0),
+            Self::Leaving(port) | Self::Waiting { from: port, .. } | Self::ToSwitch(port) => {
+                (port.0, 0)
+            }
             Self::ToPort(port) => (port.0, 1),
         }
     }
@@ -38,7 +46,7 @@ impl Switch {
     pub(super) fn postpone(&mut self, until: Nanos, hop: Hop, frame: Frame) -> Option<Ticket> {
         let (port, direction) = hop.charged_to();
         if self.ports[port].in_transit[direction] >= limits::FRAMES_IN_TRANSIT {
-            self.drop_at(PortId(port), frame);
+            self.drop_at(PortId(port), DropCause::TransitFull, frame);
             return None;
         }
         self.ports[port].in_transit[direction] += 1;
@@ -55,9 +63,15 @@ impl Switch {
         self.ports[port].in_transit[direction] -= 1;
         match hop {
             Hop::Leaving(from) => self.leave(from, frame, now),
+            Hop::Waiting { from, paused } => {
+                let start = now + self.ports[port].counters.paused - paused;
+                self.send_up_at(start, from, frame, now);
+            }
             Hop::ToSwitch(from) => self.route(from, frame, now),
-            Hop::ToPort(to) if self.ports[to.0].refuses(now) => self.drop_at(to, frame),
-            Hop::ToPort(to) => self.ports[to.0].deliver(frame),
+            Hop::ToPort(to) => match self.ports[to.0].refusal(now) {
+                Some(cause) => self.drop_at(to, cause, frame),
+                None => self.ports[to.0].deliver(frame),
+            },
         }
     }
 
@@ -71,7 +85,10 @@ impl Switch {
         }
     }
 
+    /// When a frame next arrives, or an outside port may send again.
     pub fn deadline(&self) -> Option<Nanos> {
-        self.transit.frames.first_key_value().map(|((at, _), _)| *at)
+        let outside = self.ports.iter().filter(|port| port.attachment == Attachment::Outside);
+        let ready = outside.map(|port| port.ready_at(self.timer_slack)).filter(|&at| at > self.now);
+        ready.chain(self.transit.frames.first_key_value().map(|((at, _), _)| *at)).min()
     }
 }

@@ -166,6 +166,33 @@ fn a_plugin_file_is_relative_to_the_config_and_must_be_of_its_kind() {
 }
 
 #[test]
+fn what_could_have_no_effect_is_refused() {
+    let nics = "nic = [{ name = 'a' }, { name = 'b' }]\n";
+    let flow = format!("{nics}flow = [{{ from = 'a', to = 'b', bytes = 1 }}]\n");
+    let device = flow.replacen("'a'", "'a', device = 'virtio-net'", 1);
+    let late = flow.replace("bytes", "start_us = 1_000_000, bytes");
+    let port = "port = [{ name = 'p', kind = 'stream' }]";
+    for (command, config, line, cause) in [
+        ("check", "nic = [{ name = 'a', window_kib = 64 }]".into(), 1, "`window_limit = true`"),
+        ("check", format!("{nics}[link]\necn_min_kib = 1\necn_probability = 0.5"), 2, "no effect"),
+        ("check", format!("{nics}fault = [{{ effect = 'delay', delay_us = 0 }}]"), 2, "no effect"),
+        ("check", port.replace(" }", ", listen = '127.0.0.1:0' }"), 1, "port 0"),
+        ("check", late, 2, "past the simulation's `duration_ms`"),
+        ("serve", flow.clone(), 2, "only `wasmnic simulate`"),
+        ("simulate", flow.clone() + port, 3, "no ports"),
+        ("simulate", device, 1, "runs no `device`"),
+        ("simulate", flow.clone() + "fault = [{ effect = 'drop', cm = 'req' }]", 3, "never match"),
+    ] {
+        let place = format!("{CONFIG}:{line}: ");
+        Folder::with_config(config).fails(&[command, CONFIG], &[&place, cause]);
+    }
+    Folder::with_config(flow).fails(&["simulate", CONFIG, "--seed", "1"], &["no link makes any"]);
+    Folder::with_config(port).fails(&["serve", CONFIG, "--strict"], &["no NIC"]);
+    let loud = Folder::new().command(&["qemu-args"]).env("WASMNIC_LOG", "loud").output().unwrap();
+    assert_eq!(loud.status.code(), Some(1));
+}
+
+#[test]
 fn only_a_built_in_plugin_can_be_exported() {
     Folder::new().fails(&["plugin", "export", "device", "e1000", "x.wasm"], &["built in: mlx5"]);
 }

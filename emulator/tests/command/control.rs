@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
 
-use crate::support::{CONFIG, Folder};
+use crate::support::{CONFIG, Folder, eventually};
 use crate::wire::{broadcast, plug_in, receive, send, stream_ports};
 
 #[test]
@@ -43,6 +43,7 @@ fn a_reload_takes_a_good_file_and_keeps_the_old_plugin_after_a_bad_one() {
     let server = folder.serve(&[CONFIG]);
     fs::write(folder.path("mine.wasm"), "half-written").unwrap();
     folder.fails(&["ctl", "reload", "a"], &["config.toml:3", "not a WebAssembly file"]);
+    fs::remove_file(folder.path("mine.wasm")).unwrap();
     folder.succeeds(&["plugin", "export", "congestion", "ldcp", "mine.wasm"]);
     folder.succeeds(&["ctl", "reload", "a"]);
     server.await_log("a: reloaded its plugins", 1);
@@ -57,6 +58,31 @@ fn garbage_costs_only_its_request() {
     let mut replies = BufReader::new(client).lines().map(Result::unwrap);
     assert!(replies.next().unwrap().contains("not understood"));
     assert_eq!(replies.next().unwrap(), r#"{"ok":[]}"#);
+}
+
+#[test]
+fn one_client_too_many_is_told_so() {
+    let folder = Folder::with_config(stream_ports(&["a"]));
+    let _server = folder.serve(&[CONFIG]);
+    let idle = [(); 64].map(|()| UnixStream::connect(folder.path("wasmnic.ctl")).unwrap());
+    folder.fails(&["ctl", "nics"], &["limit of 64 control clients"]);
+    drop(idle);
+    eventually("there is room", || folder.command(&["ctl", "nics"]).status().unwrap().success());
+}
+
+#[test]
+fn clients_that_do_not_read_large_replies_are_dropped() {
+    let folder = Folder::with_config(stream_ports(&["a"]));
+    let server = folder.serve(&[CONFIG]);
+    // The refusal repeats the name.
+    let request = format!("{{\"request\":\"counters\",\"nic\":\"{}\"}}\n", "n".repeat(1_000_000));
+    let _stalled = [(); 60].map(|()| {
+        let mut client = UnixStream::connect(folder.path("wasmnic.ctl")).unwrap();
+        client.write_all(request.as_bytes()).unwrap();
+        client
+    });
+    server.await_log("does not read its reply", 1);
+    folder.succeeds(&["ctl", "nics"]);
 }
 
 #[test]

@@ -29,7 +29,7 @@ fn assert_refused_under_caps(config: &str, arguments: &[&str], cause: &str) {
 fn an_endless_file_is_refused() {
     assert_refused_under_caps("", &["check", "/dev/zero"], "limit of 1 MiB");
     assert_refused_under_caps("", &["plugin", "check", "/dev/zero"], "limit of 64 MiB");
-    assert_refused_under_caps("", &["decode", "/dev/zero"], "limit of 256 MiB");
+    assert_refused_under_caps("", &["decode", "/dev/zero"], "neither pcap nor pcapng");
 }
 
 #[test]

@@ -3,8 +3,10 @@
 mod capture;
 mod config;
 mod control;
+mod decode;
 mod function;
 mod limits;
+mod outputs;
 mod pci;
 mod plugins;
 mod ports;

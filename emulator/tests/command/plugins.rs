@@ -51,6 +51,59 @@ pub fn assert_keeps_the_queue_short(plugin: &Path) {
     assert_eq!(results.steady_drops(), 0.0);
 }
 
+/// Logs each step, and misbehaves as its parameter says.
+const UNRULY: &str = r#"
+use wasmnic_plugin::congestion::{Congestion, Description, Event, Interests, Outcome};
+use wasmnic_plugin::types::{Boot, Instant};
+
+pub struct Unruly(String);
+
+impl Congestion for Unruly {
+    fn start(boot: &Boot) -> Result<(Self, Description), String> {
+        Ok((Self(boot.parameters[0].value.clone()), Interests::ACKNOWLEDGED.into()))
+    }
+
+    fn step(&mut self, now: Instant, events: &[Event]) -> Outcome {
+        for _ in events.iter().filter(|event| matches!(event, Event::Acknowledged(_))) {
+            log::info!("acknowledged at {now}");
+            assert!(self.0 != "crash");
+        }
+        Outcome { actions: Vec::new(), deadline: (self.0 == "spin").then_some(now) }
+    }
+}
+
+wasmnic_plugin::export_congestion!(Unruly);
+"#;
+
+#[test]
+fn a_simulation_keeps_a_plugins_log_and_fails_if_it_crashes_or_spins() {
+    let folder = Folder::new();
+    folder.succeeds(&["plugin", "new", "congestion", "unruly"]);
+    fs::write(folder.path("unruly/src/lib.rs"), UNRULY).unwrap();
+    let plugin = build(&folder, "unruly");
+    let choose = |mode| {
+        let config = format!(
+            "nic = [{{ name = 'a', congestion = {{ plugin = {plugin:?}, mode = '{mode}' }} }}, \
+             {{ name = 'b' }}]\nflow = [{{ from = 'a', to = 'b', bytes = 10_000_000 }}]"
+        );
+        fs::write(folder.path(CONFIG), config).unwrap();
+    };
+    choose("log");
+    let output = folder.command(&["simulate", CONFIG]).output().unwrap();
+    let log = String::from_utf8(output.stderr).unwrap();
+    let times =
+        Vec::from_iter(log.lines().filter_map(|line| line.split("acknowledged at ").nth(1)));
+    assert!(times.len() > 500, "{log}");
+    let completion = format!(",{:.3},", times.last().unwrap().parse::<f64>().unwrap() / 1e3);
+    assert!(fs::read_to_string(folder.path("simulation/flows.csv")).unwrap().contains(&completion));
+
+    for (mode, cause) in [("crash", "a plugin crashed"), ("spin", "a plugin of a keeps giving")] {
+        choose(mode);
+        folder.fails(&["simulate", CONFIG], &[cause]);
+        assert_eq!(fs::read_dir(folder.path("simulation")).unwrap().count(), 0);
+    }
+}
+
 #[test]
 fn an_icrc_written_in_c_works_between_two_nics_that_both_have_it() {
     let folder = Folder::new();

@@ -7,7 +7,7 @@ use std::os::unix::net::UnixListener;
 use std::thread;
 
 use crate::function::{Function, TEST_NIC, registers};
-use crate::support::{CONFIG, Folder, PATIENCE, blank_ram};
+use crate::support::{CONFIG, Folder, PATIENCE, blank_ram, eventually};
 use crate::wire::{broadcast, framed, plug_in, receive, send, stream_ports};
 
 fn assert_joined(mut one: impl Read + Write, mut other: impl Read + Write) {
@@ -66,6 +66,7 @@ fn a_peer_that_leaves_in_mid_frame_loses_only_that_frame() {
     plug_in(&folder, &server, "far").write_all(&last_words[..150]).unwrap();
     assert_eq!(receive(&near), broadcast(7, 100));
     assert_joined(plug_in(&folder, &server, "far"), near);
+    assert_eq!(folder.port_counter("far", "dropped_bad_length"), 1);
 }
 
 #[test]
@@ -77,6 +78,7 @@ fn wrong_lengths_cost_a_frame_or_the_connection() {
         send(&far, &broadcast(0, length));
     }
     assert_joined(&far, &near);
+    assert_eq!(folder.port_counter("far", "dropped_bad_length"), 3);
 
     far.write_all(b"GET / HTTP/1.1\r\n").unwrap();
     server.await_log("far: dropped the peer: it announced a frame of", 1);
@@ -109,7 +111,26 @@ fn a_stalled_peer_holds_nobody_up_and_can_resume() {
             send(&from, &marker);
         }
     }
-    assert!(received < usize::from(bursts) * burst);
+    let dropped = folder.port_counter("stalled", "dropped_queue_full") as usize;
+    assert!(dropped > 0 && received + dropped >= usize::from(bursts) * burst);
+}
+
+#[test]
+fn each_cause_of_a_drop_has_its_counter() {
+    let folder = near_and_far("");
+    let server = folder.serve(&[CONFIG]);
+    let near = plug_in(&folder, &server, "near");
+    let drops = |frame: &[u8], port, counter| {
+        (0..3).for_each(|_| send(&near, frame));
+        eventually(counter, || folder.port_counter(port, counter) == 3);
+    };
+    let frame = broadcast(0, 60);
+    drops(&frame, "far", "dropped_no_peer");
+    drops(&[&frame[6..12], &frame[6..]].concat(), "near", "dropped_no_destination");
+    folder.succeeds(&["ctl", "link", "far", "down"]);
+    drops(&frame, "far", "dropped_link_down");
+    folder.succeeds(&["ctl", "add-fault", "effect=drop"]);
+    drops(&frame, "near", "dropped_by_fault");
 }
 
 #[test]

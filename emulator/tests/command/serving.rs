@@ -4,14 +4,12 @@ use std::fs;
 use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
-use std::thread::sleep;
-use std::time::Duration;
 
 use rustix::process::Signal;
 
 use crate::function::{COMMAND, CONFIG_SPACE, Function, TEST_NIC, registers};
 use crate::support::{CONFIG, Folder, blank_ram, eventually};
-use crate::wire::{plug_in, stream_ports};
+use crate::wire::{broadcast, framed, plug_in, stream_ports};
 
 #[test]
 fn it_says_what_it_serves_on_private_sockets_in_a_new_folder() {
@@ -104,6 +102,57 @@ fn a_malformed_greeting_costs_only_its_connection() {
     assert_eq!(Function::connect(&folder).get(registers::SCRATCH), 0);
 }
 
+/// A vfio-user command.
+fn message(command: u16, body: &[u8]) -> Vec<u8> {
+    let header = [u32::from(command) << 16, 16 + body.len() as u32, 0, 0];
+    [header.map(u32::to_le_bytes).as_flattened(), body].concat()
+}
+
+fn greeting() -> Vec<u8> {
+    message(1, b"\0\0\0\0{\"capabilities\":{}}\0")
+}
+
+/// The error number and the body.
+fn reply(mut stream: &UnixStream) -> (u32, Vec<u8>) {
+    let mut header = [[0; 4]; 4];
+    stream.read_exact(header.as_flattened_mut()).unwrap();
+    let [_, size, _, errno] = header.map(u32::from_le_bytes);
+    let mut body = vec![0; size as usize - 16];
+    stream.read_exact(&mut body).unwrap();
+    (errno, body)
+}
+
+#[test]
+fn messages_may_come_in_pieces_and_a_refused_one_costs_only_itself() {
+    let folder = Folder::with_config(TEST_NIC);
+    let server = folder.serve(&[CONFIG]);
+    let mut stream = UnixStream::connect(folder.path("nic0.sock")).unwrap();
+    let read_vendor = message(9, &[0, 0, CONFIG_SPACE, 2].map(u32::to_le_bytes).concat());
+    let write_nowhere = message(10, &[0, 0, 99, 4, 0].map(u32::to_le_bytes).concat());
+    let unknown = message(99, &[0xff; 40]);
+    let replies = [greeting(), write_nowhere, unknown, read_vendor].map(|message| {
+        stream.write_all(&message[..7]).unwrap();
+        server.await_sleep();
+        stream.write_all(&message[7..]).unwrap();
+        reply(&stream)
+    });
+    assert_eq!((replies[0].0, replies[1].0), (0, libc::EINVAL as u32));
+    assert_eq!(replies[3].1[16..], [0x34, 0x12]);
+}
+
+#[test]
+fn a_second_client_is_told_that_the_nic_is_busy() {
+    let folder = Folder::with_config(TEST_NIC);
+    let server = folder.serve(&[CONFIG]);
+    let mut first = Function::connect(&folder);
+    first.set(registers::SCRATCH, 7);
+    let mut second = UnixStream::connect(folder.path("nic0.sock")).unwrap();
+    second.write_all(&greeting()).unwrap();
+    assert_eq!(reply(&second).0, libc::EBUSY as u32);
+    server.await_log("this NIC is in use", 1);
+    assert_eq!(first.get(registers::SCRATCH), 7);
+}
+
 #[test]
 fn an_idle_server_goes_to_sleep() {
     let folder = Folder::with_config(TEST_NIC.to_owned() + &stream_ports(&["wire"]));
@@ -111,12 +160,28 @@ fn an_idle_server_goes_to_sleep() {
     let _peer = plug_in(&folder, &server, "wire");
     let mut function = Function::connect(&folder);
     function.set(registers::RAISE_LATER, 1000);
+    server.await_sleep();
+}
 
-    // It changes whenever the event loop's thread has run.
-    let activity = || fs::read_to_string(server.proc("schedstat")).unwrap();
-    eventually("the event loop stays asleep", || {
-        let before = activity();
-        sleep(Duration::from_millis(500));
-        activity() == before
-    });
+#[test]
+fn a_port_that_waits_for_room_on_its_link_sleeps() {
+    let folder = Folder::with_config(stream_ports(&["wire"]) + "link.delay_us = 10_000_000");
+    let server = folder.serve(&[CONFIG]);
+    plug_in(&folder, &server, "wire").write_all(&framed(&broadcast(0, 60)).repeat(9000)).unwrap();
+    server.await_sleep();
+    assert!(folder.port_counter("wire", "frames_in") < 9000, "it slept only when all were gone");
+}
+
+#[test]
+fn a_crash_that_nobody_asked_for_fails_the_run() {
+    let folder = Folder::with_config(TEST_NIC);
+    let mut server = folder.serve(&[CONFIG]);
+    Function::connect(&folder).set(registers::PANIC, 1);
+    server.ends_with(4, "nic0");
+
+    let mut server = folder.serve(&[]);
+    folder.succeeds(&["ctl", "add-fault", "nic=nic0", "effect=crash"]);
+    folder.succeeds(&["ctl", "reload", "nic1"]);
+    server.await_log("crashed", 1);
+    assert!(server.stop(Signal::TERM).success());
 }

@@ -32,6 +32,13 @@ impl Results {
         rows.map(|row| row[column].parse().unwrap()).collect()
     }
 
+    fn flows(&self, column: &str) -> Vec<String> {
+        let text = self.text("flows.csv");
+        let mut rows = text.lines().map(|line| Vec::from_iter(line.split(',')));
+        let column = rows.next().unwrap().iter().position(|name| *name == column).unwrap();
+        rows.map(|row| row[column].to_owned()).collect()
+    }
+
     pub fn sink(&self, column: &str) -> Vec<f64> {
         self.series("ports.csv", "sink", column, STEADY_US)
     }
@@ -109,12 +116,71 @@ fn pfc_pauses_in_place_of_dropping() {
 }
 
 #[test]
+fn pfc_drops_what_its_headroom_cannot_hold() {
+    // Each of the four links holds 31 kB.
+    for (buffer_kib, drops) in [(64, true), (320, false)] {
+        let link = format!("pfc = true\ndelay_us = 10\nbuffer_kib = {buffer_kib}");
+        let config = incast("'none'").replace("delay_us = 2\nbuffer_kib = 1024", &link);
+        let results =
+            Results::of(&config.replace("duration_ms = 100", "duration_ms = 2\nsample_us = 1"));
+        let most = |column| {
+            results.series("ports.csv", "sink", column, 0.0).into_iter().fold(0.0, f64::max)
+        };
+        assert!(most("queued_bytes") <= f64::from(buffer_kib * 1024));
+        assert_eq!(most("dropped") > 0.0, drops, "{buffer_kib} KiB");
+    }
+}
+
+#[test]
+fn no_goodput_exceeds_the_link_and_the_rates_add_up_to_the_totals() {
+    let fine = |config: &str, keys| {
+        config.replace("duration_ms = 100", "") + "duration_ms = 10\nsample_us = 1\n" + keys
+    };
+    let slow_sender = LONG_LOSSY_LINK.replace("name = \"b\"", "name = \"b\", link.rate_gbps = 400");
+    for config in [
+        fine(&incast("'none'"), ""),
+        fine(&incast("'dcqcn'"), "message_kib = 1024"),
+        fine(LONG_LOSSY_LINK, ""),
+        fine(&slow_sender, ""),
+    ] {
+        let results = Results::of(&config);
+        let numbers =
+            |column| results.flows(column).into_iter().map(|it| it.parse::<f64>().unwrap());
+        assert!(numbers("goodput_gbps").sum::<f64>() <= LINK_GBPS);
+        let mut totals = vec![0.0; 10_000];
+        for (flow, completed) in numbers("completed_bytes").enumerate() {
+            let rates = results.series("rates.csv", &flow.to_string(), "goodput_gbps", 0.0);
+            let bytes = rates.iter().sum::<f64>() * 1000.0 / 8.0;
+            assert!((bytes - completed).abs() < 1000.0, "{bytes} of {completed}");
+            totals.iter_mut().zip(rates).for_each(|(total, rate)| *total += rate);
+        }
+        assert!(totals.iter().all(|&total| total <= LINK_GBPS), "{config}");
+    }
+}
+
+#[test]
+fn a_failed_flow_has_its_cause() {
+    let results = Results::of(&LONG_LOSSY_LINK.replace("probability = 0.01", "probability = 1.0"));
+    assert_eq!(
+        [results.flows("state"), results.flows("cause")],
+        [["failed"], ["retries-exceeded"]]
+    );
+}
+
+#[test]
+fn the_most_flows_run_at_the_defaults() {
+    let flows = "{ from = 'a', to = 'b', bytes = 1000 },\n".repeat(10_000);
+    let config =
+        format!("nic = [{{ name = 'a' }}, {{ name = 'b' }}]\nflow = [{flows}]\n[simulation]");
+    assert!(Results::of(&config).flows("state").iter().all(|state| state == "done"));
+}
+
+#[test]
 fn selective_repeat_has_three_times_the_goodput_on_a_long_lossy_link() {
     let goodput = |transport| {
         let results = Results::of(&LONG_LOSSY_LINK.replace("selective-repeat", transport));
-        let flows = results.text("flows.csv");
-        assert!(flows.contains(",done,"), "{flows}");
-        flows.trim().rsplit(',').next().unwrap().parse::<f64>().unwrap()
+        assert_eq!(results.flows("state"), ["done"]);
+        results.flows("goodput_gbps")[0].parse::<f64>().unwrap()
     };
     assert!(goodput("selective-repeat") >= 3.0 * goodput("rocev2"));
 }

@@ -53,6 +53,13 @@ impl Folder {
         String::from_utf8(output.stdout).unwrap()
     }
 
+    /// One of the numbers that `ctl ports` has for the port.
+    pub fn port_counter(&self, port: &str, counter: &str) -> u64 {
+        let ports: Vec<serde_json::Value> =
+            serde_json::from_str(&self.succeeds(&["ctl", "ports", "--json"])).unwrap();
+        ports.iter().find(|it| it["name"] == port).unwrap()[counter].as_u64().unwrap()
+    }
+
     #[track_caller]
     pub fn fails(&self, arguments: &[&str], causes: &[&str]) {
         let output = self.command(arguments).output().unwrap();
@@ -97,13 +104,35 @@ impl Server {
         eventually(text, || self.log().matches(text).count() >= times);
     }
 
+    /// Stops it, and checks its exit status and the last line of its log.
+    #[track_caller]
+    pub fn ends_with(&mut self, status: i32, cause: &str) {
+        assert_eq!(self.stop(Signal::TERM).code(), Some(status));
+        assert!(self.log().lines().last().unwrap().contains(cause), "the end lacks {cause:?}");
+    }
+
     /// A file or folder that describes the process.
     pub fn proc(&self, name: &str) -> PathBuf {
         format!("/proc/{}/{name}", self.process.id()).into()
     }
 
+    pub fn pid(&self) -> Pid {
+        Pid::from_child(&self.process)
+    }
+
+    #[track_caller]
+    pub fn await_sleep(&self) {
+        // It changes whenever the event loop's thread has run.
+        let activity = || fs::read_to_string(self.proc("schedstat")).unwrap();
+        eventually("the event loop stays asleep", || {
+            let before = activity();
+            thread::sleep(Duration::from_millis(500));
+            activity() == before
+        });
+    }
+
     pub fn stop(&mut self, signal: Signal) -> ExitStatus {
-        kill_process(Pid::from_child(&self.process), signal).unwrap();
+        kill_process(self.pid(), signal).unwrap();
         eventually("the server ends", || self.process.try_wait().unwrap().is_some());
         self.process.wait().unwrap()
     }

@@ -52,6 +52,7 @@ impl Device for TestDevice {
     fn write(&mut self, host: &mut impl Host, _: u8, offset: u64, _: u8, value: u64) {
         match offset {
             registers::SCRATCH => self.scratch = value,
+            registers::PANIC => panic!("as told"),
             registers::RAISE => host.interrupt(value as u16),
             registers::RAISE_LATER => {
                 let now = host.now();

@@ -10,5 +10,7 @@ pub const RAISE: u64 = 0x10;
 pub const RAISE_LATER: u64 = 0x18;
 /// Sends the frame that `SCRATCH` points at as many times as is written.
 pub const SEND: u64 = 0x20;
+/// A write crashes the plugin.
+pub const PANIC: u64 = 0x28;
 
 pub const FRAME_LENGTH: u32 = 1000;

@@ -7,8 +7,8 @@ use wasmnic_plugin::device::keys::{Access, Layout, MemoryKey};
 use wasmnic_plugin::device::port::LocalAddress;
 use wasmnic_plugin::device::queue_pairs::{self, Path, Settings};
 use wasmnic_plugin::device::{
-    Bar, Completion, Demand, Device, Event, Host, Offloads, Operation, PciFunction, Receives,
-    Request, RequestFlags, Requests, Segment, Target,
+    Bar, Completion, Demand, Device, Event, Host, Operation, PciFunction, Receives, Request,
+    RequestFlags, Requests, Segment, Target,
 };
 use wasmnic_plugin::types::{
     Boot, Connection, Instant, IpAddress, MacAddress, Message, QpState, Qpn, RemoteMemory, Service,
@@ -17,15 +17,14 @@ use wasmnic_plugin::types::{
 use wasmnic_spec::traffic_source as registers;
 
 const KEY: u32 = 0x100;
-const ANNOUNCER: Qpn = 2;
-const SHORTEST_FRAME: u32 = 60;
 /// ::ffff:10.0.0.0
 const NETWORK: u64 = 0xffff_0a00_0000;
 
 #[derive(Default)]
 pub struct TrafficSource {
     mac: MacAddress,
-    announcement: Option<u64>,
+    ip: IpAddress,
+    peer_ip: IpAddress,
     selected: Qpn,
     mtu: u16,
     ack_timeout: u8,
@@ -38,17 +37,25 @@ struct Flow {
     unposted: u64,
     completed: u64,
     completed_at: Instant,
-    failed: bool,
+    /// The status of the first request that failed. The others are only flushed.
+    failure: Option<String>,
 }
 
-fn ip_of(mac: MacAddress) -> IpAddress {
-    (0, NETWORK | (mac % (1 << 24)))
+impl Flow {
+    fn failure_word(&self, offset: u64) -> u64 {
+        let text = self.failure.as_deref().unwrap_or_default();
+        let bytes = text.bytes().skip(offset as usize).take(size_of::<u64>());
+        bytes.rev().fold(0, |word, byte| word << 8 | u64::from(byte))
+    }
+}
+
+fn ip_of(host: u64) -> IpAddress {
+    (0, NETWORK | host)
 }
 
 impl Device for TrafficSource {
     fn start(host: &mut impl Host, boot: &Boot) -> Result<(Self, PciFunction), String> {
         host.set_port_enabled(true);
-        host.set_addresses(&[LocalAddress { mac: boot.mac, ip: ip_of(boot.mac), vlan: None }]);
         host.put_key(MemoryKey {
             key: KEY,
             valid: true,
@@ -59,13 +66,6 @@ impl Device for TrafficSource {
             length: u64::MAX,
             layout: Layout::Null,
         });
-
-        // One broadcast teaches the switch this port, as ARP would.
-        let frame = host.own_memory(SHORTEST_FRAME);
-        host.write(frame, &[&[0xff; 6], &boot.mac.to_be_bytes()[2..]].concat());
-        host.create_qp(ANNOUNCER, Service::Ethernet);
-        host.set_qp_state(ANNOUNCER, QpState::ReadyToSend);
-        host.ring(ANNOUNCER);
 
         let function = PciFunction {
             vendor_id: 0,
@@ -78,14 +78,14 @@ impl Device for TrafficSource {
             vectors: 1,
             vendor_capabilities: Vec::new(),
         };
-        Ok((Self { mac: boot.mac, announcement: Some(frame), ..Self::default() }, function))
+        Ok((Self { mac: boot.mac, ..Self::default() }, function))
     }
 
     fn read(&mut self, _: &mut impl Host, _: u8, offset: u64, _: u8) -> u64 {
         self.flows.get(&self.selected).map_or(0, |flow| match offset {
             registers::COMPLETED_BYTES => flow.completed,
             registers::COMPLETED_AT => flow.completed_at,
-            registers::FAILED => flow.failed.into(),
+            registers::FAILURE.. => flow.failure_word(offset - registers::FAILURE),
             _ => 0,
         })
     }
@@ -96,6 +96,11 @@ impl Device for TrafficSource {
             registers::MTU => self.mtu = value as u16,
             registers::ACK_TIMEOUT => self.ack_timeout = value as u8,
             registers::MESSAGE_BYTES => self.message_bytes = value as u32,
+            registers::HOST => {
+                self.ip = ip_of(value);
+                host.set_addresses(&[LocalAddress { mac: self.mac, ip: self.ip, vlan: None }]);
+            }
+            registers::PEER_HOST => self.peer_ip = ip_of(value),
             registers::CONNECT => self.connect(host, value),
             registers::SEND => {
                 self.flows.entry(self.selected).or_default().unposted += value;
@@ -108,24 +113,20 @@ impl Device for TrafficSource {
     fn fetch_requests(&mut self, _: &mut impl Host, demands: &[Demand]) -> Requests {
         let mut batch = Requests::default();
         for &Demand { queue: qp, count, .. } in demands {
-            let mut add = |operation, segment| {
-                let (flags, target) = (RequestFlags::SIGNALLED, Target::Peer);
-                batch.requests.push(Request { qp, tag: 0, flags, segments: 1, target, operation });
-                batch.segments.push(segment);
-            };
-            if let Some(address) = self.announcement.take_if(|_| qp == ANNOUNCER) {
-                let segment = Segment { key: None, address, length: SHORTEST_FRAME };
-                add(Operation::Frame(Offloads::NONE), segment);
-            }
             let Some(flow) = self.flows.get_mut(&qp) else { continue };
             let write = WriteMessage { to: RemoteMemory { key: KEY, address: 0 }, immediate: None };
             for _ in 0..u64::from(count).min(flow.unposted.div_ceil(self.message_bytes.into())) {
                 let length = flow.unposted.min(self.message_bytes.into()) as u32;
                 flow.unposted -= u64::from(length);
-                add(
-                    Operation::Message(Message::Write(write)),
-                    Segment { key: Some(KEY), address: 0, length },
-                );
+                batch.requests.push(Request {
+                    qp,
+                    tag: 0,
+                    flags: RequestFlags::SIGNALLED,
+                    segments: 1,
+                    target: Target::Peer,
+                    operation: Operation::Message(Message::Write(write)),
+                });
+                batch.segments.push(Segment { key: Some(KEY), address: 0, length });
             }
         }
         batch
@@ -148,7 +149,8 @@ impl Device for TrafficSource {
                 (flow.completed, flow.completed_at) =
                     (flow.completed + u64::from(done.length), now);
             } else {
-                (flow.failed, flow.unposted) = (true, 0);
+                flow.failure.get_or_insert_with(|| format!("{:?}", done.status));
+                flow.unposted = 0;
             }
         }
     }
@@ -162,8 +164,8 @@ impl TrafficSource {
         let path = Path {
             source_mac: self.mac,
             destination_mac: peer,
-            source_ip: ip_of(self.mac),
-            destination_ip: ip_of(peer),
+            source_ip: self.ip,
+            destination_ip: self.peer_ip,
             vlan: None,
             traffic_class: 0,
             hop_limit: 64,

@@ -2,6 +2,7 @@
 //! length, a big-endian 32-bit number.
 
 use std::io::{self, ErrorKind, Read, Write};
+use std::mem;
 
 type Length = u32;
 
@@ -50,13 +51,18 @@ impl FrameBuffer {
         true
     }
 
+    pub fn first(&self) -> Option<&[u8]> {
+        let frames = &self.bytes[self.start..self.end];
+        length_of_first(frames).map(|length| &frames[PREFIX..][..length])
+    }
+
     /// Offers the frames in order, until `take` declines one.
     pub fn pop_while(&mut self, mut take: impl FnMut(&[u8]) -> bool) {
-        while let Some(length) = length_of_first(&self.bytes[self.start..self.end]) {
-            if !take(&self.bytes[self.start + PREFIX..][..length]) {
+        while let Some(frame) = self.first() {
+            if !take(frame) {
                 return;
             }
-            self.start += PREFIX + length;
+            self.start += PREFIX + frame.len();
         }
         self.rewind();
     }
@@ -89,12 +95,20 @@ impl FrameBuffer {
         Ok(())
     }
 
-    pub fn discard_partial_frame(&mut self) {
-        self.filled = self.end;
+    /// Returns whether there was one.
+    pub fn discard_partial_frame(&mut self) -> bool {
+        mem::replace(&mut self.filled, self.end) > self.end
     }
 
-    pub fn clear(&mut self) {
+    /// Returns how many frames were not written, or only in part.
+    pub fn clear(&mut self) -> u64 {
+        let (mut frame_end, mut unwritten) = (0, 0);
+        while let Some(length) = length_of_first(&self.bytes[frame_end..self.end]) {
+            frame_end += PREFIX + length;
+            unwritten += u64::from(frame_end > self.start);
+        }
         (self.start, self.end, self.filled) = (0, 0, 0);
+        unwritten
     }
 
     fn room(&self) -> usize {

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use event_manager::{EventOps, MutEventSubscriber};
-use wasmnic::{Engine, PortId};
+use wasmnic::{DropCause, Engine, PortId};
 
 use self::buffer::FrameBuffer;
 use self::endpoint::Endpoint;
@@ -23,14 +23,17 @@ use self::tap::Tap;
 use crate::config::{self, PortKind};
 use crate::run_folder::RunFolder;
 
+/// How many frames were dropped, and why.
+type Drops = Vec<(DropCause, u64)>;
+
 /// The host's end of a port. Its events tell it when it has input.
 trait Link: MutEventSubscriber {
     /// Whether `receive` may find more without a new event.
     fn has_input(&self) -> bool;
     /// Adds the frames that have arrived, as far as they fit.
-    fn receive(&mut self, frames: &mut FrameBuffer, ops: &mut EventOps);
+    fn receive(&mut self, frames: &mut FrameBuffer, drops: &mut Drops, ops: &mut EventOps);
     /// Sends or drops frames. If it leaves any, an event will come when it can go on.
-    fn send(&mut self, frames: &mut FrameBuffer);
+    fn send(&mut self, frames: &mut FrameBuffer, drops: &mut Drops);
 }
 
 pub struct Port {
@@ -40,6 +43,8 @@ pub struct Port {
     outgoing: FrameBuffer,
     /// The switch has frames that did not fit into `outgoing`.
     has_backlog: bool,
+    /// Those that the switch has yet to count.
+    drops: Drops,
 }
 
 impl Port {
@@ -52,7 +57,7 @@ impl Port {
             PortKind::Tap(interface) => Rc::new(RefCell::new(Tap::open(name, interface.clone())?)),
         };
         let (incoming, outgoing) = Default::default();
-        Ok(Self { id, link, incoming, outgoing, has_backlog: false })
+        Ok(Self { id, link, incoming, outgoing, has_backlog: false, drops: Drops::new() })
     }
 
     pub fn subscriber(&self) -> Rc<RefCell<dyn MutEventSubscriber>> {
@@ -60,27 +65,33 @@ impl Port {
     }
 
     pub fn receive(&mut self, ops: &mut EventOps) {
-        self.link.borrow_mut().receive(&mut self.incoming, ops);
+        self.link.borrow_mut().receive(&mut self.incoming, &mut self.drops, ops);
     }
 
     pub fn inject(&mut self, engine: &mut Engine, now: Duration) {
         self.incoming.pop_while(|frame| engine.inject(self.id, now, frame));
     }
 
+    /// If not, and frames wait, the engine's own deadline tells when to try again.
+    pub fn may_inject(&self, engine: &Engine) -> bool {
+        self.incoming.first().is_some_and(|frame| engine.takes(self.id, frame))
+    }
+
     pub fn collect(&mut self, engine: &mut Engine) {
+        self.drops.drain(..).for_each(|(cause, frames)| engine.count_drops(self.id, cause, frames));
         let taken = engine.peek(self.id).take_while(|frame| self.outgoing.push(frame)).count();
         engine.consume(self.id, taken);
         self.has_backlog = engine.peek(self.id).next().is_some();
     }
 
     pub fn send(&mut self) {
-        self.link.borrow_mut().send(&mut self.outgoing);
+        self.link.borrow_mut().send(&mut self.outgoing, &mut self.drops);
     }
 
-    /// Whether frames can move without waiting for an event.
+    /// Whether it has work on the host's side that waits for no event.
     pub fn is_busy(&self) -> bool {
-        self.link.borrow().has_input()
-            || !self.incoming.is_empty()
+        (self.link.borrow().has_input() && self.incoming.has_room())
+            || !self.drops.is_empty()
             || (self.has_backlog && self.outgoing.is_empty())
     }
 }

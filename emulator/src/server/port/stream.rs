@@ -6,11 +6,11 @@ use std::mem;
 use event_manager::{EventOps, EventSet, Events, MutEventSubscriber};
 use log::{info, warn};
 use socket2::Socket;
-use wasmnic::LogLimit;
+use wasmnic::{DropCause, LogLimit};
 
-use super::Link;
 use super::buffer::FrameBuffer;
 use super::endpoint::Endpoint;
+use super::{Drops, Link};
 use crate::config::Name;
 
 /// Watches its peer if it has one, and otherwise its endpoint.
@@ -105,7 +105,7 @@ impl Link for Stream {
         self.peer.as_ref().is_some_and(|peer| peer.is_readable)
     }
 
-    fn receive(&mut self, frames: &mut FrameBuffer, ops: &mut EventOps) {
+    fn receive(&mut self, frames: &mut FrameBuffer, drops: &mut Drops, ops: &mut EventOps) {
         let Some(peer) = &mut self.peer else { return };
         if !peer.is_readable || !frames.has_room() {
             return;
@@ -114,20 +114,20 @@ impl Link for Stream {
             Ok(()) => {}
             Err(error) if error.kind() == ErrorKind::WouldBlock => peer.is_readable = false,
             Err(error) => {
-                frames.discard_partial_frame();
+                drops.extend(frames.discard_partial_frame().then_some((DropCause::BadLength, 1)));
                 self.hang_up(&error, ops);
             }
         }
     }
 
-    fn send(&mut self, frames: &mut FrameBuffer) {
+    fn send(&mut self, frames: &mut FrameBuffer, drops: &mut Drops) {
         let is_held_up = self.peer.as_ref().is_some_and(|peer| {
             peer.is_connected
                 && frames.write_to(&peer.socket).is_err_and(|e| e.kind() == ErrorKind::WouldBlock)
         });
         // After any other error it is `receive` that hangs up.
-        if !is_held_up {
-            frames.clear();
+        if !is_held_up && !frames.is_empty() {
+            drops.push((DropCause::NoPeer, frames.clear()));
         }
     }
 }

@@ -8,10 +8,10 @@ use std::os::unix::fs::OpenOptionsExt;
 use anyhow::{Context, Result};
 use event_manager::{EventOps, EventSet, Events, MutEventSubscriber};
 use log::warn;
-use wasmnic::LogLimit;
+use wasmnic::{DropCause, LogLimit};
 
-use super::Link;
 use super::buffer::{FrameBuffer, MAX_FRAME};
+use super::{Drops, Link};
 use crate::config::{Interface, Name};
 
 const CLONE_DEVICE: &str = "/dev/net/tun";
@@ -96,7 +96,7 @@ impl Link for Tap {
         self.is_readable
     }
 
-    fn receive(&mut self, frames: &mut FrameBuffer, _: &mut EventOps) {
+    fn receive(&mut self, frames: &mut FrameBuffer, _: &mut Drops, _: &mut EventOps) {
         while self.is_readable && frames.has_room() {
             match self.file.read(&mut self.frame) {
                 Ok(length) => _ = frames.push(&self.frame[..length]),
@@ -111,9 +111,10 @@ impl Link for Tap {
     }
 
     /// A TAP does not hold frames back: what the host cannot queue, it drops.
-    fn send(&mut self, frames: &mut FrameBuffer) {
+    fn send(&mut self, frames: &mut FrameBuffer, drops: &mut Drops) {
         frames.pop_while(|frame| {
             if let Err(error) = self.file.write(frame) {
+                drops.push((DropCause::NoPeer, 1));
                 self.complain(&error);
             }
             true

@@ -1,12 +1,16 @@
-//! A NIC's vfio-user thread. It serves one QEMU after another.
+//! A NIC's vfio-user socket. It serves one QEMU after another.
 
+mod door;
+mod message;
+mod protocol;
 mod session;
 
 use std::io::ErrorKind;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 use std::thread;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use log::warn;
@@ -17,17 +21,16 @@ use vfio_bindings::bindings::vfio::{
     VFIO_PCI_MSIX_IRQ_INDEX, VFIO_PCI_NUM_IRQS, VFIO_PCI_NUM_REGIONS, VFIO_REGION_INFO_FLAG_READ,
     VFIO_REGION_INFO_FLAG_WRITE, vfio_region_info,
 };
-use vfio_user::{Error, IrqInfo, Server, ServerRegion};
+use vfio_user::{IrqInfo, ServerRegion};
 use wasmnic::{NicId, PciFunction};
 
+use self::protocol::Protocol;
 use self::session::Session;
 use super::config_space;
 use super::interrupts::{self, Interrupts};
 use super::shared_engine::SharedEngine;
 use crate::config::Name;
-
-/// Keeps the thread from spinning while the process is out of descriptors.
-const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_secs(1);
+use crate::run_folder::RunFolder;
 
 /// What outlasts a connection.
 struct Nic {
@@ -39,51 +42,40 @@ struct Nic {
     interrupts: Arc<Mutex<Interrupts>>,
 }
 
-pub fn spawn(name: Name, id: NicId, engine: Arc<SharedEngine>, listener: Socket) -> Result<()> {
+pub fn spawn(
+    name: Name,
+    id: NicId,
+    engine: Arc<SharedEngine>,
+    listener: Socket,
+    folder: &RunFolder,
+) -> Result<()> {
     let function = engine.access(|engine, _| engine.pci_function(id).clone());
     let interrupts = Arc::new(Mutex::new(Interrupts::new(function.vectors)));
     let raised = interrupts.clone();
     let raise = Box::new(move |vector| raised.lock().raise(vector));
     engine.access(|engine, _| engine.on_interrupt(id, raise));
 
-    let resettable = true;
-    let server =
-        Server::from_owned_fd(listener.into(), resettable, irqs(&function), regions(&function));
+    let protocol = Protocol::new(folder, irqs(&function), regions(&function))?;
+    let nic = Nic { name: name.clone(), id, function, engine, interrupts };
+    let serve = Arc::new(move |client: &UnixStream| serve_one(client, &protocol, &nic));
     let thread = thread::Builder::new().name(name.to_string());
-    let nic = Nic { name, id, function, engine, interrupts };
-    let serve_forever = move || {
-        loop {
-            serve_one(&server, &nic);
-        }
-    };
-    thread.spawn(serve_forever).context("cannot start a thread")?;
+    let listener = OwnedFd::from(listener).into();
+    thread.spawn(move || door::keep(&name, &listener, serve)).context("cannot start a thread")?;
     Ok(())
 }
 
-fn serve_one(server: &Server, nic: &Nic) {
+fn serve_one(client: &UnixStream, protocol: &Protocol, nic: &Nic) {
+    use ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
     let mut session = Session::new(nic);
     // `vfio_user` panics on some malformed messages. Ending the session resets all that it used.
-    match panic::catch_unwind(AssertUnwindSafe(|| server.run(&mut session))) {
-        Ok(Ok(())) => {}
-        Ok(Err(error)) if is_hang_up(&error) => {}
-        Ok(Err(Error::SocketAccept(error))) => {
-            warn!("{}: cannot accept a connection: {error}", nic.name);
-            thread::sleep(PAUSE_AFTER_FAILED_ACCEPT);
+    match panic::catch_unwind(AssertUnwindSafe(|| protocol.serve(client, &mut session))) {
+        Ok(Err(error)) if !matches!(error.kind(), UnexpectedEof | BrokenPipe | ConnectionReset) => {
+            warn!("{}: dropped the connection: {error}", nic.name);
         }
-        Ok(Err(error)) => warn!("{}: dropped the connection: {error}", nic.name),
+        Ok(_) => {}
         Err(_) => warn!("{}: dropped the connection after a panic", nic.name),
     }
     session.end();
-}
-
-/// How a QEMU looks that exits with a reply unread.
-fn is_hang_up(error: &Error) -> bool {
-    let kind = match error {
-        Error::StreamWrite(error) => error.kind(),
-        Error::ReceiveWithFd(error) => std::io::Error::from(*error).kind(),
-        _ => return false,
-    };
-    matches!(kind, ErrorKind::BrokenPipe | ErrorKind::ConnectionReset)
 }
 
 /// No region can be mapped, because QEMU stops posting writes to a device that has one.

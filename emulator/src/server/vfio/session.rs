@@ -54,7 +54,7 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// `vfio_user` does not tell of a new connection, but every client soon reads a region.
+    /// Every QEMU soon reads a region, and a mere probe of the socket does not.
     fn announce(&mut self) {
         if !mem::replace(&mut self.is_announced, true) {
             info!("{}: QEMU connected", self.nic.name);
