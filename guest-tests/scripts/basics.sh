@@ -45,6 +45,26 @@ check_checked_transfers() {
     transfers --cases rc-send,rc-write,rc-read,rc-late-receive,ud-send
 }
 
+firmware_pages() {
+    cat "/sys/kernel/debug/mlx5/$LAB_PCI/pages/fw_pages_total"
+}
+
+# has_pages OPERATOR NUMBER
+has_pages() {
+    test "$(firmware_pages)" "$@"
+}
+
+check_firmware_pages() {
+    local before
+    before=$(firmware_pages)
+    expect "the number of firmware pages" "$before" '>' 0
+    ibv_srq_pingpong -g "$(gid_index)" -q 250 -r 250 -p 18600 >/dev/null &
+    ibv_srq_pingpong -g "$(gid_index)" -q 250 -r 250 -p 18601 >/dev/null &
+    eventually has_pages -gt "$before"
+    kill %+ %-
+    eventually has_pages -le "$before"
+}
+
 check_module_reload() {
     unload_driver
     [[ ! -e /sys/class/net/$LAB_NETDEV ]] || fail "$LAB_NETDEV outlived its driver"

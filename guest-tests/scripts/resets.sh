@@ -33,6 +33,21 @@ check_function_level_reset() {
     expect_traffic
 }
 
+has_recovered() {
+    dmesg | grep 'health recovery succe' >/dev/null
+}
+
+check_reset_while_bound() {
+    if ! is_server; then
+        echo 1 >"$pci/reset"
+        eventually has_recovered
+        # The driver reports the loss, and must get its pages back without the device's help.
+        ! dmesg --read-clear | grep -E 'WARNING|page not found|did not return' || fail "see above"
+    fi
+    nic_up
+    expect_traffic
+}
+
 check_remove_and_rescan() {
     if ! is_server; then
         echo 1 >"$pci/remove"

@@ -22,8 +22,8 @@ fn run(options: &str, config: Option<&str>, name: &str, arguments: &str) -> Outc
     Outcome::of(lab.arg(script(name)).args(arguments.split_whitespace()))
 }
 
-/// Makes a module with the tests `stable`, `new` and `physical` of each function. Those after the
-/// bar are left to `make test-all`.
+/// Makes a module with the tests `old`, `stable`, `new` and `physical` of each function. Those after
+/// the bar are left to `make test-all`.
 macro_rules! variants {
     ($($test:ident: $($quick:ident)* | $($long:ident)*;)*) => {$(
         mod $test {
@@ -40,6 +40,10 @@ fn stable() -> Variant {
     ("--kernel stable", None)
 }
 
+fn old() -> Variant {
+    ("--kernel old", None)
+}
+
 fn new() -> Variant {
     ("--kernel new", None)
 }
@@ -49,11 +53,11 @@ fn physical() -> Variant {
 }
 
 variants! {
-    basics: stable new | physical;
-    verbs: stable | new physical;
-    ethernet: | stable new physical;
-    resets: new | stable physical;
-    storage: | stable new physical;
+    basics: old stable new | physical;
+    verbs: stable | old new physical;
+    ethernet: | old stable new physical;
+    resets: new | old stable physical;
+    storage: | old stable new physical;
     soft_roce_peer: | stable new;
     ucx_and_paging: | stable new physical;
 }
@@ -124,6 +128,25 @@ fn both_directions_and_ip_versions() {
 fn physical_function_with_blueflame() {
     run("", Some(PHYSICAL), "connectx.sh", "identity thread_domains")
         .expect(0, &["ok thread_domains"]);
+}
+
+#[test]
+#[ignore = "long"]
+fn a_device_with_every_feature_disabled_is_still_usable() {
+    let (_host, folder) = (whole_host(), test_folder());
+    let all = "['atomics', 'xrc', 'uc', 'dc', 'indirect-keys', 'odp', 'devx', 'device-memory', \
+        'huge-key-pages', 'cq-resize']";
+    let nic = |identity| {
+        format!(
+            "[[nic]]\nname = '{identity}'\ndevice = {{ identity = '{identity}', disable = {all} }}\n"
+        )
+    };
+    fs::write(folder.join("config.toml"), nic("virtual-function") + &nic("connectx-6-dx")).unwrap();
+    for kernel in ["old", "stable", "new"] {
+        let mut lab = lab_run(&folder);
+        lab.args(["--strict", "--config", "config.toml", "--kernel", kernel]);
+        Outcome::of(lab.arg(script("basics.sh"))).expect(0, &["ok module_reload"]);
+    }
 }
 
 #[test]

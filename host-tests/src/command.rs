@@ -18,6 +18,10 @@ pub mod opcode {
     pub const INIT_HCA: u16 = 0x102;
     pub const TEARDOWN_HCA: u16 = 0x103;
     pub const ENABLE_HCA: u16 = 0x104;
+    pub const DISABLE_HCA: u16 = 0x105;
+    pub const QUERY_PAGES: u16 = 0x107;
+    pub const MANAGE_PAGES: u16 = 0x108;
+    pub const SET_HCA_CAP: u16 = 0x109;
     pub const CREATE_MKEY: u16 = 0x200;
     pub const QUERY_MKEY: u16 = 0x201;
     pub const DESTROY_MKEY: u16 = 0x202;

@@ -3,7 +3,9 @@
 use std::cell::Cell;
 
 use crate::command::opcode::{CREATE_CQ, CREATE_EQ};
-use crate::layout::{cqc, cqe64, create_cq_in, create_eq_in, eqc, eqe, eqe_qp_srq, err_cqe};
+use crate::layout::{
+    cqc, cqe64, create_cq_in, create_eq_in, eqc, eqe, eqe_page_req, eqe_qp_srq, err_cqe,
+};
 use crate::ram::page_list;
 use crate::{Driver, Ram, Refused};
 
@@ -105,6 +107,14 @@ pub struct Event {
     pub entry: [u8; eqe::SIZE],
 }
 
+impl Event {
+    /// How many a request for pages wants, or offers if it is negative.
+    pub fn pages(&self) -> Option<i32> {
+        let count = eqe_page_req::NUM_PAGES.get(eqe::EVENT_DATA.of(&self.entry));
+        (self.kind == 0x0b).then_some(count.cast_signed())
+    }
+}
+
 pub(crate) struct EventQueue {
     ring: Ring,
     number: Cell<u32>,
@@ -152,8 +162,16 @@ impl Driver {
         Ok(Cq { driver: self.clone(), number, ring, record })
     }
 
-    /// The next asynchronous event that has arrived.
+    /// The next asynchronous event that has arrived. It serves requests for pages on the way.
     pub fn event(&self) -> Option<Event> {
+        loop {
+            let event = self.any_event()?;
+            let Some(count) = event.pages() else { return Some(event) };
+            self.serve_page_request(count);
+        }
+    }
+
+    pub fn any_event(&self) -> Option<Event> {
         let EventQueue { ring, number } = &self.0.events;
         let entry = ring.take(self.ram())?;
         self.write_uar(EQ_ARM, &(number.get() << 24 | ring.consumer.get()).to_be_bytes());

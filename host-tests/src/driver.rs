@@ -56,8 +56,9 @@ impl Driver {
 
     /// Also brings the NIC back after a reset or a teardown.
     pub fn start(&self) {
-        self.0.commands.announce(self);
-        self.command(ENABLE_HCA, &[0; command_in::SIZE]);
+        self.enable();
+        self.give_startup_pages(true);
+        self.give_startup_pages(false);
         self.command(INIT_HCA, &[0; command_in::SIZE]);
         self.0.uar.set(self.allocate(ALLOC_UAR));
         self.0.pd.set(self.allocate(ALLOC_PD));
@@ -67,6 +68,12 @@ impl Driver {
         for ipv6 in [false, true] {
             self.add_gid(ipv6);
         }
+    }
+
+    /// The first step of [`Self::start`]. The device forgets all that came before.
+    pub fn enable(&self) {
+        self.0.commands.announce(self);
+        self.command(ENABLE_HCA, &[0; command_in::SIZE]);
     }
 
     fn enable_port(&self) {

@@ -8,6 +8,7 @@ use crate::{Cq, Driver, Qp};
 /// With this, the receive ring fills one page.
 const LOG_DEPTH: u8 = 8;
 const READY: u8 = 1;
+const ADDRESSES_AND_PORTS: u8 = 0b1111;
 
 impl Driver {
     pub fn create_ethernet_queues(&self, cq: &Cq) -> Qp {
@@ -55,7 +56,7 @@ impl Driver {
             tirc::DISP_TYPE.set(context, 1);
             tirc::INDIRECT_TABLE.set(context, rqt);
             tirc::RX_HASH_FN.set(context, 2);
-            tirc::RX_HASH_FIELD_SELECTOR_OUTER.of_mut(context).fill(0xff);
+            tirc::RX_HASH_FIELD_SELECTOR_OUTER.of_mut(context)[3] = ADDRESSES_AND_PORTS;
         })
     }
 
@@ -79,7 +80,7 @@ impl Driver {
 
     /// Runs a command that `fill` writes, and returns the number of what it made, if anything.
     #[track_caller]
-    fn make(&self, opcode: u16, size: usize, fill: impl FnOnce(&mut Vec<u8>)) -> u32 {
+    pub fn make(&self, opcode: u16, size: usize, fill: impl FnOnce(&mut Vec<u8>)) -> u32 {
         let mut input = vec![0; size];
         fill(&mut input);
         self.try_create(opcode, &input).unwrap()

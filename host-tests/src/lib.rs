@@ -19,6 +19,7 @@ mod ethernet;
 pub mod fuzz;
 mod key;
 mod network;
+mod pages;
 mod queue_pair;
 mod ram;
 mod work;

@@ -97,6 +97,11 @@ impl Driver {
 
     /// It has 64 entries.
     pub fn create_srq(&self) -> Srq {
+        self.try_create_srq(|_| {}).unwrap()
+    }
+
+    /// `change` gets the `rmpc`.
+    pub fn try_create_srq(&self, change: impl FnOnce(&mut [u8])) -> Result<Srq, Refused> {
         let (buffer, record) = self.ram().allocate_with_record(Srq::STRIDE << Srq::LOG_ENTRIES);
         let mut input = vec![0; create_rmp_in::SIZE];
         let context = rmpc::WQ.of_mut(create_rmp_in::CTX.of_mut(&mut input));
@@ -104,9 +109,10 @@ impl Driver {
         wq::DBR_ADDR.set(context, record);
         wq::LOG_WQ_STRIDE.set(context, Srq::STRIDE.ilog2() as u8);
         wq::LOG_WQ_SZ.set(context, Srq::LOG_ENTRIES);
+        change(create_rmp_in::CTX.of_mut(&mut input));
         input.extend(buffer.to_be_bytes());
-        let number = self.try_create(CREATE_RMP, &input).unwrap();
-        Srq { driver: self.clone(), number, buffer, record, receives: 0 }
+        let number = self.try_create(CREATE_RMP, &input)?;
+        Ok(Srq { driver: self.clone(), number, buffer, record, receives: 0 })
     }
 }
 
@@ -231,12 +237,18 @@ impl Srq {
     const STRIDE: u64 = 32;
 
     pub fn receive(&mut self, into: Piece) {
+        let mut link = [0; wqe_srq_next_seg::SIZE];
+        let next = self.receives.wrapping_add(1) % (1 << Self::LOG_ENTRIES);
+        wqe_srq_next_seg::NEXT_WQE_INDEX.set(&mut link, next);
+        self.post(link, into);
+    }
+
+    /// An entry with any first segment.
+    pub fn post(&mut self, first: [u8; 16], second: Piece) {
         let entry =
             self.buffer + u64::from(self.receives % (1 << Self::LOG_ENTRIES)) * Self::STRIDE;
         self.receives = self.receives.wrapping_add(1);
-        let mut link = [0; wqe_srq_next_seg::SIZE];
-        wqe_srq_next_seg::NEXT_WQE_INDEX.set(&mut link, self.receives % (1 << Self::LOG_ENTRIES));
-        self.driver.ram().write(entry, &[link, data_segment(into)].concat());
+        self.driver.ram().write(entry, &[first, data_segment(second)].concat());
         self.driver.ram().write(self.record, &u32::from(self.receives).to_be_bytes());
     }
 }

@@ -6,9 +6,28 @@ pub struct Span {
     pub name: &'static str,
     pub offset: usize,
     pub width: usize,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Role {
+    Plain,
+    /// It holds another structure.
+    Nested(&'static Layout),
+    /// It may be set, and nothing reads it.
+    Ignored,
 }
 
 impl Span {
+    /// The bit after its last, unless it is or holds an array of open length.
+    fn end(&self) -> Option<usize> {
+        let is_open = match self.role {
+            Role::Nested(inner) => inner.fields.iter().any(|field| field.end().is_none()),
+            _ => self.width == 0,
+        };
+        (!is_open).then_some(self.offset + self.width)
+    }
+
     #[doc(hidden)]
     pub const fn bit(byte: usize, bit: usize) -> usize {
         byte * 8 + bit
@@ -38,6 +57,33 @@ pub struct Layout {
     pub fields: &'static [Span],
 }
 
+/// Finds a set bit that no field covers, in bytes that all these layouts describe at once. Gives
+/// the innermost structure around it, or else the last of these, and the bit's offset in that.
+pub fn stray_bit(layouts: &[Layout], bytes: &[u8]) -> Option<(&'static str, usize)> {
+    let mut bit = 0;
+    while let Some(byte) = bytes.get(bit / 8) {
+        let rest = byte << (bit % 8);
+        if rest == 0 {
+            bit = (bit / 8 + 1) * 8;
+            continue;
+        }
+        bit += rest.leading_zeros() as usize;
+        let mut fields = layouts.iter().flat_map(|layout| layout.fields);
+        let Some(field) =
+            fields.find(|it| it.offset <= bit && it.end().is_none_or(|end| bit < end))
+        else {
+            return Some((layouts.last()?.name, bit));
+        };
+        bit = field.end().unwrap_or(usize::MAX).min(bytes.len() * 8);
+        if let Role::Nested(inner) = field.role
+            && let found @ Some(_) = stray_bit(&[*inner], &bytes[field.offset / 8..bit / 8])
+        {
+            return found;
+        }
+    }
+    None
+}
+
 impl Layout {
     #[doc(hidden)]
     pub const fn checked(self) -> Self {
@@ -63,7 +109,8 @@ impl Layout {
 ///
 /// A place is `(bit offset, width)` as mlx5 and the RFCs give it, or `(byte, bit, width)` as the
 /// InfiniBand specification does. Both count from the most significant bit. The type `bytes`
-/// makes a [`Region`](crate::Region), and any other a [`Field`](crate::Field).
+/// makes a [`Region`](crate::Region), and so does `[name]` for one that holds the structure of that
+/// name. `ignored` makes no constant, and any other type a [`Field`](crate::Field).
 ///
 /// ```
 /// wasmnic_spec::layout! {
@@ -106,6 +153,7 @@ macro_rules! layout {
                     name: stringify!($field),
                     offset: $crate::layout!(@offset $place),
                     width: $crate::layout!(@width $place),
+                    role: $crate::layout!(@role $kind),
                 }),*],
             }
             .checked();
@@ -121,6 +169,13 @@ macro_rules! layout {
     (@offset ($byte:expr, $bit:expr, $width:expr)) => { $crate::Span::bit($byte, $bit) };
     (@width ($offset:expr, $width:expr)) => { $width };
     (@width ($byte:expr, $bit:expr, $width:expr)) => { $width };
+    (@role ignored) => { $crate::Role::Ignored };
+    (@role [$inner:ident]) => { $crate::Role::Nested(&super::$inner::LAYOUT) };
+    (@role $kind:ty) => { $crate::Role::Plain };
+    (@field $(#[$attribute:meta])* $field:ident, ignored, $offset:expr, $width:expr) => {};
+    (@field $(#[$attribute:meta])* $field:ident, [$inner:ident], $offset:expr, $width:expr) => {
+        $crate::layout!(@field $(#[$attribute])* $field, bytes, $offset, $width);
+    };
     (@field $(#[$attribute:meta])* $field:ident, bytes, $offset:expr, $width:expr) => {
         $(#[$attribute])*
         pub const $field: $crate::Region<{ $offset / 8 }, { $width / 8 }> =

@@ -15,4 +15,4 @@ pub mod roce;
 pub mod traffic_source;
 
 pub use field::{Field, Region, Value};
-pub use layout::{Layout, Span};
+pub use layout::{Layout, Role, Span, stray_bit};

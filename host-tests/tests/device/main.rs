@@ -4,13 +4,17 @@ mod checker;
 mod completion_queues;
 mod devx;
 mod failures;
+mod fields;
+mod function;
 mod hostile;
 mod icrc;
 mod keys;
 mod lossy_wire;
 mod parameters;
+mod queries;
 mod read_depth;
 mod released;
+mod shared_queues;
 mod transfers;
 
 fn pairs(text: &str) -> Vec<(String, String)> {

@@ -17,7 +17,8 @@ const HEARTBEAT: u64 = 1_000_000;
 /// `wait_vital` takes all zeros and all ones for a dead device.
 const HEARTBEAT_VALUES: u64 = (1 << initial_seg::HEALTH_COUNTER.width()) - 2;
 
-/// Makes the driver's health poll start a recovery.
+/// Until a driver gives its command queue. After a reset or a crash under a driver that is bound,
+/// this makes its health poll start a recovery.
 const INTERFACE_DISABLED: u8 = 1;
 
 const QUEUE_ADDRESS_HIGH: usize = initial_seg::CMDQ_PHY_ADDR.byte_offset();
@@ -64,7 +65,7 @@ fn init_segment(device: &Mlx5, host: &mut dyn Host) -> [u8; initial_seg::SIZE] {
     FW_REV_SUBMINOR.set(&mut segment, subminor);
     CMD_INTERFACE_REV.set(&mut segment, COMMAND_INTERFACE_REVISION);
     CMDQ_PHY_ADDR.set(&mut segment, device.commands.page);
-    NIC_INTERFACE.set(&mut segment, if device.has_crashed { INTERFACE_DISABLED } else { 0 });
+    NIC_INTERFACE.set(&mut segment, if device.commands.page == 0 { INTERFACE_DISABLED } else { 0 });
     LOG_CMDQ_SIZE.set(&mut segment, command::LOG_SLOTS);
     LOG_CMDQ_STRIDE.set(&mut segment, command::LOG_SLOT_SIZE);
     INTERNAL_TIMER.set(&mut segment, now);
@@ -101,9 +102,10 @@ fn write_init_segment(device: &mut Mlx5, host: &mut dyn Host, offset: usize, byt
             device.commands.ring(&mut device.nic, host, &device.faults, slots);
         }
     } else {
-        device.has_crashed = false;
-        // A driver is starting. After kexec, the one before it has torn nothing down.
-        device.commands = command::CommandQueue::at(initial_seg::CMDQ_PHY_ADDR.get(&segment));
+        // A driver starts, or turns the interface off. After kexec, nothing has been torn down.
+        let starts = initial_seg::NIC_INTERFACE.get(&segment) == 0;
+        let page = if starts { initial_seg::CMDQ_PHY_ADDR.get(&segment) } else { 0 };
+        device.commands = command::CommandQueue::at(page);
         device.nic.discard(host);
     }
 }

@@ -12,6 +12,7 @@ use crate::limits::*;
 use crate::nic::Nic;
 use crate::port::{congestion, gid};
 use crate::rdma::device_memory;
+use crate::table::{AnyTable, Table};
 
 const GENERAL: u16 = 0;
 const ETHERNET: u16 = 1;
@@ -22,17 +23,35 @@ const FLOW_TABLE: u16 = 7;
 const DEVICE_MEMORY: u16 = 0xf;
 const GENERAL_2: u16 = 0x20;
 
-/// The modifier's low bit chooses between current and maximum values, which are the same here.
 fn page_type(command: &Command) -> u16 {
     command.op_mod() >> 1
 }
 
 pub fn query(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
-    let (config, page_type) = (&nic.config, page_type(command));
+    let (is_current, is_kernel) = (command.op_mod() % 2 == 1, !command.uid().is_user());
+    let mut page = most(&nic.config, host, page_type(command), is_kernel);
+    if is_current && page_type(command) == GENERAL {
+        cmd_hca_cap::LOG_MAX_QP.set(&mut page, nic.qps.limit().ilog2() as u8);
+        // Before Linux 6.12 a driver cannot read our page faults, and does not ask for them.
+        if nic.pages.is_running && !nic.takes_page_faults {
+            cmd_hca_cap::PG.set(&mut page, false);
+        }
+    }
     // User space may have room for only the start of the page.
-    let room = command.output.len();
-    command.output.resize(room.max(query_hca_cap_out::SIZE), 0);
-    let page = query_hca_cap_out::CAPABILITY.of_mut(&mut command.output);
+    let answer = &mut command.output[query_hca_cap_out::CAPABILITY.byte_offset()..];
+    let length = answer.len().min(page.len());
+    answer[..length].copy_from_slice(&page[..length]);
+    Ok(())
+}
+
+/// The maximum values.
+fn most(config: &Config, host: &mut dyn Host, page_type: u16, is_kernel: bool) -> Vec<u8> {
+    let mut bytes = vec![0; query_hca_cap_out::SIZE - query_hca_cap_out::CAPABILITY.byte_offset()];
+    let page = &mut bytes[..];
+    // Without the first bit Linux makes no RDMA device, and without the second its connection manager
+    // cannot connect. What the config disables is still refused, and verbs reports no atomics.
+    let has_xrc = config.has(Feature::Xrc) || is_kernel;
+    let has_atomics = config.has(Feature::Atomics) || is_kernel;
     match page_type {
         GENERAL => {
             core(page, config);
@@ -40,40 +59,47 @@ pub fn query(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Resul
             connectx(page, config);
             netdev(page, config);
             counters(page);
+            cmd_hca_cap::XRC.set(page, has_xrc);
+            cmd_hca_cap::ATOMIC.set(page, has_atomics);
             cmd_hca_cap::CC_MODIFY_ALLOWED.set(page, congestion::is_tunable(host));
         }
         GENERAL_2 if config.has(Feature::HugeKeyPages) => large_pages(page),
         ODP if config.has(Feature::Odp) => paging(page, config),
         DEVICE_MEMORY if config.has(Feature::DeviceMemory) => own_memory(page),
         ETHERNET => offloads(page),
-        ATOMIC if config.has(Feature::Atomics) => atomics(page),
+        ATOMIC if has_atomics => atomics(page, config),
         ROCE => rocev2(page),
         FLOW_TABLE => flow_tables(page),
         _ => {}
     }
-    command.output.truncate(room);
-    Ok(())
+    bytes
 }
 
 /// Drivers send back what they read, with their page size and a few lowered limits.
-pub fn set(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result {
-    let page = set_hca_cap_in::CAPABILITY.of(&command.input);
-    match page_type(command) {
-        GENERAL => {
-            let large_uars = cmd_hca_cap::LOG_UAR_PAGE_SZ.get(page) != 0;
-            ensure!(!large_uars, BadParameter, "the guest's pages are larger than 4 KiB");
-            ensure!(
-                cmd_hca_cap::LOG_MAX_QP.get(page) <= nic.config.log_qps,
-                LimitExceeded,
-                "too many QPs"
-            );
-        }
-        ODP => ensure!(odp_cap::MEM_PAGE_FAULT.get(page), BadParameter, "faults name memory"),
-        ATOMIC => {
-            let mode = atomic_caps::ATOMIC_REQ_8B_ENDIANNESS_MODE.get(page);
-            ensure!(mode == HOST_ENDIAN, BadParameter, "atomics cannot be big-endian");
-        }
-        other => bail!(BadParameter, "capabilities of type {other:#x} are fixed"),
+pub fn set(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
+    ensure!(!nic.pages.is_running, BadSystemState, "the function is running already");
+    let (page_type, page) = (page_type(command), set_hca_cap_in::CAPABILITY.of(&command.input));
+    let mut offered = most(&nic.config, host, page_type, true);
+    let log_qps = cmd_hca_cap::LOG_MAX_QP.get(page);
+    if page_type == GENERAL {
+        let large_uars = cmd_hca_cap::LOG_UAR_PAGE_SZ.get(page) != 0;
+        ensure!(!large_uars, BadParameter, "the guest's pages are larger than 4 KiB");
+        ensure!(log_qps <= nic.config.log_qps, LimitExceeded, "too many QPs");
+        ensure!(nic.qps.count() == 0, BadSystemState, "there are QPs already");
+        cmd_hca_cap::LOG_MAX_QP.set(&mut offered, log_qps);
+        cmd_hca_cap::LOG_MAX_CURRENT_UC_LIST.copy(page, &mut offered);
+    } else if page_type == ATOMIC && atomic_caps::ATOMIC_OPERATIONS.get(page) == 0 {
+        // This page they build from zeros.
+        offered.fill(0);
+        atomic_caps::ATOMIC_REQ_8B_ENDIANNESS_MODE.set(&mut offered, HOST_ENDIAN);
+    }
+    if let Some(byte) = page.iter().zip(&offered).position(|(wanted, offered)| wanted != offered) {
+        bail!(BadParameter, "byte {byte:#x} of the capabilities of type {page_type:#x} is fixed");
+    }
+    match page_type {
+        GENERAL => nic.qps = Table::limited(1 << log_qps),
+        ODP => nic.takes_page_faults = true,
+        _ => {}
     }
     Ok(())
 }
@@ -91,7 +117,6 @@ fn core(page: &mut [u8], config: &Config) {
         page,
         cmd_hca_cap {
             HCA_CAP_2: true,
-            PAGE_REQUEST_DISABLE: true,
             NUM_PORTS: 1,
             PORT_TYPE: PORT_TYPE_ETHERNET,
             LOG_PG_SZ: bar::PAGE_SIZE.ilog2() as u8,
@@ -127,8 +152,6 @@ fn rdma(page: &mut [u8], config: &Config) {
             RC: true,
             UC: config.has(Feature::Uc),
             UD: true,
-            XRC: config.has(Feature::Xrc),
-            ATOMIC: config.has(Feature::Atomics),
             LOG_MAX_QP: config.log_qps,
             LOG_MAX_QP_SZ: LOG_WORK_QUEUE_SIZE,
             LOG_MAX_MSG: LOG_MESSAGE_SIZE,
@@ -139,7 +162,7 @@ fn rdma(page: &mut [u8], config: &Config) {
             LOG_MAX_SRQ: LOG_RECEIVE_QUEUES,
             LOG_MAX_RMP: LOG_RECEIVE_QUEUES,
             LOG_MAX_SRQ_SZ: LOG_WORK_QUEUE_SIZE,
-            LOG_MAX_XRCD: LOG_DOMAINS,
+            LOG_MAX_XRCD: config.log_xrc_domains(),
             LOG_MAX_MCG: LOG_MULTICAST_GROUPS,
             MAX_QP_MCG: GROUP_MEMBERS,
             // Indirect keys, and with them memory windows.
@@ -286,14 +309,15 @@ fn offloads(page: &mut [u8]) {
 
 const HOST_ENDIAN: u8 = 1;
 
-fn atomics(page: &mut [u8]) {
+fn atomics(page: &mut [u8], config: &Config) {
     const COMPARE_SWAP_AND_FETCH_ADD: u16 = 0b11;
+    let sizes = if config.has(Feature::Atomics) { 8 } else { 0 };
     promise!(
         page,
         atomic_caps {
             ATOMIC_OPERATIONS: COMPARE_SWAP_AND_FETCH_ADD,
-            ATOMIC_SIZE_QP: 8,
-            ATOMIC_SIZE_DC: 8,
+            ATOMIC_SIZE_QP: sizes,
+            ATOMIC_SIZE_DC: sizes,
             ATOMIC_REQ_8B_ENDIANNESS_MODE: HOST_ENDIAN,
             SUPPORTED_ATOMIC_REQ_8B_ENDIANNESS_MODE_1: true,
         }

@@ -113,6 +113,11 @@ impl Config {
         self.disabled & 1 << feature as u32 == 0
     }
 
+    /// Without XRC there are only the two that Linux takes for itself.
+    pub fn log_xrc_domains(&self) -> u8 {
+        if self.has(Feature::Xrc) { limits::LOG_DOMAINS } else { 1 }
+    }
+
     pub fn require(&self, feature: Feature) -> Answer {
         ensure!(self.has(feature), Refusal::BadParameter, "the config disables {feature:?}");
         Ok(())

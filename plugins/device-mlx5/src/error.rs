@@ -8,6 +8,7 @@ use wasmnic_plugin::types::Status;
 pub enum Refusal {
     BadOpcode = 0x02,
     BadParameter = 0x03,
+    BadSystemState = 0x04,
     BadResource = 0x05,
     Busy = 0x06,
     LimitExceeded = 0x08,
@@ -24,7 +25,9 @@ impl Refusal {
         match self {
             Self::BadResource => Some(Rule::UnknownObject),
             Self::Busy => Some(Rule::ObjectInUse),
-            Self::BadResourceState | Self::BadQpState => Some(Rule::IllegalState),
+            Self::BadSystemState | Self::BadResourceState | Self::BadQpState => {
+                Some(Rule::IllegalState)
+            }
             _ => None,
         }
     }

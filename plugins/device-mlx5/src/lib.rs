@@ -8,6 +8,7 @@
 //!   table. The handlers keep mlx5's objects in `nic`, and mirror them as the emulator's neutral
 //!   ones: `rdma` has keys, queue pairs and shared receive queues, `ethernet` has the netdev's
 //!   queues and flow steering, and `port` has the link and its counters.
+//!   `fields` refuses what no handler would look at, and `pages` borrows the driver's memory.
 //! - **Data.** `queue` holds the rings. An RDMA write passes through `queue::send`, which
 //!   decodes its WQE, then through the emulator, which moves the bytes, then through
 //!   `queue::completion`, `queue::cq` and `queue::eq`, which report it.
@@ -36,11 +37,13 @@ mod devx;
 mod error;
 mod ethernet;
 mod fault;
+mod fields;
 mod function;
 pub mod limits;
 mod listing;
 mod nic;
 mod number;
+mod pages;
 mod port;
 mod queue;
 mod rdma;
@@ -65,8 +68,6 @@ pub struct Mlx5 {
     nic: Nic,
     blueflame: BlueFlame,
     faults: Faults,
-    /// Until the driver starts again.
-    has_crashed: bool,
     timer: Option<Instant>,
 }
 
@@ -79,8 +80,13 @@ impl Mlx5 {
             }
         }
         let crash = self.faults.crash_due.then_some(0);
-        let waits =
-            [self.nic.cqs.deadline(), self.commands.deadline(), self.blueflame.deadline(), crash];
+        let waits = [
+            self.nic.cqs.deadline(),
+            self.commands.deadline(),
+            self.blueflame.deadline(),
+            self.nic.pages.deadline(),
+            crash,
+        ];
         if let Some(deadline) = waits.into_iter().flatten().min()
             && self.timer.is_none_or(|timer| deadline < timer)
         {
@@ -97,6 +103,7 @@ impl Mlx5 {
         self.timer = None;
         nic.cqs.end_moderation(host, &mut nic.eqs);
         self.commands.run_delayed(nic, host);
+        function::balance_pages(nic, host);
         if self.blueflame.deadline().is_some_and(|deadline| deadline <= now) {
             self.blueflame.end(nic, host);
         }
@@ -107,11 +114,8 @@ impl Device for Mlx5 {
     fn start(_: &mut impl Host, boot: &Boot) -> Result<(Self, PciFunction), String> {
         let config = Config::new(boot)?;
         let (commands, blueflame, faults, timer) = Default::default();
-        let (nic, has_crashed) = (Nic::new(config), boot.after_crash);
-        Ok((
-            Self { commands, nic, blueflame, faults, has_crashed, timer },
-            config::pci_function(&config),
-        ))
+        let nic = Nic::new(config);
+        Ok((Self { commands, nic, blueflame, faults, timer }, config::pci_function(&config)))
     }
 
     fn read(&mut self, host: &mut impl Host, _bar: u8, offset: u64, size: u8) -> u64 {

@@ -8,6 +8,7 @@ use crate::devx::Umem;
 use crate::ethernet::flow::Flows;
 use crate::ethernet::rss::{Rqt, Tir};
 use crate::number::*;
+use crate::pages::Pages;
 use crate::port::Port;
 use crate::port::counters::ErrorCounts;
 use crate::queue::cq::Cqs;
@@ -22,6 +23,9 @@ use crate::table::{AnyTable, Table};
 
 pub struct Nic {
     pub config: Config,
+    pub pages: Pages,
+    /// The driver has chosen the kind of page fault that the device raises.
+    pub takes_page_faults: bool,
     pub port: Port,
     pub ring_pages: PageQuota,
     pub uars: Table<Uar, Doorbells>,
@@ -49,6 +53,8 @@ impl Nic {
     pub fn new(config: Config) -> Self {
         Self {
             config,
+            pages: Pages::default(),
+            takes_page_faults: false,
             port: Port::new(&config),
             ring_pages: PageQuota::default(),
             uars: Table::default(),
@@ -58,7 +64,7 @@ impl Nic {
             receive_queues: Table::default(),
             keys: Table::limited(1 << config.log_keys),
             pds: Table::limited(1 << config.log_pds),
-            xrcds: Table::public(),
+            xrcds: Table::public(1 << config.log_xrc_domains()),
             multicast: Groups::default(),
             transport_domains: Table::default(),
             tises: Table::default(),

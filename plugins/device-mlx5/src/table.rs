@@ -25,6 +25,8 @@ struct Slot<T> {
     /// Cloned by each object that depends on this one.
     users: Arc<()>,
     holds: Holds,
+    /// As the driver gave it, for queries.
+    context: Box<[u8]>,
 }
 
 /// The objects that one object depends on. They cannot be destroyed while this exists.
@@ -53,8 +55,8 @@ impl<N: Number, T> Table<N, T> {
     }
 
     /// For what the kernel makes on behalf of user contexts without naming them.
-    pub fn public() -> Self {
-        Self { is_public: true, ..Self::default() }
+    pub fn public(limit: u32) -> Self {
+        Self { is_public: true, ..Self::limited(limit) }
     }
 
     pub fn insert(&mut self, object: T) -> Result<N> {
@@ -74,7 +76,8 @@ impl<N: Number, T> Table<N, T> {
         );
         let number = reused.unwrap_or(N::from(N::FIRST + self.slots.len() as u32));
         let (object, owner) = (create(number)?, self.caller);
-        let slot = Some(Slot { object, owner, users: Arc::default(), holds: Holds::default() });
+        let (users, holds, context) = Default::default();
+        let slot = Some(Slot { object, owner, users, holds, context });
         if self.freed.pop_front_if(|_| reused.is_some()).is_some() {
             self.slots[Self::position(number)] = slot;
         } else {
@@ -87,6 +90,22 @@ impl<N: Number, T> Table<N, T> {
     pub fn keep(&mut self, number: N, holds: &mut Holds) -> Result<N> {
         self.slot_mut(number)?.holds = std::mem::take(holds);
         Ok(number)
+    }
+
+    pub fn keep_context(&mut self, number: N, context: &[u8]) -> Result {
+        self.slot_mut(number).map(|slot| slot.context = context.into())
+    }
+
+    pub fn context(&self, number: N) -> Result<&[u8]> {
+        self.slot(number).map(|slot| &*slot.context)
+    }
+
+    pub fn context_mut(&mut self, number: N) -> Result<&mut [u8]> {
+        self.slot_mut(number).map(|slot| &mut *slot.context)
+    }
+
+    pub fn limit(&self) -> u32 {
+        self.limit
     }
 
     #[inline]
@@ -162,6 +181,7 @@ impl<N: Number, T> Table<N, T> {
 /// What can be done to a table of any kind.
 pub trait AnyTable {
     fn kind(&self) -> &'static str;
+    fn count(&self) -> usize;
     fn set_caller(&mut self, caller: Uid);
     fn numbers_and_owners(&self) -> Vec<(u32, Uid)>;
 }
@@ -169,6 +189,10 @@ pub trait AnyTable {
 impl<N: Number, T> AnyTable for Table<N, T> {
     fn kind(&self) -> &'static str {
         N::KIND
+    }
+
+    fn count(&self) -> usize {
+        self.slots.len() - self.freed.len()
     }
 
     fn set_caller(&mut self, caller: Uid) {

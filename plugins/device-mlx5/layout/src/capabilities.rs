@@ -2,7 +2,6 @@
 
 layouts! {
     mod cmd_hca_cap[0x100] {
-        PAGE_REQUEST_DISABLE: bool = (0x6, 1),
         HCA_CAP_2: bool = (0x20, 1),
         LOG_MAX_SRQ_SZ: u8 = (0x80, 8),
         LOG_MAX_QP_SZ: u8 = (0x88, 8),

@@ -59,6 +59,18 @@ layouts! {
 
     mod set_issi_in[0x10] { CURRENT_ISSI: u16 = (0x50, 16) }
 
+    mod query_pages_out[0x10] { NUM_PAGES: u32 = (0x60, 32) }
+
+    mod manage_pages_in[0x10] {
+        INPUT_NUM_ENTRIES: u32 = (0x60, 32),
+        PAS: bytes = (0x80, 0),
+    }
+
+    mod manage_pages_out[0x10] {
+        OUTPUT_NUM_ENTRIES: u32 = (0x40, 32),
+        PAS: bytes = (0x80, 0),
+    }
+
     mod query_hca_cap_out[0x1010] { CAPABILITY: bytes = (0x80, 0x8000) }
 
     mod set_hca_cap_in[0x1010] { CAPABILITY: bytes = (0x80, 0x8000) }

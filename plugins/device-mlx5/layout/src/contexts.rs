@@ -19,14 +19,14 @@ layouts! {
     }
 
     mod create_eq_in[0x110] {
-        EQ_CONTEXT_ENTRY: bytes = (0x80, 512),
+        EQ_CONTEXT_ENTRY: [eqc] = (0x80, 512),
         /// The first of four words: bit `n` subscribes to event type `n`.
         EVENT_BITMASK: u64 = (0x2c0, 64),
         PAS: bytes = (0x880, 0),
     }
 
     mod query_eq_out[0x110] {
-        EQ_CONTEXT_ENTRY: bytes = (0x80, 512),
+        EQ_CONTEXT_ENTRY: [eqc] = (0x80, 512),
         EVENT_BITMASK: u64 = (0x2c0, 64),
     }
 
@@ -40,11 +40,13 @@ layouts! {
         SCQE_BREAK_MODERATION_EN: bool = (0xd, 1),
         CQ_PERIOD_MODE: u8 = (0xf, 2),
         CQE_COMPRESSION_LAYOUT: u8 = (0x1e, 2),
+        MINI_CQE_RES_FORMAT: ignored = (0x12, 2),
         DBR_UMEM_ID: u32 = (0x20, 32),
         OI: bool = (0xe, 1),
         CQE_COMP_EN: bool = (0x11, 1),
         ST: u8 = (0x14, 4),
         PAGE_OFFSET: u8 = (0x54, 6),
+        MINI_CQE_RES_FORMAT_EXT: ignored = (0x5c, 2),
         LOG_CQ_SIZE: u8 = (0x63, 5),
         UAR_PAGE: u32 = (0x68, 24),
         CQ_PERIOD: u16 = (0x84, 12),
@@ -57,7 +59,7 @@ layouts! {
     }
 
     mod create_cq_in[0x110] {
-        CQ_CONTEXT: bytes = (0x80, 512),
+        CQ_CONTEXT: [cqc] = (0x80, 512),
         CQ_UMEM_OFFSET: u64 = (0x280, 64),
         CQ_UMEM_ID: u32 = (0x2c0, 32),
         CQ_UMEM_VALID: bool = (0x2e0, 1),
@@ -65,8 +67,8 @@ layouts! {
     }
 
     mod modify_cq_in[0x110] {
-        MODIFY_FIELD_SELECT_RESIZE_FIELD_SELECT: bytes = (0x60, 32),
-        CQ_CONTEXT: bytes = (0x80, 512),
+        MODIFY_FIELD_SELECT_RESIZE_FIELD_SELECT: [cq_modify] = (0x60, 32),
+        CQ_CONTEXT: [cqc] = (0x80, 512),
         CQ_UMEM_VALID: bool = (0x2e0, 1),
         PAS: bytes = (0x880, 0),
     }
@@ -79,11 +81,12 @@ layouts! {
         PERIOD: bool = (31, 1),
     }
 
-    mod query_cq_out[0x110] { CQ_CONTEXT: bytes = (0x80, 512) }
+    mod query_cq_out[0x110] { CQ_CONTEXT: [cqc] = (0x80, 512) }
 
     mod mkc[0x40] {
         FREE: bool = (0x1, 1),
         ACCESS_MODE_4_2: u8 = (0x3, 3),
+        RELAXED_ORDERING_WRITE: ignored = (0xd, 1),
         UMR_EN: bool = (0x10, 1),
         A: bool = (0x11, 1),
         RW: bool = (0x12, 1),
@@ -100,13 +103,15 @@ layouts! {
         START_ADDR: u64 = (0x80, 64),
         LEN: u64 = (0xc0, 64),
         TRANSLATIONS_OCTWORD_SIZE: u32 = (0x1a0, 32),
+        RELAXED_ORDERING_READ: ignored = (0x1d9, 1),
         /// Six bits, and unlike a queue's it is not relative to 4 KiB.
         LOG_PAGE_SIZE: u8 = (0x1da, 6),
     }
 
     mod create_mkey_in[0x110] {
+        PG_ACCESS: ignored = (0x60, 1),
         MKEY_UMEM_VALID: bool = (0x61, 1),
-        MEMORY_KEY_MKEY_ENTRY: bytes = (0x80, 512),
+        MEMORY_KEY_MKEY_ENTRY: [mkc] = (0x80, 512),
         TRANSLATIONS_OCTWORD_ACTUAL_SIZE: u32 = (0x300, 32),
         MKEY_UMEM_ID: u32 = (0x320, 32),
         MKEY_UMEM_OFFSET: u64 = (0x340, 64),
@@ -115,18 +120,21 @@ layouts! {
 
     mod query_special_contexts_out[0x20] { NULL_MKEY: u32 = (0x80, 32) }
 
-    mod page_fault_resume_in[0x10] { PAGE_FAULT_INFO: bytes = (0x40, 64) }
+    mod page_fault_resume_in[0x10] { PAGE_FAULT_INFO: [mem_page_fault_info] = (0x40, 64) }
 
     mod mem_page_fault_info[0x8] {
         ERROR: bool = (0x0, 1),
         FAULT_TOKEN: u64 = (0x10, 48),
     }
 
-    mod query_mkey_out[0x130] { MEMORY_KEY_MKEY_ENTRY: bytes = (0x80, 512) }
+    mod query_mkey_out[0x130] { MEMORY_KEY_MKEY_ENTRY: [mkc] = (0x80, 512) }
 
     /// A queue pair's path.
     mod ads[0x2c] {
         PKEY_INDEX: u16 = (0x10, 16),
+        GRH: ignored = (0x28, 1),
+        MLID: ignored = (0x29, 7),
+        RLID: ignored = (0x30, 16),
         ACK_TIMEOUT: u8 = (0x40, 5),
         SRC_ADDR_INDEX: u8 = (0x48, 8),
         STAT_RATE: u8 = (0x54, 4),
@@ -134,8 +142,10 @@ layouts! {
         TCLASS: u8 = (0x64, 8),
         FLOW_LABEL: u32 = (0x6c, 20),
         RGID_RIP: bytes = (0x80, 128),
+        DSCP: ignored = (0x10a, 6),
         UDP_SPORT: u16 = (0x110, 16),
         ETH_PRIO: u8 = (0x121, 3),
+        SL: ignored = (0x124, 4),
         VHCA_PORT_NUM: u8 = (0x128, 8),
         RMAC: u64 = (0x130, 48),
     }
@@ -143,7 +153,10 @@ layouts! {
     mod qpc[0xe8] {
         STATE: u8 = (0x0, 4),
         ST: u8 = (0x8, 8),
+        PM_STATE: ignored = (0x13, 2),
+        END_PADDING_MODE: ignored = (0x1c, 2),
         WQ_SIGNATURE: bool = (0x20, 1),
+        LATENCY_SENSITIVE: ignored = (0x23, 1),
         PD: u32 = (0x28, 24),
         MTU: u8 = (0x40, 3),
         LOG_MSG_MAX: u8 = (0x43, 5),
@@ -151,19 +164,25 @@ layouts! {
         LOG_RQ_STRIDE: u8 = (0x4d, 3),
         NO_SQ: bool = (0x50, 1),
         LOG_SQ_SIZE: u8 = (0x51, 4),
+        TS_FORMAT_DEFAULT: ignored = (0x59, 1),
         /// Set on the kernel's own queue pairs alone.
         RLKY: bool = (0x5b, 1),
         COUNTER_SET_ID: u8 = (0x60, 8),
+        UAR_PAGE: ignored = (0x68, 24),
+        FULL_HANDSHAKE: ignored = (0x83, 1),
         USER_INDEX: u32 = (0x88, 24),
         LOG_PAGE_SIZE: u8 = (0xa3, 5),
         REMOTE_QPN: u32 = (0xa8, 24),
-        PRIMARY_ADDRESS_PATH: bytes = (0xc0, 352),
+        PRIMARY_ADDRESS_PATH: [ads] = (0xc0, 352),
+        LOG_ACK_REQ_FREQ: ignored = (0x380, 4),
         LOG_SRA_MAX: u8 = (0x388, 3),
         RETRY_COUNT: u8 = (0x38d, 3),
         RNR_RETRY: u8 = (0x390, 3),
+        FRE: ignored = (0x394, 1),
         NEXT_SEND_PSN: u32 = (0x3c8, 24),
         CQN_SND: u32 = (0x3e8, 24),
         LOG_RRA_MAX: u8 = (0x488, 3),
+        ATOMIC_MODE: ignored = (0x48c, 4),
         RRE: bool = (0x490, 1),
         RWE: bool = (0x491, 1),
         RAE: bool = (0x492, 1),
@@ -176,13 +195,15 @@ layouts! {
         Q_KEY: u32 = (0x540, 32),
         RQ_TYPE: u8 = (0x565, 3),
         SRQN_RMPN_XRQN: u32 = (0x568, 24),
+        CS_REQ: ignored = (0x630, 8),
+        CS_RES: ignored = (0x638, 8),
         DC_ACCESS_KEY: u64 = (0x640, 64),
         DBR_UMEM_VALID: bool = (0x683, 1),
         DBR_UMEM_ID: u32 = (0x720, 32),
     }
 
     mod create_qp_in[0x110] {
-        QPC: bytes = (0xc0, 1856),
+        QPC: [qpc] = (0xc0, 1856),
         WQ_UMEM_OFFSET: u64 = (0x800, 64),
         WQ_UMEM_ID: u32 = (0x840, 32),
         WQ_UMEM_VALID: bool = (0x860, 1),
@@ -195,30 +216,40 @@ layouts! {
         USER_INDEX: u32 = (0x28, 24),
         CQN: u32 = (0x48, 24),
         COUNTER_SET_ID: u8 = (0x60, 8),
+        ATOMIC_MODE: ignored = (0x68, 4),
         RRE: bool = (0x6c, 1),
         RWE: bool = (0x6d, 1),
         RAE: bool = (0x6e, 1),
+        FORCE_FULL_HANDSHAKE: ignored = (0x72, 1),
+        CS_RES: ignored = (0x88, 8),
         MIN_RNR_NAK: u8 = (0x93, 5),
         SRQN_XRQN: u32 = (0xa8, 24),
         PD: u32 = (0xc8, 24),
+        TCLASS: ignored = (0xe0, 8),
+        FLOW_LABEL: ignored = (0xec, 20),
         DC_ACCESS_KEY: u64 = (0x100, 64),
         MTU: u8 = (0x145, 3),
         PORT: u8 = (0x148, 8),
+        MY_ADDR_INDEX: ignored = (0x168, 8),
+        HOP_LIMIT: ignored = (0x178, 8),
+        ETH_PRIO: ignored = (0x1b5, 3),
+        DSCP: ignored = (0x1ba, 6),
     }
 
-    mod create_dct_in[0x80] { DCT_CONTEXT_ENTRY: bytes = (0x80, 512) }
-    mod query_dct_out[0x80] { DCT_CONTEXT_ENTRY: bytes = (0x80, 512) }
+    mod create_dct_in[0x80] { DCT_CONTEXT_ENTRY: [dctc] = (0x80, 512) }
+    mod query_dct_out[0x80] { DCT_CONTEXT_ENTRY: [dctc] = (0x80, 512) }
 
     /// Each transition but those to reset and error.
     mod modify_qp_in[0x110] {
-        OPT_PARAM_MASK: bytes = (0x80, 32),
-        QPC: bytes = (0xc0, 1856),
+        OPT_PARAM_MASK: [qp_optpar] = (0x80, 32),
+        QPC: [qpc] = (0xc0, 1856),
     }
 
     /// The optional fields that a transition changes.
     mod qp_optpar[0x4] {
         COUNTER_SET_ID: bool = (6, 1),
         PRI_PORT: bool = (15, 1),
+        PM_STATE: ignored = (21, 1),
         RNR_TIMEOUT: bool = (25, 1),
         Q_KEY: bool = (26, 1),
         PKEY_INDEX: bool = (27, 1),
@@ -228,7 +259,7 @@ layouts! {
         ALT_ADDR_PATH: bool = (31, 1),
     }
 
-    mod query_qp_out[0x110] { QPC: bytes = (0xc0, 1856) }
+    mod query_qp_out[0x110] { QPC: [qpc] = (0xc0, 1856) }
 
     mod attach_to_mcg_in[0x20] { MULTICAST_GID: bytes = (0x80, 128) }
 
@@ -236,11 +267,14 @@ layouts! {
     mod wq[0xc0] {
         WQ_TYPE: u8 = (0x0, 4),
         WQ_SIGNATURE: bool = (0x4, 1),
+        END_PADDING_MODE: ignored = (0x5, 2),
         PAGE_OFFSET: u8 = (0x2b, 5),
         LWM: u16 = (0x30, 16),
         PD: u32 = (0x48, 24),
+        UAR_PAGE: ignored = (0x68, 24),
         DBR_ADDR: u64 = (0x80, 64),
         HW_COUNTER: u32 = (0xc0, 32),
+        SW_COUNTER: u32 = (0xe0, 32),
         LOG_WQ_STRIDE: u8 = (0x10c, 4),
         LOG_WQ_PG_SZ: u8 = (0x113, 5),
         LOG_WQ_SZ: u8 = (0x11b, 5),
@@ -255,22 +289,25 @@ layouts! {
     /// An ordinary shared receive queue.
     mod rmpc[0xf0] {
         STATE: u8 = (0x8, 4),
-        WQ: bytes = (0x180, 1536),
+        BASIC_CYCLIC_RCV_WQE: bool = (0x20, 1),
+        WQ: [wq] = (0x180, 1536),
     }
 
-    mod create_rmp_in[0x110] { CTX: bytes = (0x100, 1920) }
+    mod create_rmp_in[0x110] { CTX: [rmpc] = (0x100, 1920) }
 
     mod modify_rmp_in[0x110] {
-        BITMASK: bytes = (0x80, 64),
-        CTX: bytes = (0x100, 1920),
+        RMP_STATE: ignored = (0x40, 4),
+        BITMASK: [rmp_bitmask] = (0x80, 64),
+        CTX: [rmpc] = (0x100, 1920),
     }
 
     mod rmp_bitmask[0x8] { LWM: bool = (0x3f, 1) }
 
-    mod query_rmp_out[0x110] { RMP_CONTEXT: bytes = (0x100, 1920) }
+    mod query_rmp_out[0x110] { RMP_CONTEXT: [rmpc] = (0x100, 1920) }
 
     mod xrc_srqc[0x40] {
         LOG_XRC_SRQ_SIZE: u8 = (0x4, 4),
+        WQ_SIGNATURE: ignored = (0x20, 1),
         LOG_RQ_STRIDE: u8 = (0x25, 3),
         XRCD: u32 = (0x28, 24),
         PAGE_OFFSET: u8 = (0x40, 6),
@@ -283,12 +320,12 @@ layouts! {
     }
 
     mod create_xrc_srq_in[0x110] {
-        XRC_SRQ_CONTEXT_ENTRY: bytes = (0x80, 512),
+        XRC_SRQ_CONTEXT_ENTRY: [xrc_srqc] = (0x80, 512),
         XRC_SRQ_UMEM_VALID: bool = (0x2e0, 1),
         PAS: bytes = (0x880, 0),
     }
 
     mod arm_xrc_srq_in[0x10] { LWM: u16 = (0x70, 16) }
 
-    mod query_xrc_srq_out[0x110] { XRC_SRQ_CONTEXT_ENTRY: bytes = (0x80, 512) }
+    mod query_xrc_srq_out[0x110] { XRC_SRQ_CONTEXT_ENTRY: [xrc_srqc] = (0x80, 512) }
 }

@@ -4,7 +4,7 @@ layouts! {
     mod create_uctx_out[0x10] { UID: u16 = (0x50, 16) }
     mod destroy_uctx_in[0x10] { UID: u16 = (0x50, 16) }
 
-    mod create_umem_in[0x30] { UMEM: bytes = (0x80, 256) }
+    mod create_umem_in[0x30] { UMEM: [umem] = (0x80, 256) }
 
     mod umem[0x20] {
         LOG_PAGE_SIZE: u8 = (0x9b, 5),

@@ -175,6 +175,9 @@ layouts! {
 
     mod eqe_cmd[0x1c] { VECTOR: u32 = (0x0, 32) }
 
+    /// A negative number offers pages back.
+    mod eqe_page_req[0x1c] { NUM_PAGES: u32 = (0x20, 32) }
+
     mod port_state_change_event[0x1c] { PORT_NUM: u8 = (0x40, 4) }
 
     mod cq_doorbell[0x8] {

@@ -1,24 +1,45 @@
 //! Ethernet queues, receive-side scaling and flow steering.
 
-layouts! {
-    mod tisc[0xa0] { TRANSPORT_DOMAIN: u32 = (0x128, 24) }
+use crate::contexts::wq;
 
-    mod create_tis_in[0xc0] { CTX: bytes = (0x100, 1280) }
+layouts! {
+    mod tisc[0xa0] {
+        PRIO: u8 = (0xc, 4),
+        TRANSPORT_DOMAIN: u32 = (0x128, 24),
+    }
+
+    mod create_tis_in[0xc0] { CTX: [tisc] = (0x100, 1280) }
+
+    mod modify_tis_in[0xc0] {
+        BITMASK: [modify_tis_bitmask] = (0x80, 64),
+        CTX: [tisc] = (0x100, 1280),
+    }
+
+    mod modify_tis_bitmask[0x8] { PRIO: bool = (0x3f, 1) }
+
+    mod query_tis_out[0xb0] { TIS_CONTEXT: [tisc] = (0x80, 1280) }
 
     mod sqc[0xf0] {
+        FLUSH_IN_ERROR_EN: ignored = (0x3, 1),
+        ALLOW_MULTI_PKT_SEND_WQE: ignored = (0x4, 1),
+        MIN_WQE_INLINE_MODE: ignored = (0x5, 3),
         STATE: u8 = (0x8, 4),
+        TS_FORMAT_DEFAULT: ignored = (0x1b, 1),
         USER_INDEX: u32 = (0x28, 24),
         CQN: u32 = (0x48, 24),
         TIS_LST_SZ: u16 = (0x100, 16),
         TIS_NUM_0: u32 = (0x168, 24),
-        WQ: bytes = (0x180, 1536),
+        WQ: [wq] = (0x180, 1536),
     }
 
-    mod create_sq_in[0x110] { CTX: bytes = (0x100, 1920) }
+    mod create_sq_in[0x110] { CTX: [sqc] = (0x100, 1920) }
 
-    mod modify_sq_in[0x110] { CTX: bytes = (0x100, 1920) }
+    mod modify_sq_in[0x110] {
+        SQ_STATE: ignored = (0x40, 4),
+        CTX: [sqc] = (0x100, 1920),
+    }
 
-    mod query_sq_out[0x110] { SQ_CONTEXT: bytes = (0x100, 1920) }
+    mod query_sq_out[0x110] { SQ_CONTEXT: [sqc] = (0x100, 1920) }
 
     mod rqc[0xf0] {
         SCATTER_FCS: bool = (0x2, 1),
@@ -26,17 +47,20 @@ layouts! {
         VSD: bool = (0x3, 1),
         MEM_RQ_TYPE: u8 = (0x4, 4),
         STATE: u8 = (0x8, 4),
+        FLUSH_IN_ERROR_EN: ignored = (0xd, 1),
+        TS_FORMAT_DEFAULT: ignored = (0x1b, 1),
         USER_INDEX: u32 = (0x28, 24),
         CQN: u32 = (0x48, 24),
         COUNTER_SET_ID: u8 = (0x60, 8),
-        WQ: bytes = (0x180, 1536),
+        WQ: [wq] = (0x180, 1536),
     }
 
-    mod create_rq_in[0x110] { CTX: bytes = (0x100, 1920) }
+    mod create_rq_in[0x110] { CTX: [rqc] = (0x100, 1920) }
 
     mod modify_rq_in[0x110] {
-        MODIFY_BITMASK: bytes = (0x80, 64),
-        CTX: bytes = (0x100, 1920),
+        RQ_STATE: ignored = (0x40, 4),
+        MODIFY_BITMASK: [modify_rq_in_modify_bitmask] = (0x80, 64),
+        CTX: [rqc] = (0x100, 1920),
     }
 
     mod modify_rq_in_modify_bitmask[0x8] {
@@ -44,7 +68,7 @@ layouts! {
         VSD: bool = (62, 1),
     }
 
-    mod query_rq_out[0x110] { RQ_CONTEXT: bytes = (0x100, 1920) }
+    mod query_rq_out[0x110] { RQ_CONTEXT: [rqc] = (0x100, 1920) }
 
     mod rqtc[0xf0] {
         RQT_MAX_SIZE: u16 = (0xb0, 16),
@@ -54,14 +78,16 @@ layouts! {
 
     mod rq_num[0x4] { RQ_NUM: u32 = (0x8, 24) }
 
-    mod create_rqt_in[0x110] { RQT_CONTEXT: bytes = (0x100, 1920) }
+    mod create_rqt_in[0x110] { RQT_CONTEXT: [rqtc] = (0x100, 1920) }
 
     mod modify_rqt_in[0x110] {
-        BITMASK: bytes = (0x80, 64),
-        CTX: bytes = (0x100, 1920),
+        BITMASK: [rqt_bitmask] = (0x80, 64),
+        CTX: [rqtc] = (0x100, 1920),
     }
 
     mod rqt_bitmask[0x8] { RQN_LIST: bool = (0x3f, 1) }
+
+    mod query_rqt_out[0x110] { RQT_CONTEXT: [rqtc] = (0x100, 1920) }
 
     mod tirc[0xf0] {
         DISP_TYPE: u8 = (0x20, 4),
@@ -75,28 +101,34 @@ layouts! {
         SELF_LB_UNICAST: bool = (0x127, 1),
         TRANSPORT_DOMAIN: u32 = (0x128, 24),
         RX_HASH_TOEPLITZ_KEY: bytes = (0x140, 320),
-        RX_HASH_FIELD_SELECTOR_OUTER: bytes = (0x280, 32),
+        RX_HASH_FIELD_SELECTOR_OUTER: [hash_field_sel] = (0x280, 32),
     }
 
     /// The headers' fields that a TIR hashes.
     mod hash_field_sel[0x4] {
+        L3_PROT_TYPE: ignored = (0, 1),
+        L4_PROT_TYPE: ignored = (1, 1),
+        IPSEC_SPI: ignored = (27, 1),
         L4_DPORT: bool = (28, 1),
         L4_SPORT: bool = (29, 1),
         DST_IP: bool = (30, 1),
         SRC_IP: bool = (31, 1),
     }
 
-    mod create_tir_in[0x110] { CTX: bytes = (0x100, 1920) }
+    mod create_tir_in[0x110] { CTX: [tirc] = (0x100, 1920) }
 
     mod modify_tir_in[0x110] {
-        BITMASK: bytes = (0x80, 64),
-        CTX: bytes = (0x100, 1920),
+        BITMASK: [modify_tir_bitmask] = (0x80, 64),
+        CTX: [tirc] = (0x100, 1920),
     }
 
     mod modify_tir_bitmask[0x8] {
         SELF_LB_EN: bool = (0x3b, 1),
         HASH: bool = (0x3d, 1),
+        PACKET_MERGE: ignored = (0x3f, 1),
     }
+
+    mod query_tir_out[0x110] { TIR_CONTEXT: [tirc] = (0x100, 1920) }
 
     /// Where the commands of flow steering name their table.
     mod flow_table_in[0x40] {
@@ -111,10 +143,16 @@ layouts! {
         TABLE_MISS_ID: u32 = (0x28, 24),
     }
 
-    mod create_flow_table_in[0x40] { FLOW_TABLE_CONTEXT: bytes = (0xc0, 320) }
+    mod create_flow_table_in[0x40] { FLOW_TABLE_CONTEXT: [flow_table_context] = (0xc0, 320) }
 
-    mod modify_flow_table_in[0x40] { FLOW_TABLE_CONTEXT: bytes = (0xc0, 320) }
+    mod modify_flow_table_in[0x40] {
+        MISS_TABLE_ID: ignored = (0x7f, 1),
+        FLOW_TABLE_CONTEXT: [flow_table_context] = (0xc0, 320),
+    }
 
+    mod query_flow_table_out[0x40] { FLOW_TABLE_CONTEXT: [flow_table_context] = (0xc0, 320) }
+
+    /// QUERY_FLOW_GROUP answers in the same places.
     mod create_flow_group_in[0x400] {
         START_FLOW_INDEX: u32 = (0xe0, 32),
         END_FLOW_INDEX: u32 = (0x120, 32),
@@ -123,14 +161,19 @@ layouts! {
         MATCH_CRITERIA: bytes = (0x200, 4096),
     }
 
+    /// Also what QUERY_FLOW_GROUP takes.
     mod destroy_flow_group_in[0x40] { GROUP_ID: u32 = (0xc0, 32) }
 
     mod set_fte_in[0x340] {
+        MODIFY_ENABLE_MASK: ignored = (0xd8, 8),
         FLOW_INDEX: u32 = (0x100, 32),
-        FLOW_CONTEXT: bytes = (0x200, 0x1800),
+        FLOW_CONTEXT: [flow_context] = (0x200, 0x1800),
     }
 
+    /// Also what QUERY_FLOW_TABLE_ENTRY takes.
     mod delete_fte_in[0x40] { FLOW_INDEX: u32 = (0x100, 32) }
+
+    mod query_fte_out[0x340] { FLOW_CONTEXT: [flow_context] = (0x200, 0x1800) }
 
     mod flow_context[0x300] {
         GROUP_ID: u32 = (0x20, 32),

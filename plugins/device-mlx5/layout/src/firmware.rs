@@ -24,12 +24,17 @@ layouts! {
     mod mcqi_version[0x7c] { VERSION: u32 = (0x20, 32) }
 
     mod alloc_memic_in[0x20] {
+        LOG_MEMIC_ADDR_ALIGNMENT: ignored = (0x78, 8),
         RANGE_START_ADDR: u64 = (0x80, 64),
+        RANGE_SIZE: ignored = (0xc0, 32),
         MEMIC_SIZE: u32 = (0xe0, 32),
     }
 
     mod alloc_memic_out[0x10] { MEMIC_START_ADDR: u64 = (0x40, 64) }
-    mod dealloc_memic_in[0x20] { MEMIC_START_ADDR: u64 = (0x80, 64) }
+    mod dealloc_memic_in[0x20] {
+        MEMIC_START_ADDR: u64 = (0x80, 64),
+        MEMIC_SIZE: ignored = (0xc0, 32),
+    }
 
     mod query_cong_params_in[0x10] { CONG_PROTOCOL: u8 = (0x5c, 4) }
     mod query_cong_params_out[0x110] { CONGESTION_PARAMETERS: bytes = (0x80, 2048) }

@@ -3,6 +3,10 @@
 //! A place is `(bit offset, width)`, counted from the most significant bit of the first byte.
 //! Structures and fields carry the names that Linux gives them, so that one search finds both
 //! sides, and so that `tests/kernel_headers` can hold every one against the guests' headers.
+//!
+//! The layouts are also the list of what a driver may set: a command with any other bit is refused.
+//! `tests/fields.rs` holds each `ignored` field against `docs/fields.md`, and each other against the
+//! plugin's source.
 
 use wasmnic_spec::Layout;
 

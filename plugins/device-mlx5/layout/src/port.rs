@@ -13,14 +13,17 @@ layouts! {
         PROMISC_UC: bool = (0x780, 1),
         PROMISC_MC: bool = (0x781, 1),
         PROMISC_ALL: bool = (0x782, 1),
+        ALLOWED_LIST_TYPE: ignored = (0x785, 3),
+        ALLOWED_LIST_SIZE: ignored = (0x794, 12),
         PERMANENT_ADDRESS: u64 = (0x7b0, 48),
+        CURRENT_UC_MAC_ADDRESS: ignored = (0x800, 0),
     }
 
     mod query_nic_vport_context_out[0x110] { NIC_VPORT_CONTEXT: bytes = (0x80, 0x800) }
 
     mod modify_nic_vport_context_in[0x200] {
-        FIELD_SELECT: bytes = (0x60, 32),
-        NIC_VPORT_CONTEXT: bytes = (0x800, 0x800),
+        FIELD_SELECT: [modify_nic_vport_field_select] = (0x60, 32),
+        NIC_VPORT_CONTEXT: [nic_vport_context] = (0x800, 0x800),
     }
 
     mod modify_nic_vport_field_select[0x4] {
@@ -29,6 +32,7 @@ layouts! {
         MTU: bool = (0x19, 1),
         PROMISC: bool = (0x1b, 1),
         PERMANENT_ADDRESS: bool = (0x1c, 1),
+        ADDRESSES_LIST: ignored = (0x1d, 1),
         ROCE_EN: bool = (0x1e, 1),
     }
 
@@ -40,12 +44,16 @@ layouts! {
     /// With the table's only entry.
     mod query_hca_vport_pkey_out[0x14] { PKEY: u16 = (0x90, 16) }
 
-    mod query_roce_address_in[0x10] { ROCE_ADDRESS_INDEX: u16 = (0x40, 16) }
-    mod query_roce_address_out[0x30] { ROCE_ADDRESS: bytes = (0x80, 256) }
+    mod query_roce_address_in[0x10] {
+        ROCE_ADDRESS_INDEX: u16 = (0x40, 16),
+        VHCA_PORT_NUM: ignored = (0x5c, 4),
+    }
+    mod query_roce_address_out[0x30] { ROCE_ADDRESS: [roce_addr_layout] = (0x80, 256) }
 
     mod set_roce_address_in[0x30] {
         ROCE_ADDRESS_INDEX: u16 = (0x40, 16),
-        ROCE_ADDRESS: bytes = (0x80, 256),
+        VHCA_PORT_NUM: ignored = (0x5c, 4),
+        ROCE_ADDRESS: [roce_addr_layout] = (0x80, 256),
     }
 
     mod roce_addr_layout[0x20] {
@@ -53,6 +61,7 @@ layouts! {
         VLAN_VALID: bool = (0x83, 1),
         VLAN_ID: u16 = (0x84, 12),
         SOURCE_MAC: u64 = (0x90, 48),
+        ROCE_L3_TYPE: ignored = (0xd4, 4),
         ROCE_VERSION: u8 = (0xd8, 8),
     }
 

@@ -1,35 +1,44 @@
 //! Every command that the device knows.
 
-use wasmnic_plugin::device::Host;
+use std::ops::RangeInclusive;
 
+use wasmnic_plugin::device::Host;
 use wasmnic_spec::Layout;
 
 use super::Command;
 use crate::error::{Error, Refusal::*, Result, bail, ensure};
-use crate::ethernet::{flow, queues, rss};
+use crate::ethernet::{flow, query, queues, rss};
 use crate::layout;
 use crate::nic::Nic;
 use crate::number::Uid;
 use crate::port::{congestion, counters, gid, registers, vport};
 use crate::queue::{cq, eq};
 use crate::rdma::{dct, device_memory, key, multicast, paging, qp, srq, transition};
-use crate::{capabilities, devx, function};
+use crate::{capabilities, devx, fields, function};
 
 pub struct Row {
     pub opcode: u16,
     pub name: &'static str,
-    /// Both give the least size.
-    pub input: Layout,
+    modifiers: RangeInclusive<u16>,
+    /// These lie over one another. Together they give the least size, and all that may be set.
+    pub input: &'static [Layout],
+    /// Gives the least size.
     pub output: Layout,
     handler: fn(&mut Nic, &mut dyn Host, &mut Command) -> Result,
 }
 
 macro_rules! table {
-    ($($opcode:literal $name:literal: $input:ident -> $output:ident = $handler:path;)*) => {
+    (@modifiers) => { 0..=0 };
+    (@modifiers $modifiers:expr) => { $modifiers };
+    ($(
+        $opcode:literal $name:literal $([$modifiers:expr])?:
+            $input:ident $(+ $more:ident)* -> $output:ident = $handler:path;
+    )*) => {
         &[$(Row {
             opcode: $opcode,
             name: $name,
-            input: layout::$input::LAYOUT,
+            modifiers: table!(@modifiers $($modifiers)?),
+            input: &[layout::command_in::LAYOUT, layout::$input::LAYOUT $(, layout::$more::LAYOUT)*],
             output: layout::$output::LAYOUT,
             handler: $handler,
         }),*]
@@ -37,14 +46,15 @@ macro_rules! table {
 }
 
 const TABLE: &[Row] = table! {
-    0x100 "QUERY_HCA_CAP": command_in -> command_out = capabilities::query;
+    0x100 "QUERY_HCA_CAP" [0..=u16::MAX]: command_in -> command_out = capabilities::query;
     0x101 "QUERY_ADAPTER": command_in -> query_adapter_out = function::query_adapter;
-    0x102 "INIT_HCA": command_in -> command_out = function::acknowledge;
+    0x102 "INIT_HCA": command_in -> command_out = function::initialize;
     0x103 "TEARDOWN_HCA": command_in -> command_out = function::tear_down;
     0x104 "ENABLE_HCA": command_in -> command_out = function::acknowledge;
-    0x105 "DISABLE_HCA": command_in -> command_out = function::tear_down;
-    0x107 "QUERY_PAGES": command_in -> command_out = function::query_pages;
-    0x109 "SET_HCA_CAP": set_hca_cap_in -> command_out = capabilities::set;
+    0x105 "DISABLE_HCA": command_in -> command_out = function::disable;
+    0x107 "QUERY_PAGES" [1..=3]: command_in -> query_pages_out = function::query_pages;
+    0x108 "MANAGE_PAGES" [0..=2]: manage_pages_in -> manage_pages_out = function::manage_pages;
+    0x109 "SET_HCA_CAP" [0..=u16::MAX]: set_hca_cap_in -> command_out = capabilities::set;
     0x10a "QUERY_ISSI": command_in -> query_issi_out = function::query_issi;
     0x10b "SET_ISSI": set_issi_in -> command_out = function::set_issi;
 
@@ -63,24 +73,24 @@ const TABLE: &[Row] = table! {
     0x400 "CREATE_CQ": create_cq_in -> object = cq::create;
     0x401 "DESTROY_CQ": object -> command_out = cq::destroy;
     0x402 "QUERY_CQ": object -> query_cq_out = cq::query;
-    0x403 "MODIFY_CQ": modify_cq_in -> command_out = cq::modify;
+    0x403 "MODIFY_CQ" [0..=1]: object + modify_cq_in -> command_out = cq::modify;
 
     0x500 "CREATE_QP": create_qp_in -> object = qp::create;
     0x501 "DESTROY_QP": object -> command_out = qp::destroy;
-    0x502 "RST2INIT_QP": modify_qp_in -> command_out = transition::reset_to_init;
-    0x503 "INIT2RTR_QP": modify_qp_in -> command_out = transition::init_to_rtr;
-    0x504 "RTR2RTS_QP": modify_qp_in -> command_out = transition::rtr_to_rts;
-    0x505 "RTS2RTS_QP": modify_qp_in -> command_out = transition::rts_to_rts;
-    0x506 "SQERR2RTS_QP": modify_qp_in -> command_out = transition::send_error_to_rts;
+    0x502 "RST2INIT_QP": object + modify_qp_in -> command_out = transition::reset_to_init;
+    0x503 "INIT2RTR_QP": object + modify_qp_in -> command_out = transition::init_to_rtr;
+    0x504 "RTR2RTS_QP": object + modify_qp_in -> command_out = transition::rtr_to_rts;
+    0x505 "RTS2RTS_QP": object + modify_qp_in -> command_out = transition::rts_to_rts;
+    0x506 "SQERR2RTS_QP": object + modify_qp_in -> command_out = transition::send_error_to_rts;
     0x507 "2ERR_QP": object -> command_out = transition::to_error;
     0x50a "2RST_QP": object -> command_out = transition::to_reset;
     0x50b "QUERY_QP": object -> query_qp_out = qp::query;
-    0x50e "INIT2INIT_QP": modify_qp_in -> command_out = transition::init_to_init;
+    0x50e "INIT2INIT_QP": object + modify_qp_in -> command_out = transition::init_to_init;
 
     0x705 "CREATE_XRC_SRQ": create_xrc_srq_in -> object = srq::create_xrc;
     0x706 "DESTROY_XRC_SRQ": object -> command_out = srq::destroy;
     0x707 "QUERY_XRC_SRQ": object -> query_xrc_srq_out = srq::query_xrc;
-    0x708 "ARM_XRC_SRQ": arm_xrc_srq_in -> command_out = srq::arm_xrc;
+    0x708 "ARM_XRC_SRQ" [1..=1]: object + arm_xrc_srq_in -> command_out = srq::arm_xrc;
     0x710 "CREATE_DCT": create_dct_in -> object = dct::create;
     0x711 "DESTROY_DCT": object -> command_out = dct::destroy;
     0x712 "DRAIN_DCT": object -> command_out = dct::drain;
@@ -102,9 +112,9 @@ const TABLE: &[Row] = table! {
     0x801 "DEALLOC_PD": object -> command_out = function::free_pd;
     0x802 "ALLOC_UAR": command_in -> object = function::allocate_uar;
     0x803 "DEALLOC_UAR": object -> command_out = function::free_uar;
-    0x805 "ACCESS_REG": access_register_in -> access_register_out = registers::access;
-    0x806 "ATTACH_TO_MCG": attach_to_mcg_in -> command_out = multicast::attach;
-    0x807 "DETACH_FROM_MCG": attach_to_mcg_in -> command_out = multicast::detach;
+    0x805 "ACCESS_REG" [0..=1]: access_register_in -> access_register_out = registers::access;
+    0x806 "ATTACH_TO_MCG": object + attach_to_mcg_in -> command_out = multicast::attach;
+    0x807 "DETACH_FROM_MCG": object + attach_to_mcg_in -> command_out = multicast::detach;
     0x80d "NOP": command_in -> command_out = function::acknowledge;
     0x80e "ALLOC_XRCD": command_in -> object = function::allocate_xrcd;
     0x80f "DEALLOC_XRCD": object -> command_out = function::free_xrcd;
@@ -116,39 +126,51 @@ const TABLE: &[Row] = table! {
     0x842 "QUERY_LAG": command_in -> command_out = function::query_lag;
 
     0x900 "CREATE_TIR": create_tir_in -> object = rss::create_tir;
-    0x901 "MODIFY_TIR": modify_tir_in -> command_out = rss::modify_tir;
+    0x901 "MODIFY_TIR": object + modify_tir_in -> command_out = rss::modify_tir;
     0x902 "DESTROY_TIR": object -> command_out = rss::destroy_tir;
+    0x903 "QUERY_TIR": object -> query_tir_out = query::tir;
     0x904 "CREATE_SQ": create_sq_in -> object = queues::create_sq;
-    0x905 "MODIFY_SQ": modify_sq_in -> command_out = queues::modify_sq;
+    0x905 "MODIFY_SQ": object + modify_sq_in -> command_out = queues::modify_sq;
     0x906 "DESTROY_SQ": object -> command_out = queues::destroy_sq;
     0x907 "QUERY_SQ": object -> query_sq_out = queues::query_sq;
     0x908 "CREATE_RQ": create_rq_in -> object = queues::create_rq;
-    0x909 "MODIFY_RQ": modify_rq_in -> command_out = queues::modify_rq;
+    0x909 "MODIFY_RQ": object + modify_rq_in -> command_out = queues::modify_rq;
     0x90a "DESTROY_RQ": object -> command_out = queues::destroy_rq;
     0x90b "QUERY_RQ": object -> query_rq_out = queues::query_rq;
     0x90c "CREATE_RMP": create_rmp_in -> object = srq::create_rmp;
-    0x90d "MODIFY_RMP": modify_rmp_in -> command_out = srq::modify_rmp;
+    0x90d "MODIFY_RMP": object + modify_rmp_in -> command_out = srq::modify_rmp;
     0x90e "DESTROY_RMP": object -> command_out = srq::destroy;
     0x90f "QUERY_RMP": object -> query_rmp_out = srq::query_rmp;
     0x912 "CREATE_TIS": create_tis_in -> object = queues::create_tis;
-    0x913 "MODIFY_TIS": object -> command_out = queues::modify_tis;
+    0x913 "MODIFY_TIS": object + modify_tis_in -> command_out = queues::modify_tis;
     0x914 "DESTROY_TIS": object -> command_out = queues::destroy_tis;
+    0x915 "QUERY_TIS": object -> query_tis_out = query::tis;
     0x916 "CREATE_RQT": create_rqt_in -> object = rss::create_rqt;
-    0x917 "MODIFY_RQT": modify_rqt_in -> command_out = rss::modify_rqt;
+    0x917 "MODIFY_RQT": object + modify_rqt_in -> command_out = rss::modify_rqt;
     0x918 "DESTROY_RQT": object -> command_out = rss::destroy_rqt;
+    0x919 "QUERY_RQT": object -> query_rqt_out = query::rqt;
 
-    0x92f "SET_FLOW_TABLE_ROOT": flow_table_in -> command_out = flow::set_root;
-    0x930 "CREATE_FLOW_TABLE": create_flow_table_in -> object = flow::create_table;
+    0x92f "SET_FLOW_TABLE_ROOT" [0..=1]: flow_table_in -> command_out = flow::set_root;
+    0x930 "CREATE_FLOW_TABLE": flow_table_in + create_flow_table_in -> object = flow::create_table;
     0x931 "DESTROY_FLOW_TABLE": flow_table_in -> command_out = flow::destroy_table;
-    0x933 "CREATE_FLOW_GROUP": create_flow_group_in -> object = flow::create_group;
-    0x934 "DESTROY_FLOW_GROUP": destroy_flow_group_in -> command_out = flow::destroy_group;
-    0x936 "SET_FLOW_TABLE_ENTRY": set_fte_in -> command_out = flow::set_entry;
-    0x938 "DELETE_FLOW_TABLE_ENTRY": delete_fte_in -> command_out = flow::delete_entry;
+    0x932 "QUERY_FLOW_TABLE": flow_table_in -> query_flow_table_out = query::flow_table;
+    0x933 "CREATE_FLOW_GROUP": flow_table_in + create_flow_group_in -> object = flow::create_group;
+    0x934 "DESTROY_FLOW_GROUP": flow_table_in + destroy_flow_group_in -> command_out
+        = flow::destroy_group;
+    0x935 "QUERY_FLOW_GROUP": flow_table_in + destroy_flow_group_in -> create_flow_group_in
+        = query::flow_group;
+    0x936 "SET_FLOW_TABLE_ENTRY" [0..=1]: flow_table_in + set_fte_in -> command_out
+        = flow::set_entry;
+    0x937 "QUERY_FLOW_TABLE_ENTRY": flow_table_in + delete_fte_in -> query_fte_out
+        = query::flow_entry;
+    0x938 "DELETE_FLOW_TABLE_ENTRY": flow_table_in + delete_fte_in -> command_out
+        = flow::delete_entry;
     0x939 "ALLOC_FLOW_COUNTER": command_in -> flow_counter = counters::allocate_flow;
     0x93a "DEALLOC_FLOW_COUNTER": flow_counter -> command_out = counters::free_flow;
     0x93b "QUERY_FLOW_COUNTER": query_flow_counter_in -> query_flow_counter_out
         = counters::query_flows;
-    0x93c "MODIFY_FLOW_TABLE": modify_flow_table_in -> command_out = flow::modify_table;
+    0x93c "MODIFY_FLOW_TABLE": flow_table_in + modify_flow_table_in -> command_out
+        = flow::modify_table;
 
     0xa04 "CREATE_UCTX": command_in -> create_uctx_out = devx::create_context;
     0xa06 "DESTROY_UCTX": destroy_uctx_in -> command_out = devx::destroy_context;
@@ -169,15 +191,24 @@ pub fn execute(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Res
     let Some(row) = row(command) else {
         bail!(BadOpcode, "refused command {:#x}: not implemented", command.opcode());
     };
-    row.run(nic, host, command)
+    let result = row.run(nic, host, command);
+    function::balance_pages(nic, host);
+    result
         .map_err(|error| Error { cause: format!("refused {}: {}", row.name, error.cause), ..error })
 }
 
 impl Row {
     fn run(&self, nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
         let (input, output) = (command.input.len(), command.output.len());
-        ensure!(input >= self.input.size, BadInputLength, "only {input} bytes of input");
+        let is_whole = self.input.iter().all(|layout| input >= layout.size);
+        ensure!(is_whole, BadInputLength, "only {input} bytes of input");
         ensure!(output >= self.output.size, BadOutputLength, "only {output} bytes for output");
+        let modifier = command.op_mod();
+        ensure!(self.modifiers.contains(&modifier), BadParameter, "unknown modifier {modifier}");
+        fields::check(self.input, &command.input)?;
+        if self.name.starts_with("CREATE") || self.name.starts_with("ALLOC") {
+            nic.pages.check_room()?;
+        }
         if command.uid().is_user() {
             nic.user_contexts.get(command.uid())?;
         }

@@ -7,6 +7,7 @@ mod trace;
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::diagnostics::Rule;
 use wasmnic_plugin::types::{Instant, Progress};
+use wasmnic_spec::Region;
 
 pub use self::dispatch::commands;
 use self::mailbox::Undeliverable;
@@ -50,6 +51,17 @@ impl Command {
         number: N,
     ) -> error::Result {
         table.keep(number, &mut self.holds).map(|number| self.created(number))
+    }
+
+    /// The same, for one whose queries start from the context in this part of the input.
+    pub fn created_with<N: Number, T, const START: usize, const LENGTH: usize>(
+        &mut self,
+        table: &mut Table<N, T>,
+        number: N,
+        context: Region<START, LENGTH>,
+    ) -> error::Result {
+        table.keep_context(number, context.of(&self.input))?;
+        self.created_in(table, number)
     }
 
     fn fail(&mut self, status: u8, syndrome: u32) {

@@ -1,11 +1,12 @@
 //! Flow tables for received frames. A group gives a range of a table's entries one mask.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::steering::{Rule, Target};
 
+use super::kept_entry::KeptEntry;
 use super::matching::Criteria;
 use crate::command::Command;
 use crate::error::{Refusal::*, Result, bail, ensure, granted};
@@ -19,7 +20,7 @@ use crate::table::Table;
 pub struct Flows {
     pub tables: Table<FlowTableId, FlowTable>,
     pub groups: Table<FlowGroupId, FlowGroup>,
-    entries: BTreeSet<(FlowTableId, u32)>,
+    pub entries: BTreeMap<(FlowTableId, u32), KeptEntry>,
     root: Option<FlowTableId>,
 }
 
@@ -42,12 +43,12 @@ impl Flows {
         self.tables.numbers().for_each(|table| host.remove_table(table));
     }
 
-    fn table_of(&self, command: &Command) -> Result<FlowTableId> {
+    pub fn table_of(&self, command: &Command) -> Result<FlowTableId> {
         check_table_type(command)?;
         self.tables.known(flow_table_in::TABLE_ID.get(&command.input))
     }
 
-    fn group_in(&self, table: FlowTableId, id: FlowGroupId) -> Result<&FlowGroup> {
+    pub fn group_in(&self, table: FlowTableId, id: FlowGroupId) -> Result<&FlowGroup> {
         let group = self.groups.get(id)?;
         ensure!(group.table == table, BadResource, "{id} is not in {table}");
         Ok(group)
@@ -84,14 +85,17 @@ pub fn create_table(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -
         granted(host.put_table(id.0, miss))?;
         Ok(FlowTable { level, size: 1 << log_size, groups: 0 })
     })?;
-    command.created(id);
-    Ok(())
+    command.created_with(&mut nic.flows.tables, id, create_flow_table_in::FLOW_TABLE_CONTEXT)
 }
 
 pub fn modify_table(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
     let id = nic.flows.table_of(command)?;
-    let miss = nic.flows.miss(modify_flow_table_in::FLOW_TABLE_CONTEXT.of(&command.input))?;
-    granted(host.put_table(id.0, miss))
+    let context = modify_flow_table_in::FLOW_TABLE_CONTEXT.of(&command.input);
+    granted(host.put_table(id.0, nic.flows.miss(context)?))?;
+    let kept = nic.flows.tables.context_mut(id)?;
+    flow_table_context::TABLE_MISS_ACTION.copy(context, kept);
+    flow_table_context::TABLE_MISS_ID.copy(context, kept);
+    Ok(())
 }
 
 pub fn destroy_table(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
@@ -125,7 +129,9 @@ pub fn create_group(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> R
     let fits = !indexes.is_empty() && *indexes.end() < flows.tables.get(table)?.size;
     ensure!(fits, BadParameter, "{table} has no entries {indexes:?}");
     let criteria = Criteria::new(MATCH_CRITERIA_ENABLE.get(input), MATCH_CRITERIA.of(input))?;
-    command.created(flows.groups.insert(FlowGroup { table, indexes, criteria })?);
+    let id = flows.groups.insert(FlowGroup { table, indexes, criteria })?;
+    flows.groups.keep_context(id, &input[..SIZE])?;
+    command.created(id);
     flows.tables.get_mut(table)?.groups += 1;
     Ok(())
 }
@@ -150,7 +156,7 @@ pub fn set_entry(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> R
     let group = nic.flows.group_in(table, flow_context::GROUP_ID.get(context).into())?;
     ensure!(group.indexes.contains(&index), BadParameter, "entry {index} is not in its group");
     let entries = &nic.flows.entries;
-    let has_room = entries.len() < 1 << limits::LOG_FLOWS || entries.contains(&(table, index));
+    let has_room = entries.len() < 1 << limits::LOG_FLOWS || entries.contains_key(&(table, index));
     ensure!(has_room, LimitExceeded, "too many flow entries");
 
     let (targets, counters) = actions(nic, table, context)?;
@@ -161,7 +167,7 @@ pub fn set_entry(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> R
         counters,
     };
     granted(host.put_rule(table.0, index, &rule))?;
-    nic.flows.entries.insert((table, index));
+    nic.flows.entries.insert((table, index), KeptEntry::new(context));
     Ok(())
 }
 
@@ -212,7 +218,8 @@ fn target(nic: &Nic, from: FlowTableId, destination: &[u8]) -> Result<Target> {
 pub fn delete_entry(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
     let table = nic.flows.table_of(command)?;
     let index = delete_fte_in::FLOW_INDEX.get(&command.input);
-    ensure!(nic.flows.entries.remove(&(table, index)), BadResource, "{table} has no entry {index}");
+    let removed = nic.flows.entries.remove(&(table, index));
+    ensure!(removed.is_some(), BadResource, "{table} has no entry {index}");
     host.remove_rule(table.0, index);
     Ok(())
 }

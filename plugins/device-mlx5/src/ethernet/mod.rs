@@ -4,6 +4,8 @@
 //! the receive [`queues`].
 
 pub mod flow;
+mod kept_entry;
 mod matching;
+pub mod query;
 pub mod queues;
 pub mod rss;

@@ -26,12 +26,16 @@ const CYCLIC: u8 = 1;
 pub fn create_tis(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result {
     let domain = tisc::TRANSPORT_DOMAIN.get(create_tis_in::CTX.of(&command.input));
     let tisn = nic.tises.insert(command.holds.add(&nic.transport_domains, domain)?)?;
-    command.created_in(&mut nic.tises, tisn)
+    command.created_with(&mut nic.tises, tisn, create_tis_in::CTX)
 }
 
 /// It changes a priority, and the port treats all priorities alike.
 pub fn modify_tis(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result {
-    nic.tises.get(command.object()).map(|_| ())
+    let kept = nic.tises.context_mut(command.object())?;
+    if modify_tis_bitmask::PRIO.get(modify_tis_in::BITMASK.of(&command.input)) {
+        tisc::PRIO.copy(modify_tis_in::CTX.of(&command.input), kept);
+    }
+    Ok(())
 }
 
 pub fn destroy_tis(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result {
@@ -70,12 +74,12 @@ pub fn create_sq(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> R
     };
     let sqn = qp::add(nic, host, sq)?;
     host.configure_qp(sqn.0, settings);
-    command.created_in(&mut nic.qps, sqn)
+    command.created_with(&mut nic.qps, sqn, create_sq_in::CTX)
 }
 
-fn find_sq(nic: &mut Nic, sqn: Qpn) -> Result<(&mut WorkRing, Reporting)> {
+fn find_sq(nic: &mut Nic, sqn: Qpn) -> Result<&mut WorkRing> {
     match nic.qps.get_mut(sqn)? {
-        Qp { service: Service::Ethernet, send_ring: Some(ring), sends, .. } => Ok((ring, *sends)),
+        Qp { service: Service::Ethernet, send_ring: Some(ring), .. } => Ok(ring),
         _ => bail!(BadResource, "{sqn} is no SQ"),
     }
 }
@@ -90,7 +94,7 @@ fn sq_state(host: &mut dyn Host, sqn: Qpn) -> u8 {
 
 pub fn modify_sq(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
     let sqn = command.object();
-    let (ring, _) = find_sq(nic, sqn)?;
+    let ring = find_sq(nic, sqn)?;
     let wanted = sqc::STATE.get(modify_sq_in::CTX.of(&command.input));
     let state = match next_state(sq_state(host, sqn), wanted)? {
         READY => QpState::ReadyToSend,
@@ -106,12 +110,11 @@ pub fn modify_sq(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> R
 
 pub fn query_sq(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
     let sqn = command.object();
-    let (ring, reporting) = find_sq(nic, sqn)?;
     let context = query_sq_out::SQ_CONTEXT.of_mut(&mut command.output);
+    find_sq(nic, sqn)?;
+    context.copy_from_slice(nic.qps.context(sqn)?);
     sqc::STATE.set(context, sq_state(host, sqn));
-    sqc::CQN.set(context, reporting.cq.0);
-    sqc::USER_INDEX.set(context, reporting.user_index);
-    ring.describe(sqc::WQ.of_mut(context));
+    find_sq(nic, sqn)?.describe(host, sqc::WQ.of_mut(context));
     Ok(())
 }
 
@@ -145,13 +148,13 @@ pub fn create_rq(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> R
     queue.settings.counter_set = rqc::COUNTER_SET_ID.get(context).into();
     queue.settings.strip_vlan = !rqc::VSD.get(context);
     let rqn = receive::add(nic, host, queue)?;
-    command.created_in(&mut nic.receive_queues, rqn)
+    command.created_with(&mut nic.receive_queues, rqn, create_rq_in::CTX)
 }
 
-pub fn find_rq(nic: &mut Nic, rqn: Rqn) -> Result<(&mut ReceiveQueue, Reporting)> {
+pub fn find_rq(nic: &mut Nic, rqn: Rqn) -> Result<&mut ReceiveQueue> {
     let queue = nic.receive_queues.get_mut(rqn)?;
-    let Kind::Ethernet(reporting) = queue.kind else { bail!(BadResource, "{rqn} is no RQ") };
-    Ok((queue, reporting))
+    ensure!(matches!(queue.kind, Kind::Ethernet(_)), BadResource, "{rqn} is no RQ");
+    Ok(queue)
 }
 
 fn rq_state(queue: &ReceiveQueue) -> u8 {
@@ -164,7 +167,7 @@ fn rq_state(queue: &ReceiveQueue) -> u8 {
 
 pub fn modify_rq(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
     let rqn = command.object();
-    let (queue, _) = find_rq(nic, rqn)?;
+    let queue = find_rq(nic, rqn)?;
     let context = modify_rq_in::CTX.of(&command.input);
     queue.settings.state = match next_state(rq_state(queue), rqc::STATE.get(context))? {
         READY => QueueState::Ready,
@@ -184,15 +187,16 @@ pub fn modify_rq(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> R
     granted(host.put_receive_queue(rqn.0, queue.settings))
 }
 
-pub fn query_rq(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result {
-    let (queue, reporting) = find_rq(nic, command.object())?;
+pub fn query_rq(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
+    let rqn = command.object();
+    find_rq(nic, rqn)?;
+    let queue = nic.receive_queues.get(rqn)?;
     let context = query_rq_out::RQ_CONTEXT.of_mut(&mut command.output);
+    context.copy_from_slice(nic.receive_queues.context(rqn)?);
     rqc::STATE.set(context, rq_state(queue));
     rqc::VSD.set(context, !queue.settings.strip_vlan);
     rqc::COUNTER_SET_ID.set(context, queue.settings.counter_set as u8);
-    rqc::CQN.set(context, reporting.cq.0);
-    rqc::USER_INDEX.set(context, reporting.user_index);
-    queue.ring.describe(rqc::WQ.of_mut(context));
+    queue.ring.describe(host, rqc::WQ.of_mut(context));
     Ok(())
 }
 

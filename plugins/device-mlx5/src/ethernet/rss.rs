@@ -13,7 +13,7 @@ use crate::number::{Rqn, Rqtn, Tirn};
 
 pub struct Rqt {
     capacity: u16,
-    queues: Vec<u32>,
+    pub queues: Vec<u32>,
 }
 
 pub struct Tir {
@@ -38,8 +38,8 @@ pub fn create_rqt(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Res
     let capacity = rqtc::RQT_MAX_SIZE.get(context);
     ensure!(capacity <= 1 << limits::LOG_RQT_SIZE, LimitExceeded, "{capacity} entries");
     let queues = queue_list(nic, context, capacity)?;
-    command.created(nic.rqts.insert(Rqt { capacity, queues })?);
-    Ok(())
+    let rqtn = nic.rqts.insert(Rqt { capacity, queues })?;
+    command.created_with(&mut nic.rqts, rqtn, create_rqt_in::RQT_CONTEXT)
 }
 
 pub fn modify_rqt(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
@@ -121,8 +121,7 @@ pub fn create_tir(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> 
         granted(host.put_group(tirn.0, &group))?;
         Ok(Tir { rqt, group })
     })?;
-    command.created(tirn);
-    Ok(())
+    command.created_with(&mut nic.tirs, tirn, create_tir_in::CTX)
 }
 
 pub fn modify_tir(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
@@ -137,7 +136,23 @@ pub fn modify_tir(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> 
     if modify_tir_bitmask::SELF_LB_EN.get(selected) {
         group.own_frames = own_frames(context);
     }
-    granted(host.put_group(tirn.0, group))
+    granted(host.put_group(tirn.0, group))?;
+    keep_changes(selected, context, nic.tirs.context_mut(tirn)?);
+    Ok(())
+}
+
+fn keep_changes(selected: &[u8], given: &[u8], kept: &mut [u8]) {
+    use tirc::*;
+    if modify_tir_bitmask::HASH.get(selected) {
+        RX_HASH_FN.copy(given, kept);
+        RX_HASH_SYMMETRIC.copy(given, kept);
+        *RX_HASH_TOEPLITZ_KEY.of_mut(kept) = *RX_HASH_TOEPLITZ_KEY.of(given);
+        *RX_HASH_FIELD_SELECTOR_OUTER.of_mut(kept) = *RX_HASH_FIELD_SELECTOR_OUTER.of(given);
+    }
+    if modify_tir_bitmask::SELF_LB_EN.get(selected) {
+        SELF_LB_UNICAST.copy(given, kept);
+        SELF_LB_MULTICAST.copy(given, kept);
+    }
 }
 
 pub fn destroy_tir(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {

@@ -3,7 +3,7 @@
 mod rule;
 
 use wasmnic_plugin::device::{Host, Operation, Requests, Timing};
-use wasmnic_plugin::types::{Parameter, QpState};
+use wasmnic_plugin::types::{Parameter, QpState, Service};
 
 pub use self::rule::Tampering;
 use self::rule::{Effect, Match, Raised};
@@ -12,6 +12,7 @@ use crate::nic::Nic;
 use crate::queue::eq::{Event, QpEvent};
 use crate::queue::wqe::Tag;
 use crate::queue::wqe::opcode::LARGE_SEND;
+use crate::rdma::{qp, srq};
 
 #[derive(Default)]
 pub struct Faults {
@@ -112,14 +113,22 @@ impl Faults {
 fn raise(nic: &mut Nic, host: &mut dyn Host, event: Raised, number: u32) -> error::Result {
     let event = match event {
         Raised::CqError => return nic.cqs.break_down(host, &mut nic.eqs, number.into()),
-        Raised::SrqLimit => Event::SrqLimit(nic.receive_queues.known(number)?),
+        Raised::SrqLimit => {
+            srq::find(nic, number.into())?.limit = 0;
+            Event::SrqLimit(number.into())
+        }
         Raised::Port { up } => Event::Port { up },
         Raised::Qp(event) => {
             let qpn = nic.qps.known(number)?;
+            // The driver looks each kind of queue up by its own type of event.
+            let raised = match (nic.qps.get(qpn)?.service, event) {
+                (Service::Ethernet, QpEvent::Fatal) => Event::SqFatal(qpn),
+                _ => qp::find(nic, qpn).map(|_| Event::Qp(qpn, event))?,
+            };
             if !matches!(event, QpEvent::Established | QpEvent::LastWqe) {
                 host.set_qp_state(qpn.0, QpState::Error);
             }
-            Event::Qp(qpn, event)
+            raised
         }
     };
     nic.eqs.broadcast(host, event);

@@ -316,7 +316,7 @@ pub fn create(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result 
         event_deadline: None,
     };
     let cqn = nic.cqs.table.insert(cq)?;
-    command.created_in(&mut nic.cqs.table, cqn)
+    command.created_with(&mut nic.cqs.table, cqn, create_cq_in::CQ_CONTEXT)
 }
 
 pub fn destroy(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result {
@@ -356,7 +356,11 @@ pub fn modify(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Resu
             let is_raw = modify_cq_in::CQ_UMEM_VALID.get(&command.input);
             ensure!(!is_raw, BadParameter, "a CQ cannot move to a umem");
             let buffer = listed(context, modify_cq_in::PAS.onwards(&command.input));
-            resize(nic, host, cqn, Entries::new(&nic.ring_pages, context, &buffer)?)
+            resize(nic, host, cqn, Entries::new(&nic.ring_pages, context, &buffer)?)?;
+            let kept = nic.cqs.table.context_mut(cqn)?;
+            cqc::LOG_PAGE_SIZE.copy(context, kept);
+            cqc::PAGE_OFFSET.copy(context, kept);
+            Ok(())
         }
         other => bail!(BadParameter, "unknown modifier {other}"),
     }
@@ -389,9 +393,11 @@ fn resize(nic: &mut Nic, host: &mut dyn Host, cqn: Cqn, entries: Entries) -> Res
 }
 
 pub fn query(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
-    let cq = nic.cqs.table.get_mut(command.object())?;
-    cq.refresh_consumer(host);
+    let cqn = command.object();
     let context = query_cq_out::CQ_CONTEXT.of_mut(&mut command.output);
+    context.copy_from_slice(nic.cqs.table.context(cqn)?);
+    let cq = nic.cqs.table.get_mut(cqn)?;
+    cq.refresh_consumer(host);
     let status = match cq.fault {
         None => 0x0,
         Some(CqFault::Overrun) => 0x9,

@@ -28,6 +28,8 @@ pub enum Event {
     /// An Ethernet send queue failed.
     SqFatal(Qpn),
     SrqLimit(Rqn),
+    /// The driver is to give this many pages, or to take them back if it is negative.
+    Pages(i32),
     DctDrained(Qpn),
     PageFault(PageFault),
     Port {
@@ -62,6 +64,7 @@ impl Event {
             Self::SqFatal(_) => QpEvent::Fatal as u8,
             Self::SrqLimit(_) => 0x14,
             Self::DctDrained(_) => 0x1c,
+            Self::Pages(_) => 0x0b,
             Self::PageFault(_) => 0x0c,
             Self::Port { .. } => 0x09,
             Self::Commands { .. } => 0x0a,
@@ -69,6 +72,7 @@ impl Event {
     }
 
     fn encode(self) -> [u8; eqe::SIZE] {
+        const QUEUE_TYPE_RQ: u8 = 1;
         const QUEUE_TYPE_SQ: u8 = 2;
         const PORT_DOWN: u8 = 1;
         const PORT_ACTIVE: u8 = 4;
@@ -82,9 +86,13 @@ impl Event {
                 eqe_cq_err::CQN.set(data, cqn.0);
                 eqe_cq_err::SYNDROME.set(data, fault as u8);
             }
-            Self::Qp(Qpn(number), _) | Self::SrqLimit(Rqn(number)) => {
-                eqe_qp_srq::QP_SRQ_N.set(data, number);
+            Self::Qp(qpn, _) => eqe_qp_srq::QP_SRQ_N.set(data, qpn.0),
+            Self::SrqLimit(rqn) => {
+                // DEVX finds the subscribers of an RMP by this type.
+                eqe_qp_srq::TYPE.set(data, QUEUE_TYPE_RQ);
+                eqe_qp_srq::QP_SRQ_N.set(data, rqn.0);
             }
+            Self::Pages(count) => eqe_page_req::NUM_PAGES.set(data, count.cast_unsigned()),
             Self::SqFatal(sqn) => {
                 eqe_qp_srq::TYPE.set(data, QUEUE_TYPE_SQ);
                 eqe_qp_srq::QP_SRQ_N.set(data, sqn.0);
@@ -149,7 +157,7 @@ pub struct Eqs {
 
 impl Default for Eqs {
     fn default() -> Self {
-        Self { table: Table::public(), due: 0 }
+        Self { table: Table::public(1 << limits::LOG_EQS), due: 0 }
     }
 }
 
@@ -232,8 +240,8 @@ pub fn create(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result 
         armed: false,
         backlog: VecDeque::new(),
     };
-    command.created(nic.eqs.table.insert(eq)?);
-    Ok(())
+    let eqn = nic.eqs.table.insert(eq)?;
+    command.created_with(&mut nic.eqs.table, eqn, create_eq_in::EQ_CONTEXT_ENTRY)
 }
 
 pub fn destroy(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result {
@@ -242,13 +250,12 @@ pub fn destroy(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result
 }
 
 pub fn query(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result {
-    let eq = nic.eqs.table.get(command.object())?;
+    let eqn = command.object();
+    let eq = nic.eqs.table.get(eqn)?;
     query_eq_out::EVENT_BITMASK.set(&mut command.output, eq.subscriptions);
     let context = query_eq_out::EQ_CONTEXT_ENTRY.of_mut(&mut command.output);
+    context.copy_from_slice(nic.eqs.table.context(eqn)?);
     eqc::ST.set(context, if eq.armed { ARMED } else { FIRED });
-    eqc::LOG_EQ_SIZE.set(context, eq.log_size);
-    eqc::UAR_PAGE.set(context, eq.uar.0);
-    eqc::INTR.set(context, eq.vector);
     eqc::CONSUMER_COUNTER.set(context, eq.consumer);
     eqc::PRODUCER_COUNTER.set(context, eq.producer);
     Ok(())

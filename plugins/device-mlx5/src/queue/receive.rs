@@ -32,10 +32,10 @@ pub enum Kind {
     Shared(Shared),
 }
 
-/// Entries of a shared queue complete in any order, so they form a linked list.
-#[derive(Default)]
 pub struct Shared {
-    pub next: u16,
+    /// The head of the list that the entries form, since they complete in any order. A cyclic
+    /// queue has none.
+    pub next: Option<u16>,
     /// One event is due when fewer entries than this remain.
     pub limit: u16,
     /// An XRC queue has a CQ of its own. Any other reports through the queue pair that received.
@@ -115,13 +115,12 @@ impl ReceiveQueue {
             batch.receives.push(Receive { queue: demand.queue, tag: tag.into(), segments });
         };
 
-        if let Kind::Shared(shared) = kind {
+        if let Kind::Shared(Shared { next: Some(next), .. }) = kind {
             for _ in 0..count {
-                let entry = ring.read(host, shared.next, 1)?;
-                add(shared.next, &entry);
+                let entry = ring.read(host, *next, 1)?;
+                add(*next, &entry);
                 // Drivers index their own arrays with the tag, so it must lie within the ring.
-                shared.next =
-                    wqe_srq_next_seg::NEXT_WQE_INDEX.get(&entry) % (1 << ring.log_entries());
+                *next = wqe_srq_next_seg::NEXT_WQE_INDEX.get(&entry) % (1 << ring.log_entries());
                 ring.consumer = ring.consumer.wrapping_add(1);
             }
         } else if count > 0 {

@@ -190,10 +190,9 @@ impl WorkRing {
         self.bytes.size().ilog2() as u8 - self.log_stride
     }
 
-    /// Fills in the `wq` part of a query's answer.
-    pub fn describe(&self, context: &mut [u8]) {
-        wq::LOG_WQ_SZ.set(context, self.log_entries());
-        wq::LOG_WQ_STRIDE.set(context, self.log_stride);
+    /// Brings the `wq` part of a query's answer up to date.
+    pub fn describe(&self, host: &mut dyn Host, context: &mut [u8]) {
+        wq::SW_COUNTER.set(context, self.record.read(host).unwrap_or(0));
         wq::HW_COUNTER.set(context, self.consumer.into());
     }
 

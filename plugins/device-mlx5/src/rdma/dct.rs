@@ -18,16 +18,6 @@ use crate::queue::eq::Event;
 const ACTIVE: u8 = 0;
 const DRAINED: u8 = 2;
 
-/// Copies the fields that the two contexts share.
-macro_rules! translate {
-    ($from:ident $given:ident => $to:ident $made:ident) => {
-        translate!($from $given => $to $made: PD MTU RRE RWE RAE MIN_RNR_NAK COUNTER_SET_ID DC_ACCESS_KEY USER_INDEX)
-    };
-    ($from:ident $given:ident => $to:ident $made:ident: $($field:ident)*) => {{
-        $($to::$field.set($made, $from::$field.get($given));)*
-    }};
-}
-
 pub fn create(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
     nic.config.require(Feature::Dc)?;
     let (given, holds) = (create_dct_in::DCT_CONTEXT_ENTRY.of(&command.input), &mut command.holds);
@@ -38,7 +28,10 @@ pub fn create(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Resu
     srq::find(nic, queue)?;
 
     let context = &mut [0; qpc::SIZE];
-    translate!(dctc given => qpc context);
+    macro_rules! translate {
+        ($($field:ident),*) => { $(qpc::$field.set(context, dctc::$field.get(given));)* };
+    }
+    translate!(PD, MTU, RRE, RWE, RAE, MIN_RNR_NAK, COUNTER_SET_ID, DC_ACCESS_KEY, USER_INDEX);
     qpc::LOG_RRA_MAX.set(context, nic.config.log_read_depth);
     let reporting = Reporting { cq, user_index: dctc::USER_INDEX.get(given) };
     let dct = Qp {
@@ -50,36 +43,34 @@ pub fn create(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Resu
     let dctn = qp::add(nic, host, dct)?;
     host.configure_qp(dctn.0, settings);
     host.set_qp_state(dctn.0, QpState::ReadyToReceive);
-    command.created_in(&mut nic.qps, dctn)
+    command.created_with(&mut nic.qps, dctn, create_dct_in::DCT_CONTEXT_ENTRY)
 }
 
-fn find<'a>(nic: &'a mut Nic, command: &Command) -> Result<(Qpn, &'a Qp)> {
+fn find(nic: &mut Nic, command: &Command) -> Result<Qpn> {
     let dctn = command.object();
     let dct = nic.qps.get_mut(dctn)?;
     ensure!(dct.service == Service::DynamicTarget, BadResource, "{dctn} is no DCT");
-    Ok((dctn, dct))
+    Ok(dctn)
 }
 
 pub fn query(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
-    let (dctn, dct) = find(nic, command)?;
-    let (kept, answer) =
-        (&*dct.context, query_dct_out::DCT_CONTEXT_ENTRY.of_mut(&mut command.output));
-    translate!(qpc kept => dctc answer);
-    dctc::CQN.set(answer, dct.receives.cq.0);
+    let dctn = find(nic, command)?;
+    let answer = query_dct_out::DCT_CONTEXT_ENTRY.of_mut(&mut command.output);
+    answer.copy_from_slice(nic.qps.context(dctn)?);
     dctc::PORT.set(answer, 1);
     dctc::STATE.set(answer, if host.qp_state(dctn.0) == QpState::Error { DRAINED } else { ACTIVE });
     Ok(())
 }
 
 pub fn drain(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
-    let (dctn, _) = find(nic, command)?;
+    let dctn = find(nic, command)?;
     host.set_qp_state(dctn.0, QpState::Error);
     nic.eqs.broadcast(host, Event::DctDrained(dctn));
     Ok(())
 }
 
 pub fn destroy(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
-    let (dctn, _) = find(nic, command)?;
+    let dctn = find(nic, command)?;
     host.destroy_qp(dctn.0);
     nic.qps.remove(dctn).map(drop)
 }
