@@ -38,7 +38,7 @@ pub use log_limit::LogLimit;
 pub use memory::{GuestMemory, Unmapped};
 pub use net::decode::decode_frame;
 pub use nic::{NicSpec, Page};
-pub use plugin::wit::{Bar, PciFunction};
+pub use plugin::wit::{Bar, CapabilityAccess, PciFunction};
 pub use plugin::{PluginError, PluginKind, PluginSpec, WIT};
 pub use record::{Record, Value};
 pub use switch::{Arrival, DropCause, EcnSpec, LinkSpec, PortId, Sighting};

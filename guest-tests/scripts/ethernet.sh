@@ -38,6 +38,25 @@ ping_peer() {
     ping -q -c 20 -i 0.01 -w 30 "$@" "$LAB_PEER_IP4" >/dev/null
 }
 
+has_carrier() {
+    (($(<"/sys/class/net/$LAB_NETDEV/carrier") == $1))
+}
+
+flap_link() {
+    is_server || return 0
+    wasmnic ctl link nic0 down
+    eventually has_carrier 0
+    wasmnic ctl link nic0 up
+    eventually has_carrier 1
+}
+
+# A stream whose segments the NIC cuts and sums, and that the peer's kernel checks.
+expect_offloaded_stream() {
+    on_receiver ethtool -K "$LAB_NETDEV" rx off
+    expect_counted sender tx_tso_packets '>' 0 packets tcp
+    on_receiver ethtool -K "$LAB_NETDEV" rx on
+}
+
 check_settings() {
     expect_output 'driver: mlx5_core' ethtool -i "$LAB_NETDEV"
     expect_output 'Speed: [1-9][0-9]+Mb/s.*Duplex: Full.*Link detected: yes' ethtool "$LAB_NETDEV"
@@ -48,6 +67,13 @@ check_statistics() {
     expect_counted sender tx_vport_unicast_bytes '>=' 20000 ping_peer -s 1000
     expect_counted receiver rx_packets_phy '>=' 20 ping_peer
     expect_counted sender tx_bytes_phy '>=' 20000 ping_peer -s 1000
+}
+
+check_port_counters() {
+    expect_counted receiver rx_1024_to_1518_bytes_phy '>=' 20 ping_peer -s 1200
+    expect_counted receiver link_down_events_phy == 1 flap_link
+    on_receiver expect_output '^1$' cat "/sys/class/infiniband/$LAB_RDMA_DEVICE/ports/1/counters/link_downed"
+    expect "the number of bad ICRCs" "$(hardware_counter rx_icrc_encapsulated)" == 0
 }
 
 # With its offload off, the receiving kernel checks the sums that the sending NIC made.
@@ -81,6 +107,54 @@ check_udp_segmentation() {
     for family in 4 6; do
         expect_counted sender tx_tso_packets '>' 0 packets udp-segments
     done
+}
+
+check_offloads_behind_mpls() {
+    local family
+    modprobe -a mpls_router mpls_iptunnel
+    if is_server; then
+        echo 200 >/proc/sys/net/mpls/platform_labels
+        echo 1 >"/proc/sys/net/mpls/conf/$LAB_NETDEV/input"
+        ip -f mpls route add 100 dev lo
+    fi
+    local LAB_IP4=10.8.0.1 LAB_IP6=fd08::1 through=$LAB_PEER_IP4 through6=$LAB_PEER_IP6
+    local LAB_PEER_IP4=$LAB_IP4 LAB_PEER_IP6=$LAB_IP6
+    if is_server; then
+        ip address add $LAB_IP4 dev lo
+        ip address add $LAB_IP6 dev lo nodad
+    else
+        ip route add $LAB_IP4 encap mpls 100 via "$through"
+        ip route add $LAB_IP6 encap mpls 100 via "$through6"
+    fi
+    for family in 4 6; do
+        expect_offloaded_stream
+    done
+}
+
+check_offloads_behind_a_routing_header() {
+    local family=6 LAB_IP6=fd09::1 through=$LAB_PEER_IP6
+    local LAB_PEER_IP6=$LAB_IP6
+    if is_server; then
+        echo 1 | tee /proc/sys/net/ipv6/conf/{all,"$LAB_NETDEV"}/seg6_enabled >/dev/null
+        ip address add $LAB_IP6 dev lo nodad
+    else
+        ip route add $LAB_IP6 encap seg6 mode inline segs "$through" dev "$LAB_NETDEV"
+    fi
+    expect_offloaded_stream
+}
+
+check_big_tcp() {
+    local family
+    ip link set "$LAB_NETDEV" gso_max_size 262144
+    for family in 4 6; do
+        expect_offloaded_stream
+    done
+    ip link set "$LAB_NETDEV" gso_max_size 65536
+}
+
+check_timestamps() {
+    expect_output 'PTP Hardware Clock: 0' ethtool -T "$LAB_NETDEV"
+    packets timestamps
 }
 
 check_rss() {

@@ -4,8 +4,11 @@
 Usage: packets.py send|receive RECEIVER_ADDRESS KIND [ARGUMENT...]
 """
 
+import ctypes
+import fcntl
 import os
 import random
+import select
 import socket
 import struct
 import subprocess
@@ -18,6 +21,10 @@ FLOWS = 64
 SEGMENT_SIZE = 1000
 UDP_SEGMENT = 103
 SO_RCVBUFFORCE = 33
+SO_TIMESTAMPING = 37
+# Stamp in hardware when sending and when receiving, and report those stamps.
+HARDWARE_STAMPS = 1 << 0 | 1 << 2 | 1 << 6
+SIOCSHWTSTAMP = 0x89B0
 ETH_P_ALL = 3
 EXPERIMENTAL_ETHERTYPE = b"\x88\xb5"
 BROADCAST = "ff:ff:ff:ff:ff:ff"
@@ -104,6 +111,26 @@ def bad_checksum(end: End) -> None:
             require(own.recv(2000) == good, "a datagram with a bad checksum arrived")
 
 
+def timestamps(end: End) -> None:
+    """A datagram's stamp lies between two readings of the PTP clock, at either end."""
+    setting = ctypes.create_string_buffer(struct.pack("3i", 0, 1, 1))
+    request = struct.pack("16sP16x", os.environ["LAB_NETDEV"].encode(), ctypes.addressof(setting))
+    with open("/dev/ptp0", "rb") as device, end.open(socket.SOCK_DGRAM) as own:
+        clock = ~device.fileno() << 3 | 3
+        fcntl.ioctl(own, SIOCSHWTSTAMP, request)
+        own.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPING, HARDWARE_STAMPS)
+        before = time.clock_gettime_ns(clock)
+        barrier()
+        if end.is_sender:
+            own.sendto(noise(100), end.receiver)
+            select.select([own], [], [], 30)
+        notes = own.recvmsg(2000, 1000, socket.MSG_ERRQUEUE if end.is_sender else 0)[1]
+        stamps = next(data for _, kind, data in notes if kind == SO_TIMESTAMPING)
+        seconds, nanoseconds = struct.unpack("32x2q", stamps)
+        stamp = seconds * 10**9 + nanoseconds
+        require(before < stamp < time.clock_gettime_ns(clock), f"the stamp {stamp} is off")
+
+
 def frames(end: End, fate: str, destination: str, vlan: str | None = None) -> None:
     """Sends a probe and then a broadcast, whose arrival shows that the probe had its chance."""
 
@@ -134,6 +161,7 @@ KINDS: dict[str, Callable[..., None]] = {
     "udp-flows": udp_flows,
     "udp-segments": udp_segments,
     "bad-checksum": bad_checksum,
+    "timestamps": timestamps,
     "frames": frames,
 }
 

@@ -17,6 +17,31 @@ check_features() {
     expect_output 'Combined:\s+4.*Combined:\s+2' ethtool -l "$LAB_NETDEV"
 }
 
+# Through the capability for that, it reads the largest MTU from the BAR.
+check_configuration_window() {
+    ((LAB_INDEX == 1)) || return 0
+    local window=CAP_VNDR
+    expect_output '^27ea$' setpci -s "$LAB_PCI" $window+8.l@4=200a $window+c.l@4=2 $window+10.w@4
+    expect_output "maxmtu $((0x27ea))" ip -details link show "$LAB_NETDEV"
+}
+
+check_service_vlans() {
+    ip link add link "$LAB_NETDEV" name service up type vlan protocol 802.1ad id 5
+    ip address add "10.0.5.$((LAB_INDEX + 1))/24" dev service
+    barrier
+    ping -q -c 1 -w 30 "10.0.5.$((2 - LAB_INDEX))" >/dev/null
+    barrier
+    ip link delete service
+}
+
+check_xdp() {
+    ip link set "$LAB_NETDEV" mtu 1500
+    barrier
+    "$here/with_xdp.py" ping -q -c 5 -i 0.1 -w 30 "$LAB_PEER_IP4" >/dev/null
+    barrier
+    ip link set "$LAB_NETDEV" mtu "$LAB_MTU"
+}
+
 check_rping() {
     every_way rping_pair
 }

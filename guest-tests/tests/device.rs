@@ -150,6 +150,13 @@ fn a_device_with_every_feature_disabled_is_still_usable() {
 }
 
 #[test]
+#[ignore = "long"]
+fn dpdk_and_the_firmware_tools() {
+    let options = "--cpus 2 --memory 1536 --package dpdk-dev --package mstflint";
+    run(options, Some(PHYSICAL), "tools.sh", "").expect(0, &["ok firmware_tools", "ok dpdk"]);
+}
+
+#[test]
 fn virtio_net() {
     run("--cpus 2", Some("mixed.toml"), "virtio.sh", "").expect(0, &["ok driver_reload"]);
 }

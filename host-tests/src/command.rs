@@ -57,6 +57,8 @@ pub mod opcode {
     pub const CREATE_FLOW_TABLE: u16 = 0x930;
     pub const CREATE_FLOW_GROUP: u16 = 0x933;
     pub const SET_FLOW_TABLE_ENTRY: u16 = 0x936;
+    pub const ALLOC_FLOW_COUNTER: u16 = 0x939;
+    pub const QUERY_FLOW_COUNTER: u16 = 0x93b;
 }
 
 /// The status of a command that failed.

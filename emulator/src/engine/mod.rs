@@ -10,7 +10,7 @@ use crate::ids::Nanos;
 use crate::memory::GuestMemory;
 use crate::net::Mac;
 use crate::nic::{Nic, NicSpec};
-use crate::plugin::wit::PciFunction;
+use crate::plugin::wit::{CapabilityAccess, PciFunction};
 use crate::plugin::{PluginError, Runtime};
 use crate::switch::{ArrivalObserver, Attachment, DropCause, LinkSpec, PortId, Switch};
 use crate::{LogLimit, limits};
@@ -91,6 +91,26 @@ impl Engine {
     /// Work that the write asks for may wait for [`Self::run`].
     pub fn write_bar(&mut self, nic: NicId, now: Duration, bar: u8, offset: u64, data: &[u8]) {
         self.nics[nic.0].write_bar(nanos(now), bar, offset, data);
+    }
+
+    /// `None` if the bytes are those that the PCI function declares.
+    pub fn read_capability(
+        &mut self,
+        nic: NicId,
+        now: Duration,
+        access: CapabilityAccess,
+    ) -> Option<u32> {
+        self.nics[nic.0].read_capability(nanos(now), access)
+    }
+
+    pub fn write_capability(
+        &mut self,
+        nic: NicId,
+        now: Duration,
+        access: CapabilityAccess,
+        value: u32,
+    ) {
+        self.nics[nic.0].write_capability(nanos(now), access, value);
     }
 
     /// Drops all that the guest set up and restarts the plugins. Guest memory stays mapped.

@@ -7,7 +7,7 @@ use crate::limits::FRAME_BYTES;
 const POOLED: usize = 512;
 const CACHE_LINE: usize = 64;
 /// Ethernet's minimum, without the frame check sequence.
-const SHORTEST: usize = 60;
+pub const SHORTEST: usize = 60;
 
 #[repr(align(64))]
 struct Buffer([u8; CACHE_LINE + FRAME_BYTES]);
@@ -18,7 +18,7 @@ pub struct Frame {
     end: usize,
     /// Set on an Ethernet frame that a NIC gets back from itself.
     pub loopback_domain: Option<u32>,
-    /// A RoCE packet for its own sender, which never reaches the wire.
+    /// It is for its own sender, and never reaches the wire.
     pub stays_inside: bool,
 }
 

@@ -17,6 +17,6 @@ pub mod rss;
 pub use address::{Cast, Ip, Mac};
 pub use crc::Crc;
 pub use envelope::Envelope;
-pub use frame::{Frame, FramePool};
+pub use frame::{Frame, FramePool, SHORTEST as SHORTEST_FRAME};
 pub use headers::{Headers, IpHeader, Transport, grh};
 pub use icrc::Recipe;

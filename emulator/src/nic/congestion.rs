@@ -268,7 +268,6 @@ impl Hardware {
         icrc: &mut Checksum,
         link: &mut Link,
     ) -> Result<(), PluginError> {
-        let mut wire = Wire { icrc, link, port: &self.port, counters: &mut self.counters };
         while let Some(feedback) = self.congestion.notifications.pop() {
             let qp = self.qps.get(&Qpn(feedback.qp)).filter(|qp| qp.pacer.is_some());
             let Some((qp, envelope)) = qp.and_then(|qp| Some((qp, qp.envelope.as_ref()?))) else {
@@ -280,6 +279,8 @@ impl Hardware {
             bth::BECN.set(&mut packet, true);
             bth::DESTINATION_QP.set(&mut packet, qp.connection.remote_qp);
             cnp::FEEDBACK.set(&mut packet[bth::SIZE..], feedback.value);
+            let (port, steering, counters) = (&self.port, &self.steering, &mut self.counters);
+            let mut wire = Wire { icrc, link, port, steering, counters, sender: qp.number };
             let mut frame = wire.link.switch.pool.take();
             frame.append(envelope.bytes());
             frame.append(&packet);

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::link_counters::Link;
 use crate::limits;
 use crate::net::{Cast, Mac};
 use crate::plugin::wit::Counter;
@@ -12,6 +13,7 @@ const ALL: [Counter; KINDS] = [
     Counter::WriteRequests,
     Counter::ReadRequests,
     Counter::AtomicRequests,
+    Counter::DynamicConnects,
     Counter::OutOfBuffer,
     Counter::OutOfSequence,
     Counter::DuplicateRequests,
@@ -26,6 +28,7 @@ const NOTHING: Tally = Tally { packets: 0, bytes: 0 };
 
 pub struct Counters {
     pub port: PortCounters,
+    pub link: Link,
     sets: FxHashMap<u32, [u64; KINDS]>,
     flows: FxHashMap<u32, Tally>,
 }
@@ -40,13 +43,19 @@ impl Default for Counters {
             bad_icrc: 0,
             too_long_to_send: 0,
             too_long_to_receive: 0,
+            too_long_for_entry: 0,
             not_steered: 0,
             marked: 0,
             notifications_sent: 0,
             notifications_handled: 0,
             notifications_ignored: 0,
         };
-        Self { port, sets: FxHashMap::default(), flows: FxHashMap::default() }
+        Self {
+            port,
+            link: Link::default(),
+            sets: FxHashMap::default(),
+            flows: FxHashMap::default(),
+        }
     }
 }
 
@@ -101,6 +110,7 @@ impl Counters {
             .with("bad_icrc", port.bad_icrc)
             .with("too_long_to_send", port.too_long_to_send)
             .with("too_long_to_receive", port.too_long_to_receive)
+            .with("link_downs", self.link.downs)
             .with("not_steered", port.not_steered)
             .with("ecn_marked", port.marked)
             .with("cnps_sent", port.notifications_sent)

@@ -11,7 +11,7 @@ use super::receive::Packet;
 use crate::ids::Qpn;
 use crate::limits;
 use crate::net::Envelope;
-use crate::plugin::wit::{Connection, QpState, Service};
+use crate::plugin::wit::{Connection, Counter, QpState, Service};
 
 /// Above the numbers that the wire can carry.
 const FIRST_RESPONDER: u32 = 1 << 24;
@@ -60,6 +60,7 @@ impl Hardware {
             established: true,
             ..QueuePair::new(number, Service::DynamicTarget)
         };
+        self.counters.count(responder.counter_set, Counter::DynamicConnects);
         self.qps.insert(number, Box::new(responder));
         self.set_qp_state(number, QpState::ReadyToReceive);
         self.responders.by_pairing.insert(pairing, number);

@@ -68,8 +68,11 @@ impl Hardware {
     fn send_outgoing(&mut self, loopback_domain: u32, Link { switch, port }: &mut Link) {
         for frame in self.ethernet.outgoing.drain(..) {
             let too_long = frame.len() > self.port.max_frame;
+            match too_long {
+                true => self.counters.port.too_long_to_send += 1,
+                false => self.counters.link.sent(&frame),
+            }
             if too_long || !self.port.enabled {
-                self.counters.port.too_long_to_send += u64::from(too_long);
                 switch.pool.recycle(frame);
                 continue;
             }
@@ -109,6 +112,7 @@ impl Hardware {
         let length = frame.len() - removed;
         if length as u64 > entry.capacity {
             self.counters.port.too_long_to_receive += 1;
+            self.counters.port.too_long_for_entry += 1;
             return;
         }
 

@@ -81,6 +81,11 @@ impl Hardware {
         self.memory.set_own(0).expect("nothing is allocated");
     }
 
+    /// After the cable or the port has changed.
+    pub fn follow_link(&mut self) {
+        self.counters.link.follow(self.has_link && self.port.enabled);
+    }
+
     pub fn dma(&self) -> Dma<'_> {
         Dma::new(&self.keys, &self.memory)
     }

@@ -24,6 +24,7 @@ mod hardware;
 mod held;
 mod inspect;
 mod keys;
+mod link_counters;
 mod opcodes;
 mod paging;
 mod placement;
@@ -51,7 +52,7 @@ use self::hardware::Task;
 use crate::ids::Nanos;
 use crate::memory::GuestMemory;
 use crate::plugin::wit::PciFunction;
-use crate::plugin::wit::device::Event;
+use crate::plugin::wit::device::{CapabilityAccess, Event};
 use crate::plugin::{Blame, PluginError, PluginKind, Plugins, Programs, Runtime};
 use crate::switch::{Attachment, PortId, Switch};
 
@@ -69,6 +70,8 @@ pub(crate) struct Nic {
     function: PciFunction,
     port: PortId,
     crashes: u64,
+    /// The switch's count, as far as the NIC has counted it too.
+    pauses: u64,
 }
 
 /// A NIC's connection to the switch, for one round.
@@ -85,7 +88,15 @@ impl Nic {
         let (plugins, _) = programs.start(&mut hardware, false)?;
         let port = switch.add_port(&spec.name, Attachment::Nic, spec.link);
         switch.set_icrc(port, plugins.icrc.recipe.clone());
-        Ok(Self { programs, plugins: Some(plugins), hardware, function, port, crashes: 0 })
+        Ok(Self {
+            programs,
+            plugins: Some(plugins),
+            hardware,
+            function,
+            port,
+            crashes: 0,
+            pauses: 0,
+        })
     }
 
     /// Compiles the plugins, and starts them once on hardware that no guest sees.
@@ -150,6 +161,21 @@ impl Nic {
         }
     }
 
+    pub fn read_capability(&mut self, now: Nanos, access: CapabilityAccess) -> Option<u32> {
+        let mut value = None;
+        self.with_plugins(now, |plugins, hardware| {
+            value = plugins.device.read_capability(hardware, access)?;
+            Ok(())
+        });
+        value
+    }
+
+    pub fn write_capability(&mut self, now: Nanos, access: CapabilityAccess, value: u32) {
+        self.with_plugins(now, |plugins, hardware| {
+            plugins.device.write_capability(hardware, access, value)
+        });
+    }
+
     fn decodes(&mut self, bar: u8, offset: u64, size: usize) -> bool {
         let found = self.function.bars.iter().find(|found| found.index == bar);
         let decoded = matches!(size, 1 | 2 | 4 | 8)
@@ -161,13 +187,16 @@ impl Nic {
     }
 
     pub fn run(&mut self, switch: &mut Switch) {
-        let now = switch.now;
+        let (now, pauses) = (switch.now, switch.pauses(self.port));
+        let new_pauses = pauses - std::mem::replace(&mut self.pauses, pauses);
+        self.hardware.counters.link.paused(new_pauses);
         if self.deadline(switch).is_none_or(|deadline| deadline > now) {
             return;
         }
         let has_link = switch.down_until(self.port) <= now;
         if std::mem::replace(&mut self.hardware.has_link, has_link) != has_link {
             self.hardware.reports.events.push_back(Event::Link(has_link));
+            self.hardware.follow_link();
         }
         let mut link = Link { switch, port: self.port };
         self.with_plugins(now, |plugins, hardware| {

@@ -156,6 +156,9 @@ pub fn sort_frames(
     }
     hardware.inbound.is_predictable = false;
     while let Some(frame) = link.switch.take(link.port) {
+        if hardware.port.enabled && frame.len() <= hardware.port.max_frame {
+            hardware.counters.link.received(&frame);
+        }
         if let Some(unwanted) = hardware.sort_frame(frame, plugins)? {
             link.switch.pool.recycle(unwanted);
         }
@@ -224,7 +227,7 @@ impl Hardware {
         Ok(self.admit(packet, &ip, opcodes))
     }
 
-    /// Counts the packet as good or bad.
+    /// Counts the packet as good or bad. Steering may drop a good one.
     #[inline]
     fn check_icrc(
         &mut self,
@@ -238,7 +241,7 @@ impl Hardware {
             true => self.counters.port.received.rdma.count(Mac::destination_of(frame), frame.len()),
             false => self.counters.port.bad_icrc += 1,
         }
-        Ok(is_good)
+        Ok(is_good && self.steering.admits_received(frame, &mut self.counters))
     }
 
     /// The IP header and the place of the BTH, if this is a RoCE packet for this NIC.

@@ -1,13 +1,15 @@
-//! Chained tables of mask/value rules, which choose the receive queues for an Ethernet frame.
+//! Chained tables of mask/value rules, which choose the receive queues for an Ethernet frame,
+//! and count or drop RoCE packets.
 
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use wasmnic_spec::inet::{ethernet, tcp};
+use wasmnic_spec::inet::{ethernet, ethertype, ipv6, tcp};
+use wasmnic_spec::roce::bth;
 
 use super::counters::Counters;
-use crate::ids::QueueId;
+use crate::ids::{Qpn, QueueId};
 use crate::limits;
 use crate::net::{Frame, Headers, Ip, IpHeader, Mac, rss};
 use crate::plugin::wit::steering::{Casts, Field, Group, HashFunction, Hashed, Rule, Target};
@@ -19,6 +21,8 @@ const LONGEST_HASH_KEY: usize = 256;
 #[derive(Default)]
 pub struct Steering {
     pub roots: Vec<u32>,
+    pub received_rdma_root: Option<u32>,
+    pub sent_rdma_root: Option<u32>,
     tables: FxHashMap<u32, Table>,
     groups: FxHashMap<u32, Group>,
     rules: usize,
@@ -28,6 +32,14 @@ pub struct Steering {
 struct Table {
     rules: BTreeMap<u32, Rule>,
     miss: Option<u32>,
+}
+
+/// What rules look at.
+struct Subject<'a> {
+    frame: &'a [u8],
+    headers: &'a Headers,
+    bth: Option<&'a [u8]>,
+    sender: Option<Qpn>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -92,30 +104,74 @@ impl Steering {
         counters: &mut Counters,
         mut deliver: impl FnMut(Choice),
     ) {
+        let subject = Subject { frame, headers, bth: None, sender: None };
+        self.walk(&self.roots, &subject, counters, |group, flow_tag| {
+            choose(group, frame, headers, flow_tag).into_iter().for_each(&mut deliver);
+        });
+    }
+
+    /// Takes a whole RoCE packet.
+    #[inline]
+    pub fn admits_received(&self, frame: &[u8], counters: &mut Counters) -> bool {
+        self.received_rdma_root.is_none_or(|root| self.admits(root, frame, None, counters))
+    }
+
+    #[inline]
+    pub fn admits_sent(&self, frame: &[u8], sender: Qpn, counters: &mut Counters) -> bool {
+        self.sent_rdma_root.is_none_or(|root| self.admits(root, frame, Some(sender), counters))
+    }
+
+    #[inline(never)]
+    fn admits(
+        &self,
+        root: u32,
+        frame: &[u8],
+        sender: Option<Qpn>,
+        counters: &mut Counters,
+    ) -> bool {
+        let headers = &Headers::parse(frame);
+        let bth_start = match headers.ethertype {
+            ethertype::ROCE => Some(headers.payload_start + ipv6::SIZE),
+            _ => headers.ip.and_then(|ip| Some(ip.transport?.payload_start)),
+        };
+        let bth = bth_start.and_then(|start| frame.get(start..start + bth::SIZE));
+        self.walk(&[root], &Subject { frame, headers, bth, sender }, counters, |_, _| {})
+    }
+
+    /// Visits each group that the rules lead to, with the flow's tag. False if a rule said to drop.
+    fn walk(
+        &self,
+        roots: &[u32],
+        subject: &Subject,
+        counters: &mut Counters,
+        mut visit: impl FnMut(&Group, u32),
+    ) -> bool {
         let mut pending: SmallVec<[(Target, u32); 8]> =
-            self.roots.iter().map(|&root| (Target::Table(root), 0)).collect();
+            roots.iter().map(|&root| (Target::Table(root), 0)).collect();
+        let mut passes = true;
         for _ in 0..VISITS {
             match pending.pop() {
-                None => return,
+                None => break,
+                Some((Target::Pass, _)) => {}
                 Some((Target::Group(group), flow_tag)) => {
-                    let group = self.groups.get(&group);
-                    let choice = group.and_then(|group| choose(group, frame, headers, flow_tag));
-                    choice.into_iter().for_each(&mut deliver);
+                    self.groups.get(&group).inspect(|group| visit(group, flow_tag));
                 }
                 Some((Target::Table(table), flow_tag)) => {
                     let Some(table) = self.tables.get(&table) else { continue };
-                    let Some(rule) =
-                        table.rules.values().find(|rule| matches(rule, frame, headers))
+                    let Some(rule) = table.rules.values().find(|rule| matches(rule, subject))
                     else {
                         pending.extend(table.miss.map(|miss| (Target::Table(miss), flow_tag)));
                         continue;
                     };
-                    rule.counters.iter().for_each(|&flow| counters.count_flow(flow, frame.len()));
+                    let length = subject.frame.len();
+                    rule.counters.iter().for_each(|&flow| counters.count_flow(flow, length));
+                    passes &= !rule.targets.is_empty();
                     let flow_tag = rule.tag.unwrap_or(flow_tag);
                     pending.extend(rule.targets.iter().map(|&target| (target, flow_tag)));
                 }
             }
         }
+        passes
     }
 }
 
@@ -128,20 +184,20 @@ fn choose(group: &Group, frame: &Frame, headers: &Headers, flow_tag: u32) -> Opt
     if own && !group.own_frames.contains(cast_of(frame)) {
         return None;
     }
-    let hashed = group.hash.as_ref().zip(headers.ip.as_ref()).map(|(hash, ip)| rss::hash(hash, ip));
+    let hashed = group.hash.as_ref().zip(headers.ip).map(|(hash, ip)| rss::hash(hash, frame, &ip));
     let (hash, hashed) = hashed.unwrap_or((0, Hashed::empty()));
     let queue = group.queues[(hash as usize).checked_rem(group.queues.len())?];
     Some(Choice { queue: QueueId(queue), hash, hashed, flow_tag })
 }
 
-fn matches(rule: &Rule, frame: &[u8], headers: &Headers) -> bool {
+fn matches(rule: &Rule, subject: &Subject) -> bool {
     rule.conditions.iter().all(|condition| {
-        let found = value(condition.field, frame, headers).unwrap_or(0);
+        let found = value(condition.field, subject).unwrap_or(0);
         (found ^ condition.value) & condition.mask == 0
     })
 }
 
-fn value(field: Field, frame: &[u8], headers: &Headers) -> Option<u64> {
+fn value(field: Field, &Subject { frame, headers, bth, sender }: &Subject) -> Option<u64> {
     let ip = headers.ip.as_ref();
     let transport = |is_tcp| ip?.transport.filter(|transport| transport.is_tcp == is_tcp);
     Some(match field {
@@ -171,6 +227,9 @@ fn value(field: Field, frame: &[u8], headers: &Headers) -> Option<u64> {
         Field::TcpFlags => tcp::FLAGS.get(&frame[transport(true).and(ip)?.payload_start..]).into(),
         Field::UdpSourcePort => transport(false)?.source_port.into(),
         Field::UdpDestinationPort => transport(false)?.destination_port.into(),
+        Field::Opcode => bth::OPCODE.get(bth?).into(),
+        Field::DestinationQp => bth::DESTINATION_QP.get(bth?).into(),
+        Field::SendingQp => sender?.0.into(),
     })
 }
 

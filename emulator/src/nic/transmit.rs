@@ -115,7 +115,8 @@ impl Hardware {
     ) -> Result<usize, PluginError> {
         let Some(qp) = self.qps.get_mut(&number) else { return Ok(0) };
         let dma = Dma::new(&self.keys, &self.memory);
-        let mut wire = Wire { icrc, link, port: &self.port, counters: &mut self.counters };
+        let (port, steering, sender) = (&self.port, &self.steering, qp.target.unwrap_or(number));
+        let mut wire = Wire { icrc, link, port, steering, counters: &mut self.counters, sender };
         let (mut total, mut stalls) = (0, SmallVec::<[_; 2]>::new());
         for lane in [Lane::Responses, Lane::Requests] {
             let sent = take_turn(qp, lane, turn, dma, &mut wire, self.now)?;

@@ -6,6 +6,8 @@ use super::Link;
 use super::counters::Counters;
 use super::dma::Denied;
 use super::port::Port;
+use super::steering::Steering;
+use crate::ids::Qpn;
 use crate::net::{Crc, Envelope, Frame};
 use crate::plugin::{Checksum, PluginError};
 
@@ -13,7 +15,9 @@ pub struct Wire<'a, 'b> {
     pub icrc: &'a mut Checksum,
     pub link: &'a mut Link<'b>,
     pub port: &'a Port,
+    pub steering: &'a Steering,
     pub counters: &'a mut Counters,
+    pub sender: Qpn,
 }
 
 /// What follows a packet's headers.
@@ -64,7 +68,10 @@ impl Wire<'_, '_> {
     fn forward(&mut self, envelope: &Envelope, mut frame: Frame) {
         let Link { switch, port } = self.link;
         let destination = envelope.destination_mac();
-        if !self.port.enabled {
+        if !self.steering.admits_sent(&frame, self.sender, self.counters) {
+            switch.pool.recycle(frame);
+        } else if !self.port.enabled {
+            self.counters.link.sent(&frame);
             switch.pool.recycle(frame);
         } else if frame.len() > self.port.max_frame {
             self.counters.port.too_long_to_send += 1;
@@ -75,6 +82,7 @@ impl Wire<'_, '_> {
                 switch.copy_to(*port, &frame, None);
             }
             frame.stays_inside = envelope.is_loopback();
+            self.counters.link.sent(&frame);
             switch.forward(*port, frame);
         }
     }

@@ -35,7 +35,9 @@ other_world!(congestion, "wasmnic:plugin/congestion-plugin");
 pub mod wit {
     pub use super::congestion::exports::wasmnic::plugin::congestion;
     pub use super::device::exports::wasmnic::nic::debugging;
-    pub use super::device::exports::wasmnic::nic::device::{self, Bar, PciFunction};
+    pub use super::device::exports::wasmnic::nic::device::{
+        self, Bar, CapabilityAccess, PciFunction,
+    };
     pub use super::device::wasmnic::nic::types::{self, *};
     pub use super::device::wasmnic::nic::{
         bus, clock, counters, diagnostics, keys, port, queue_pairs, receive_queues, steering,

@@ -217,6 +217,12 @@ impl steering::Host for Sandbox {
         Ok(())
     }
 
+    fn set_rdma_roots(&mut self, received: Option<u32>, sent: Option<u32>) -> Result<()> {
+        let steering = &mut self.hardware.steering;
+        (steering.received_rdma_root, steering.sent_rdma_root) = (received, sent);
+        Ok(())
+    }
+
     fn set_loopback(&mut self, frames: steering::Casts) -> Result<()> {
         self.hardware.port.loopback = frames;
         Ok(())
@@ -226,6 +232,7 @@ impl steering::Host for Sandbox {
 impl port::Host for Sandbox {
     fn set_enabled(&mut self, enabled: bool) -> Result<()> {
         self.hardware.port.enabled = enabled;
+        self.hardware.follow_link();
         Ok(())
     }
 
@@ -248,6 +255,10 @@ impl port::Host for Sandbox {
 impl counters::Host for Sandbox {
     fn read_port(&mut self) -> Result<counters::PortCounters> {
         Ok(self.hardware.counters.port)
+    }
+
+    fn read_link(&mut self) -> Result<counters::LinkCounters> {
+        Ok(self.hardware.counters.link.read())
     }
 
     fn read(&mut self, counter_set: u32, counter: Counter) -> Result<u64> {

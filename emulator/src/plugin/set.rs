@@ -188,6 +188,9 @@ macro_rules! device_calls {
 device_calls! {
     fn read(bar: u8, offset: u64, size: u8) -> u64 = calls.call_read;
     fn write(bar: u8, offset: u64, size: u8, value: u64) -> () = calls.call_write;
+    fn read_capability(access: device::CapabilityAccess) -> Option<u32> = calls.call_read_capability;
+    fn write_capability(access: device::CapabilityAccess, value: u32) -> ()
+        = calls.call_write_capability;
     fn fetch_requests(demands: &[device::Demand]) -> device::Requests = calls.call_fetch_requests;
     fn fetch_receives(demands: &[device::Demand]) -> device::Receives = calls.call_fetch_receives;
     fn execute(qp: u32, tag: u32) -> wit::Status = calls.call_execute;

@@ -149,6 +149,12 @@ impl Switch {
         self.ports[port.0].down_until
     }
 
+    /// How often the switch has told the port's NIC to pause.
+    #[inline(always)]
+    pub fn pauses(&self, port: PortId) -> u64 {
+        self.ports[port.0].counters.pauses
+    }
+
     /// How many more frames the port's NIC may send now.
     #[inline(always)]
     pub fn room(&self, from: PortId) -> usize {
@@ -282,7 +288,7 @@ impl Switch {
     /// Gives a NIC a copy of a frame that it also sends to the wire.
     pub fn copy_to(&mut self, port: PortId, frame: &[u8], loopback_domain: Option<u32>) {
         let mut copy = self.pool.copy_of(frame);
-        copy.loopback_domain = loopback_domain;
+        (copy.stays_inside, copy.loopback_domain) = (true, loopback_domain);
         match self.ports[port.0].is_full() {
             true => self.drop_at(port, DropCause::QueueFull, copy),
             false => self.ports[port.0].queue.push_back(copy),

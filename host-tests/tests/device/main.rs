@@ -11,11 +11,13 @@ mod icrc;
 mod keys;
 mod lossy_wire;
 mod parameters;
+mod port_counters;
 mod queries;
 mod read_depth;
 mod released;
 mod shared_queues;
 mod transfers;
+mod vendor_capabilities;
 
 fn pairs(text: &str) -> Vec<(String, String)> {
     let pairs = text.split_whitespace().map(|pair| pair.split_once('=').unwrap());

@@ -264,7 +264,10 @@ fn counters(page: &mut [u8]) {
     promise!(
         page,
         cmd_hca_cap {
+            PCAM_REG: true,
             VPORT_COUNTERS: true,
+            VPORT_COUNTER_LOCAL_LOOPBACK: true,
+            ETH_WQE_TOO_SMALL: true,
             NIC_RECEIVE_STEERING_DISCARD: true,
             QKV: true,
             CC_QUERY_ALLOWED: true,
@@ -341,11 +344,27 @@ fn rocev2(page: &mut [u8]) {
 }
 
 fn flow_tables(page: &mut [u8]) {
-    flow_table_nic_cap::NIC_RX_MULTI_PATH_TIRS.set(page, true);
-    flow_table_nic_cap::NIC_RX_MULTI_PATH_TIRS_FTS.set(page, true);
-    let receive = flow_table_nic_cap::FLOW_TABLE_PROPERTIES_NIC_RECEIVE.of_mut(page);
+    use flow_table_nic_cap::*;
+    NIC_RX_MULTI_PATH_TIRS.set(page, true);
+    NIC_RX_MULTI_PATH_TIRS_FTS.set(page, true);
+    table_properties(FLOW_TABLE_PROPERTIES_NIC_RECEIVE.of_mut(page));
+
+    let rdma = &mut [0; flow_table_prop_layout::SIZE];
+    table_properties(rdma);
+    let fields = flow_table_prop_layout::FT_FIELD_SUPPORT.of_mut(rdma);
+    flow_table_fields_supported::BTH_DST_QP.set(fields, true);
+    *FLOW_TABLE_PROPERTIES_NIC_TRANSMIT_RDMA.of_mut(page) = *rdma;
+    // Linux makes no such tables without it, and uses it only with an eswitch.
+    flow_table_prop_layout::TABLE_MISS_ACTION_DOMAIN.set(rdma, true);
+    *FLOW_TABLE_PROPERTIES_NIC_RECEIVE_RDMA.of_mut(page) = *rdma;
+    let opcode = flow_table_fields_supported_2::BTH_OPCODE;
+    opcode.set(FT_FIELD_SUPPORT_2_NIC_RECEIVE_RDMA.of_mut(page), true);
+    opcode.set(FT_FIELD_SUPPORT_2_NIC_TRANSMIT_RDMA.of_mut(page), true);
+}
+
+fn table_properties(properties: &mut [u8]) {
     promise!(
-        receive,
+        properties,
         flow_table_prop_layout {
             FT_SUPPORT: true,
             FLOW_COUNTER: true,
@@ -361,7 +380,7 @@ fn flow_tables(page: &mut [u8]) {
             LOG_MAX_DESTINATION: LOG_FLOW_DESTINATIONS,
         }
     );
-    let fields = flow_table_prop_layout::FT_FIELD_SUPPORT.of_mut(receive);
+    let fields = flow_table_prop_layout::FT_FIELD_SUPPORT.of_mut(properties);
     flow_table_fields_supported::OUTER_IP_VERSION.set(fields, true);
     flow_table_fields_supported::OUTER_IPV4_TTL.set(fields, true);
 }

@@ -5,14 +5,12 @@ use wasmnic_plugin::device::{Bar, PciFunction};
 use wasmnic_plugin::types::{Boot, MacAddress};
 
 use crate::error::{Refusal, Result as Answer, ensure};
-use crate::{bar, limits};
+use crate::{bar, gateway, limits};
 
 const MELLANOX: u16 = 0x15b3;
 /// The generic virtual function: it names no chip, so drivers go by the capabilities alone.
 const MLX5_VIRTUAL_FUNCTION: u16 = 0x101e;
 const CONNECTX_6_DX: u16 = 0x101d;
-/// A physical function's gateway to its registers. Ours is there, and leads to no address space.
-const GATEWAY_CAPABILITY_BYTES: u8 = 0x18;
 const ETHERNET_CONTROLLER: u32 = 0x02_0000;
 
 pub const IEEE_VENDOR_ID: u32 = 0x02c9;
@@ -156,9 +154,6 @@ fn eui64(mac: MacAddress) -> u64 {
 }
 
 pub fn pci_function(config: &Config) -> PciFunction {
-    // The body starts after the id and the link, with the whole length.
-    let mut gateway = vec![0; usize::from(GATEWAY_CAPABILITY_BYTES) - 2];
-    gateway[0] = GATEWAY_CAPABILITY_BYTES;
     let size = u64::from(limits::BAR_PAGES) * bar::PAGE_SIZE;
     PciFunction {
         vendor_id: MELLANOX,
@@ -169,6 +164,6 @@ pub fn pci_function(config: &Config) -> PciFunction {
         revision: 0,
         bars: vec![Bar { index: 0, size, prefetchable: true }],
         vectors: 1 << limits::LOG_EQS,
-        vendor_capabilities: Vec::from_iter(config.is_physical.then_some(gateway)),
+        vendor_capabilities: Vec::from_iter(config.is_physical.then(gateway::declaration)),
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! # Architecture
 //!
-//! The driver reaches the device through `bar`, whose doorbells start everything else.
+//! The driver reaches the device through `bar`, whose doorbells start everything else. Firmware
+//! tools go through `gateway`.
 //!
 //! - **Control.** `command` takes commands from the guest's queue and looks each up in one
 //!   table. The handlers keep mlx5's objects in `nic`, and mirror them as the emulator's neutral
@@ -39,6 +40,7 @@ mod ethernet;
 mod fault;
 mod fields;
 mod function;
+mod gateway;
 pub mod limits;
 mod listing;
 mod nic;
@@ -51,7 +53,8 @@ mod table;
 
 use mlx5_layout as layout;
 use wasmnic_plugin::device::{
-    Completion, Demand, Device, Event, Host, Object, PciFunction, Receives, Requests, Timing,
+    CapabilityAccess, Completion, Demand, Device, Event, Host, Object, PciFunction, Receives,
+    Requests, Timing,
 };
 use wasmnic_plugin::types::{self, Boot, Instant, Parameter, Status};
 
@@ -60,6 +63,7 @@ use crate::command::CommandQueue;
 pub use crate::command::commands;
 use crate::config::Config;
 use crate::fault::Faults;
+use crate::gateway::Gateway;
 use crate::nic::Nic;
 use crate::number::Qpn;
 
@@ -68,6 +72,7 @@ pub struct Mlx5 {
     nic: Nic,
     blueflame: BlueFlame,
     faults: Faults,
+    gateway: Gateway,
     timer: Option<Instant>,
 }
 
@@ -113,9 +118,12 @@ impl Mlx5 {
 impl Device for Mlx5 {
     fn start(_: &mut impl Host, boot: &Boot) -> Result<(Self, PciFunction), String> {
         let config = Config::new(boot)?;
-        let (commands, blueflame, faults, timer) = Default::default();
+        let (commands, blueflame, faults, gateway, timer) = Default::default();
         let nic = Nic::new(config);
-        Ok((Self { commands, nic, blueflame, faults, timer }, config::pci_function(&config)))
+        Ok((
+            Self { commands, nic, blueflame, faults, gateway, timer },
+            config::pci_function(&config),
+        ))
     }
 
     fn read(&mut self, host: &mut impl Host, _bar: u8, offset: u64, size: u8) -> u64 {
@@ -127,6 +135,14 @@ impl Device for Mlx5 {
             bar::write(self, host, offset, bytes);
             self.settle(host);
         }
+    }
+
+    fn read_capability(&mut self, _: &mut impl Host, access: CapabilityAccess) -> Option<u32> {
+        Some(self.gateway.read(access))
+    }
+
+    fn write_capability(&mut self, _: &mut impl Host, access: CapabilityAccess, value: u32) {
+        self.gateway.write(access, value);
     }
 
     fn fetch_requests(&mut self, host: &mut impl Host, demands: &[Demand]) -> Requests {

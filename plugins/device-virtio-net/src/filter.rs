@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::steering::{
-    Casts, Condition, Field, Group, Hash, HashFunction, Hashed, Rule, Target,
+    Casts, Condition, Field, Group, Hash, HashFunction, Hashed, HashedHeaders, Rule, Target,
 };
 use wasmnic_plugin::types::MacAddress;
 
@@ -13,6 +13,7 @@ const ADDRESSES: u32 = 1;
 const QUEUES: u32 = 0;
 const BROADCAST: MacAddress = 0xffff_ffff_ffff;
 const GROUP_BIT: MacAddress = 0x0100_0000_0000;
+const SERVICE_VLAN: u64 = 0x88a8;
 const VLAN_ID: u64 = 0xfff;
 /// A longer list lets all addresses of its kind pass.
 const MOST_ADDRESSES: usize = 64;
@@ -41,11 +42,12 @@ impl Filter {
         let all = condition(Field::DestinationMac, 0, 0);
 
         let tagged = self.vlans.iter().map(|&id| condition(Field::VlanTag, VLAN_ID, id.into()));
-        let first = match self.filters_vlans && !self.is_promiscuous {
-            true => condition(Field::VlanType, u64::MAX, 0),
-            false => all,
+        let unfiltered = match self.filters_vlans && !self.is_promiscuous {
+            // The driver's list is of 802.1Q tags alone.
+            true => [0, SERVICE_VLAN].map(|it| condition(Field::VlanType, u64::MAX, it)).to_vec(),
+            false => vec![all],
         };
-        fill(host, VLANS, [first].into_iter().chain(tagged), Target::Table(ADDRESSES));
+        fill(host, VLANS, unfiltered.into_iter().chain(tagged), Target::Table(ADDRESSES));
 
         let exact = |&address: &MacAddress| condition(Field::DestinationMac, BROADCAST, address);
         let mut wanted = Vec::from_iter(self.is_promiscuous.then_some(all));
@@ -60,7 +62,8 @@ impl Filter {
         }
         fill(host, ADDRESSES, wanted.into_iter(), Target::Group(QUEUES));
 
-        let hash = Hash { function: HashFunction::Xor, fields: Hashed::all(), symmetric: false };
+        let (fields, headers) = (Hashed::all(), HashedHeaders::all());
+        let hash = Hash { function: HashFunction::Xor, fields, headers, symmetric: false };
         let queues = (0..u32::from(self.pairs)).map(|pair| 2 * pair).collect();
         host.put_group(
             QUEUES,

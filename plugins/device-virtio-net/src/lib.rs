@@ -3,6 +3,7 @@
 //! | File | Job |
 //! |---|---|
 //! | `pci` | The registers, through which the driver negotiates features and places its rings |
+//! | `feature`, `window` | What can be negotiated, and the way to those registers from configuration space |
 //! | `transmit`, `receive` | Chains of buffers as the emulator's requests and receive entries |
 //! | `control`, `filter` | The control queue, and the steering that its commands set |
 //!
@@ -13,24 +14,32 @@
 
 mod chain;
 mod control;
+mod feature;
 mod filter;
 mod pci;
 mod receive;
 mod transmit;
+mod window;
 
 use wasmnic_plugin::device::diagnostics::Rule;
 use wasmnic_plugin::device::receive_queues::{QueueState, ReceiveQueue};
 use wasmnic_plugin::device::virtqueues::{Used, Virtqueue};
 use wasmnic_plugin::device::{
-    Completion, Demand, Device, Event, Host, PciFunction, Receives, Requests,
+    CapabilityAccess, Completion, Demand, Device, Event, Host, PciFunction, Receives, Requests,
 };
 use wasmnic_plugin::types::{Boot, MacAddress, QpState, Qpn, Service, Status};
 
 use crate::filter::Filter;
-use crate::pci::{Registers, feature, status};
+use crate::pci::{Registers, status};
 use crate::receive::Receiver;
+use crate::window::Window;
 
 const MOST_PAIRS: u16 = 16;
+/// What a frame may have beyond the MTU: an Ethernet header and two VLAN tags.
+const FRAMING: u16 = 22;
+const LEAST_MTU: u16 = 68;
+/// The emulator's longest frame has 10 KiB.
+const LARGEST_MTU: u16 = (10 << 10) - FRAMING;
 /// `virtio_net_hdr_v1`, which comes before each frame.
 const HEADER_SIZE: u32 = 12;
 
@@ -38,6 +47,7 @@ const HEADER_SIZE: u32 = 12;
 struct Config {
     mac: MacAddress,
     pairs: u16,
+    mtu: u16,
     megabits_per_second: u32,
 }
 
@@ -46,7 +56,10 @@ struct Config {
 pub struct VirtioNet {
     config: Config,
     registers: Registers,
+    window: Window,
     filter: Filter,
+    /// Whether the driver wants to hear that a checksum is good.
+    checks_sums: bool,
     /// One for each pair that has been started.
     receivers: Vec<Receiver>,
 }
@@ -54,7 +67,8 @@ pub struct VirtioNet {
 impl VirtioNet {
     fn new(config: Config) -> Self {
         let (registers, filter) = (Registers::new(config.pairs), Filter::new(config.mac));
-        Self { config, registers, filter, receivers: Vec::new() }
+        let (window, checks_sums, receivers) = Default::default();
+        Self { config, registers, window, filter, checks_sums, receivers }
     }
 
     fn pairs(&self) -> u16 {
@@ -97,6 +111,9 @@ impl VirtioNet {
         }
         self.filter.filters_vlans = self.registers.has(feature::CTRL_VLAN);
         self.filter.apply(host);
+        self.checks_sums = self.registers.has(feature::GUEST_CSUM);
+        let mtu = if self.registers.has(feature::MTU) { self.config.mtu } else { LARGEST_MTU };
+        host.set_max_frame(mtu + FRAMING);
         host.set_port_enabled(true);
     }
 
@@ -106,7 +123,8 @@ impl VirtioNet {
             host.destroy_qp(2 * pair + 1);
         }
         host.set_port_enabled(false);
-        *self = Self::new(self.config);
+        // The driver may be writing through the window.
+        *self = Self { window: std::mem::take(&mut self.window), ..Self::new(self.config) };
     }
 
     fn notified(&mut self, host: &mut impl Host, queue: u16) {
@@ -124,12 +142,15 @@ impl VirtioNet {
         }
     }
 
-    fn give_back(&self, host: &mut impl Host, queue: u16, chains: &[Used]) {
+    fn give_back(&mut self, host: &mut impl Host, queue: u16, chains: &[Used]) {
         if host.give_chains(queue as u8, chains) {
-            self.registers.queues[usize::from(queue)]
-                .vector
-                .inspect(|&vector| host.interrupt(vector));
+            self.registers.announce_used(host, queue);
         }
+    }
+
+    fn behind_window(&self, offset: u8) -> Option<(u64, u8)> {
+        let target = self.window.target(offset).filter(|it| it.end <= pci::BAR_SIZE)?;
+        Some((target.start, (target.end - target.start) as u8))
     }
 
     /// Stops the device until the driver resets it.
@@ -143,10 +164,15 @@ impl VirtioNet {
 
 impl Device for VirtioNet {
     fn start(_: &mut impl Host, boot: &Boot) -> Result<(Self, PciFunction), String> {
-        let pairs = boot.read_parameters(|given| given.within("queue_pairs", 1..=MOST_PAIRS))?;
-        let megabits_per_second = (boot.bits_per_second / 1_000_000) as u32;
-        let mut device =
-            Self::new(Config { mac: boot.mac, pairs: pairs.unwrap_or(4), megabits_per_second });
+        let config = boot.read_parameters(|given| {
+            Ok(Config {
+                mac: boot.mac,
+                pairs: given.within("queue_pairs", 1..=MOST_PAIRS)?.unwrap_or(4),
+                mtu: given.within("mtu", LEAST_MTU..=LARGEST_MTU)?.unwrap_or(LARGEST_MTU),
+                megabits_per_second: (boot.bits_per_second / 1_000_000) as u32,
+            })
+        })?;
+        let mut device = Self::new(config);
         if boot.after_crash {
             device.registers.status = status::NEEDS_RESET;
         }
@@ -160,6 +186,26 @@ impl Device for VirtioNet {
 
     fn write(&mut self, host: &mut impl Host, _bar: u8, offset: u64, _size: u8, value: u64) {
         pci::write(self, host, offset, value as u32);
+    }
+
+    fn read_capability(&mut self, host: &mut impl Host, access: CapabilityAccess) -> Option<u32> {
+        if access.capability != pci::WINDOW_CAPABILITY {
+            return None;
+        }
+        if let Some((offset, size)) = self.behind_window(access.offset) {
+            let value = pci::read(self, host, offset, size.into());
+            self.window.set_data(size, value as u32);
+        }
+        Some(self.window.read(access.offset, access.size))
+    }
+
+    fn write_capability(&mut self, host: &mut impl Host, access: CapabilityAccess, value: u32) {
+        if access.capability == pci::WINDOW_CAPABILITY {
+            self.window.write(access.offset, access.size, value);
+            if let Some((offset, _)) = self.behind_window(access.offset) {
+                pci::write(self, host, offset, self.window.data());
+            }
+        }
     }
 
     fn fetch_requests(&mut self, host: &mut impl Host, demands: &[Demand]) -> Requests {

@@ -3,33 +3,7 @@
 use wasmnic_plugin::device::virtqueues::Virtqueue;
 use wasmnic_plugin::device::{Bar, Host, PciFunction};
 
-use crate::VirtioNet;
-
-pub mod feature {
-    pub const CSUM: u64 = 1 << 0;
-    pub const GUEST_CSUM: u64 = 1 << 1;
-    pub const MAC: u64 = 1 << 5;
-    pub const HOST_TSO4: u64 = 1 << 11;
-    pub const HOST_TSO6: u64 = 1 << 12;
-    pub const HOST_ECN: u64 = 1 << 13;
-    pub const MRG_RXBUF: u64 = 1 << 15;
-    pub const STATUS: u64 = 1 << 16;
-    pub const CTRL_VQ: u64 = 1 << 17;
-    pub const CTRL_RX: u64 = 1 << 18;
-    pub const CTRL_VLAN: u64 = 1 << 19;
-    pub const MQ: u64 = 1 << 22;
-    pub const CTRL_MAC_ADDR: u64 = 1 << 23;
-    pub const INDIRECT_DESC: u64 = 1 << 28;
-    pub const VERSION_1: u64 = 1 << 32;
-    pub const ACCESS_PLATFORM: u64 = 1 << 33;
-    pub const HOST_USO: u64 = 1 << 56;
-    pub const SPEED_DUPLEX: u64 = 1 << 63;
-
-    const OFFLOADS: u64 = CSUM | GUEST_CSUM | HOST_TSO4 | HOST_TSO6 | HOST_ECN | HOST_USO;
-    const CONTROL: u64 = CTRL_VQ | CTRL_RX | CTRL_VLAN | CTRL_MAC_ADDR | MQ;
-    const RINGS: u64 = MRG_RXBUF | INDIRECT_DESC | VERSION_1 | ACCESS_PLATFORM;
-    pub const OFFERED: u64 = OFFLOADS | CONTROL | RINGS | MAC | STATUS | SPEED_DUPLEX;
-}
+use crate::{VirtioNet, feature};
 
 pub mod status {
     pub const DRIVER_OK: u8 = 0x04;
@@ -38,6 +12,7 @@ pub mod status {
 }
 
 const BLOCK: u64 = 0x1000;
+pub const BAR_SIZE: u64 = 4 * BLOCK;
 const COMMON: u64 = 0;
 const INTERRUPT_STATUS: u64 = 1;
 const DEVICE: u64 = 2;
@@ -60,6 +35,10 @@ const QUEUE_ADDRESSES: u64 = 0x20;
 const COMMON_SIZE: u64 = 0x38;
 const DEVICE_SIZE: u64 = 17;
 
+/// The bits of the interrupt status.
+const QUEUE_INTERRUPT: u8 = 1;
+const CONFIG_INTERRUPT: u8 = 2;
+
 const NO_VECTOR: u16 = 0xffff;
 const QUEUE_ENTRIES: u16 = 1024;
 
@@ -80,6 +59,7 @@ pub struct Registers {
     selected_queue: u16,
     config_vector: Option<u16>,
     generation: u8,
+    interrupt_status: u8,
 }
 
 impl Registers {
@@ -94,9 +74,19 @@ impl Registers {
         self.features & feature != 0
     }
 
-    pub fn announce_change(&mut self, host: &mut impl Host) {
+    pub fn note_change(&mut self) {
         self.generation = self.generation.wrapping_add(1);
+    }
+
+    pub fn announce_change(&mut self, host: &mut impl Host) {
+        self.note_change();
+        self.interrupt_status |= CONFIG_INTERRUPT;
         self.config_vector.inspect(|&vector| host.interrupt(vector));
+    }
+
+    pub fn announce_used(&mut self, host: &mut impl Host, queue: u16) {
+        self.interrupt_status |= QUEUE_INTERRUPT;
+        self.queues[usize::from(queue)].vector.inspect(|&vector| host.interrupt(vector));
     }
 
     /// One for each queue, and one for changes of the configuration.
@@ -128,6 +118,9 @@ fn set_word(target: &mut u64, word: u32, value: u32) {
     *target = *target & !shifted(u32::MAX) | shifted(value);
 }
 
+/// Its position among the capabilities.
+pub const WINDOW_CAPABILITY: u8 = 4;
+
 pub fn function(registers: &Registers) -> PciFunction {
     const RED_HAT: u16 = 0x1af4;
     let capability = |kind: u8, block: u64, size: u64, rest: &[u8]| {
@@ -142,7 +135,7 @@ pub fn function(registers: &Registers) -> PciFunction {
         subsystem_id: 0x0040,
         class_code: 0x02_0000,
         revision: 1,
-        bars: vec![Bar { index: 0, size: 4 * BLOCK, prefetchable: true }],
+        bars: vec![Bar { index: 0, size: BAR_SIZE, prefetchable: true }],
         vectors: registers.vectors(),
         vendor_capabilities: vec![
             capability(1, COMMON, COMMON_SIZE, &[]),
@@ -150,6 +143,7 @@ pub fn function(registers: &Registers) -> PciFunction {
             capability(2, NOTIFY, 4, &[0; 4]),
             capability(3, INTERRUPT_STATUS, 1, &[]),
             capability(4, DEVICE, DEVICE_SIZE, &[]),
+            capability(5, COMMON, 0, &[0; 4]),
         ],
     }
 }
@@ -157,13 +151,14 @@ pub fn function(registers: &Registers) -> PciFunction {
 pub fn read(device: &mut VirtioNet, host: &mut impl Host, offset: u64, size: usize) -> u64 {
     match (offset / BLOCK, offset % BLOCK) {
         (COMMON, offset) => read_common(&device.registers, offset),
+        (INTERRUPT_STATUS, 0) => std::mem::take(&mut device.registers.interrupt_status).into(),
         (DEVICE, offset) => {
             const FULL_DUPLEX: u8 = 1;
             let block = [
                 &device.filter.mac.to_be_bytes()[2..],
                 &u16::from(host.has_link()).to_le_bytes(),
                 &device.config.pairs.to_le_bytes(),
-                &[0; 2],
+                &device.config.mtu.to_le_bytes(),
                 &device.config.megabits_per_second.to_le_bytes(),
                 &[FULL_DUPLEX],
             ];
@@ -211,7 +206,7 @@ fn set_status(device: &mut VirtioNet, host: &mut impl Host, mut wanted: u8) {
     if wanted == 0 {
         return device.reset(host);
     }
-    if registers.features & !feature::OFFERED != 0 || !registers.has(feature::VERSION_1) {
+    if !feature::are_acceptable(registers.features) {
         wanted &= !(status::FEATURES_OK | status::DRIVER_OK);
     }
     let starts = wanted & !registers.status & status::DRIVER_OK != 0;

@@ -8,8 +8,7 @@ use wasmnic_plugin::device::virtqueues::Used;
 use wasmnic_plugin::device::{Demand, FrameDone, FrameFlags, Host, Receive, Receives};
 
 use crate::chain::{self, Chain};
-use crate::pci::feature;
-use crate::{HEADER_SIZE, VirtioNet};
+use crate::{HEADER_SIZE, VirtioNet, feature};
 
 const DATA_VALID: u8 = 2;
 /// What the emulator takes for one entry.
@@ -86,8 +85,7 @@ pub fn finish(
     let count = used.len() - before;
     chains.drain(count..).rev().for_each(|chain| receiver.spare.push_front(chain));
 
-    let is_checked = device.registers.has(feature::GUEST_CSUM)
-        && done.flags.contains(FrameFlags::TRANSPORT_CHECKSUM_GOOD);
+    let is_checked = device.checks_sums && done.flags.contains(FrameFlags::TRANSPORT_CHECKSUM_GOOD);
     let mut header = [0; HEADER_SIZE as usize];
     header[0] = if is_checked { DATA_VALID } else { 0 };
     *header.last_chunk_mut().expect("it is long enough") = (count as u16).to_le_bytes();

@@ -9,6 +9,11 @@ use crate::{HEADER_SIZE, VirtioNet, chain};
 
 const NEEDS_CHECKSUM: u8 = 1;
 const NO_SEGMENTATION: u8 = 0;
+const TCP_OVER_IPV4: u8 = 1;
+const TCP_OVER_IPV6: u8 = 4;
+const UDP_DATAGRAMS: u8 = 5;
+/// Added to a kind of segmentation.
+const WITH_ECN: u8 = 0x80;
 
 pub fn fetch(device: &mut VirtioNet, host: &mut impl Host, demand: &Demand, batch: &mut Requests) {
     for chain in chain::take(device, host, demand.queue as u16, demand.count) {
@@ -21,7 +26,10 @@ pub fn fetch(device: &mut VirtioNet, host: &mut impl Host, demand: &Demand, batc
             }
             found => {
                 let rule = if found.is_some() { Rule::MalformedRequest } else { Rule::UnmappedDma };
-                host.report(rule, &format!("virtqueue {}: a frame has no header", demand.queue));
+                host.report(
+                    rule,
+                    &format!("virtqueue {}: a frame has no sound header", demand.queue),
+                );
                 Operation::Nothing
             }
         };
@@ -45,7 +53,11 @@ fn offloads(header: &[u8]) -> Option<Offloads> {
     Some(Offloads {
         partial_checksum: (flags & NEEDS_CHECKSUM != 0)
             .then_some(PartialChecksum { start, offset }),
-        segment_size: if segmentation == NO_SEGMENTATION { 0 } else { size },
+        segment_size: match segmentation & !WITH_ECN {
+            NO_SEGMENTATION => 0,
+            TCP_OVER_IPV4 | TCP_OVER_IPV6 | UDP_DATAGRAMS if size > 0 => size,
+            _ => return None,
+        },
         ..Offloads::NONE
     })
 }

@@ -2,9 +2,9 @@
 
 pub use crate::bindings::device::exports::wasmnic::nic::debugging::{Object, Timing};
 pub use crate::bindings::device::exports::wasmnic::nic::device::{
-    Bar, Completion, Demand, Destination, Event, FrameDone, FrameFlags, MessageDone, Offloads,
-    Operation, Origin, PartialChecksum, PciFunction, Receive, ReceiveFailed, Receives, Request,
-    RequestDone, RequestFlags, Requests, Segment, Target,
+    Bar, CapabilityAccess, Completion, Demand, Destination, Event, FrameDone, FrameFlags,
+    MessageDone, Offloads, Operation, Origin, PartialChecksum, PciFunction, Receive, ReceiveFailed,
+    Receives, Request, RequestDone, RequestFlags, Requests, Segment, Target,
 };
 pub use crate::bindings::device::wasmnic::nic::{
     bus, clock, counters, diagnostics, keys, port, queue_pairs, receive_queues, steering, tuning,
@@ -21,6 +21,12 @@ pub trait Device: Sized {
     fn execute(&mut self, host: &mut impl Host, qp: Qpn, tag: u32) -> Status;
     fn complete(&mut self, host: &mut impl Host, completions: &[Completion]);
     fn notify(&mut self, host: &mut impl Host, event: Event);
+
+    fn read_capability(&mut self, _host: &mut impl Host, _access: CapabilityAccess) -> Option<u32> {
+        None
+    }
+
+    fn write_capability(&mut self, _host: &mut impl Host, _access: CapabilityAccess, _value: u32) {}
 
     fn add_fault(
         &mut self,
@@ -124,6 +130,7 @@ crate::imports::imports! {
         fn put_group(id: u32, group: &steering::Group) -> bool = steering::put_group;
         fn remove_group(id: u32) = steering::remove_group;
         fn set_roots(tables: &[u32]) = steering::set_roots;
+        fn set_rdma_roots(received: Option<u32>, sent: Option<u32>) = steering::set_rdma_roots;
         fn set_loopback(frames: steering::Casts) = steering::set_loopback;
 
         fn set_port_enabled(enabled: bool) = port::set_enabled;
@@ -132,6 +139,7 @@ crate::imports::imports! {
         fn set_addresses(addresses: &[port::LocalAddress]) = port::set_addresses;
 
         fn port_counters() -> counters::PortCounters = counters::read_port;
+        fn link_counters() -> counters::LinkCounters = counters::read_link;
         fn counter(counter_set: u32, counter: Counter) -> u64 = counters::read;
         fn clear_counters(counter_set: u32) = counters::clear;
         fn flow_counter(flow_counter: u32) -> counters::Tally = counters::read_flow;
@@ -176,6 +184,14 @@ macro_rules! export_device {
 
                 fn write(bar: u8, offset: u64, size: u8, value: u64) {
                     PLUGIN.with(|it| Device::write(it, &mut Emulator, bar, offset, size, value));
+                }
+
+                fn read_capability(access: wit::CapabilityAccess) -> Option<u32> {
+                    PLUGIN.with(|it| Device::read_capability(it, &mut Emulator, access))
+                }
+
+                fn write_capability(access: wit::CapabilityAccess, value: u32) {
+                    PLUGIN.with(|it| Device::write_capability(it, &mut Emulator, access, value));
                 }
 
                 fn fetch_requests(demands: Vec<wit::Demand>) -> wit::Requests {

@@ -2,7 +2,9 @@
 
 mod fields;
 
-use wasmnic::PciFunction;
+use std::ops::Range;
+
+use wasmnic::{CapabilityAccess, PciFunction};
 
 use self::fields::{Field, bar, capability, express, header, msix};
 use super::interrupts;
@@ -36,6 +38,7 @@ pub struct ConfigSpace {
     after_reset: Vec<u8>,
     /// Has a one for each bit that the guest can change.
     writable: Vec<u8>,
+    vendor_capabilities: Vec<Range<usize>>,
 }
 
 impl ConfigSpace {
@@ -44,7 +47,7 @@ impl ConfigSpace {
         describe_identity(&mut space, function);
         describe_express(&mut space);
         describe_msix(&mut space, function.vectors);
-        list_capabilities(&mut space, &function.vendor_capabilities);
+        let vendor_capabilities = list_capabilities(&mut space, &function.vendor_capabilities);
 
         let bars = function.bars.iter().map(|bar| (bar.index, bar.size, bar.prefetchable));
         for (index, size, prefetchable) in
@@ -57,7 +60,7 @@ impl ConfigSpace {
         for field in WRITABLE {
             field.set(&mut writable, u64::MAX);
         }
-        Self { current: space.clone(), after_reset: space, writable }
+        Self { current: space.clone(), after_reset: space, writable, vendor_capabilities }
     }
 
     pub fn read(&self, offset: usize, data: &mut [u8]) {
@@ -70,6 +73,23 @@ impl ConfigSpace {
         for ((byte, writable), new) in bytes.zip(data) {
             *byte = *byte & !writable | new & writable;
         }
+    }
+
+    /// The parts of an access that are the device's to answer, each with its place in the data.
+    pub fn for_device(&self, offset: usize, size: usize) -> Vec<(CapabilityAccess, Range<usize>)> {
+        let mut parts = Vec::new();
+        for (capability, place) in (0..).zip(&self.vendor_capabilities) {
+            for register in place.clone().step_by(capability::ALIGNMENT).skip(1) {
+                let start = register.max(offset);
+                let end = offset.saturating_add(size).min(register + capability::ALIGNMENT);
+                if start < end {
+                    let (within, size) = ((start - place.start) as u8, (end - start) as u8);
+                    let access = CapabilityAccess { capability, offset: within, size };
+                    parts.push((access, start - offset..end - offset));
+                }
+            }
+        }
+        parts
     }
 
     pub fn reset(&mut self) {
@@ -123,15 +143,17 @@ fn describe_msix(space: &mut [u8], vectors: u16) {
     msix::PENDING_BITS_OFFSET.set(space, interrupts::PENDING_BITS_OFFSET / msix::OFFSET_UNIT);
 }
 
-/// Places the vendor's capabilities after the standard ones, and links them all.
-fn list_capabilities(space: &mut [u8], vendor_capabilities: &[Vec<u8>]) {
+/// Places the vendor's capabilities after the standard ones, links them all, and returns where
+/// the vendor's lie.
+fn list_capabilities(space: &mut [u8], vendor_capabilities: &[Vec<u8>]) -> Vec<Range<usize>> {
     let mut list = vec![(express::START, express::ID), (msix::START, msix::ID)];
-    let mut free = msix::END;
+    let (mut start, mut places) = (msix::END, Vec::new());
     for body in vendor_capabilities {
-        list.push((free, capability::VENDOR_SPECIFIC_ID));
-        free += capability::HEADER_SIZE;
-        space[free..capability::END][..body.len()].copy_from_slice(body);
-        free = (free + body.len()).next_multiple_of(capability::ALIGNMENT);
+        list.push((start, capability::VENDOR_SPECIFIC_ID));
+        let end = start + capability::HEADER_SIZE + body.len();
+        space[..capability::END][end - body.len()..end].copy_from_slice(body);
+        places.push(start..end);
+        start = end.next_multiple_of(capability::ALIGNMENT);
     }
 
     header::HAS_CAPABILITIES.set(space, true);
@@ -141,4 +163,5 @@ fn list_capabilities(space: &mut [u8], vendor_capabilities: &[Vec<u8>]) {
         capability::id(start).set(space, id);
         link = capability::next(start);
     }
+    places
 }

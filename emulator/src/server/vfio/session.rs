@@ -61,7 +61,22 @@ impl<'a> Session<'a> {
         }
     }
 
+    fn read_config(&self, offset: usize, data: &mut [u8]) {
+        let Nic { id, engine, .. } = self.nic;
+        self.config_space.read(offset, data);
+        for (access, place) in self.config_space.for_device(offset, data.len()) {
+            let value = engine.access(|engine, now| engine.read_capability(*id, now, access));
+            let part = &mut data[place];
+            value.inspect(|value| part.copy_from_slice(&value.to_le_bytes()[..part.len()]));
+        }
+    }
+
     fn write_config(&mut self, offset: usize, data: &[u8]) {
+        let Nic { id, engine, .. } = self.nic;
+        for (access, place) in self.config_space.for_device(offset, data.len()) {
+            let value = data[place].iter().rfold(0, |all, &byte| all << u8::BITS | u32::from(byte));
+            engine.access(|engine, now| engine.write_capability(*id, now, access, value));
+        }
         self.config_space.write(offset, data);
         if self.config_space.wants_reset() {
             self.reset_function("function-level reset");
@@ -112,7 +127,7 @@ impl ServerBackend for Session<'_> {
         self.announce();
         let Nic { id, engine, interrupts, .. } = self.nic;
         match region {
-            CONFIG_REGION => self.config_space.read(offset as usize, data),
+            CONFIG_REGION => self.read_config(offset as usize, data),
             MSIX_REGION => interrupts.lock().read_bar(offset, data),
             bar => engine.access(|engine, now| engine.read_bar(*id, now, bar as u8, offset, data)),
         }

@@ -19,6 +19,7 @@ layouts! {
         NULL_MKEY: bool = (0x119, 1),
         LOG_MAX_KLM_LIST_SIZE: u8 = (0x11a, 6),
         LOG_MAX_RA_REQ_DC: u8 = (0x12a, 6),
+        ETH_WQE_TOO_SMALL: bool = (0x132, 1),
         LOG_MAX_RA_RES_DC: u8 = (0x13a, 6),
         LOG_MAX_RA_REQ_QP: u8 = (0x14a, 6),
         LOG_MAX_RA_RES_QP: u8 = (0x15a, 6),
@@ -33,6 +34,7 @@ layouts! {
         NIC_FLOW_TABLE: bool = (0x1a6, 1),
         DEVICE_MEMORY: bool = (0x1a8, 1),
         MCAM_REG: bool = (0x1a9, 1),
+        PCAM_REG: bool = (0x1aa, 1),
         LOCAL_CA_ACK_DELAY: u8 = (0x1ab, 5),
         ENHANCED_ERROR_Q_COUNTERS: bool = (0x1b1, 1),
         PORT_TYPE: u8 = (0x1b6, 2),
@@ -64,6 +66,7 @@ layouts! {
         LOG_MAX_MCG: u8 = (0x318, 8),
         LOG_MAX_TRANSPORT_DOMAIN: u8 = (0x323, 5),
         LOG_MAX_PD: u8 = (0x32b, 5),
+        VPORT_COUNTER_LOCAL_LOOPBACK: bool = (0x338, 1),
         LOG_MAX_XRCD: u8 = (0x33b, 5),
         NIC_RECEIVE_STEERING_DISCARD: bool = (0x340, 1),
         LOG_MAX_FLOW_COUNTER_BULK: u8 = (0x348, 8),
@@ -157,6 +160,10 @@ layouts! {
         NIC_RX_MULTI_PATH_TIRS: bool = (0x0, 1),
         NIC_RX_MULTI_PATH_TIRS_FTS: bool = (0x1, 1),
         FLOW_TABLE_PROPERTIES_NIC_RECEIVE: bytes = (0x200, 512),
+        FLOW_TABLE_PROPERTIES_NIC_RECEIVE_RDMA: bytes = (0x400, 512),
+        FLOW_TABLE_PROPERTIES_NIC_TRANSMIT_RDMA: bytes = (0xa00, 512),
+        FT_FIELD_SUPPORT_2_NIC_RECEIVE_RDMA: bytes = (0x1500, 128),
+        FT_FIELD_SUPPORT_2_NIC_TRANSMIT_RDMA: bytes = (0x1800, 128),
     }
 
     mod flow_table_prop_layout[0x40] {
@@ -166,6 +173,7 @@ layouts! {
         MODIFY_ROOT: bool = (0x4, 1),
         IDENTIFIED_MISS_TABLE_MODE: bool = (0x5, 1),
         FLOW_TABLE_MODIFY: bool = (0x6, 1),
+        TABLE_MISS_ACTION_DOMAIN: bool = (0x17, 1),
         LOG_MAX_FT_SIZE: u8 = (0x22, 6),
         MAX_FT_LEVEL: u8 = (0x38, 8),
         LOG_MAX_FT_NUM: u8 = (0x78, 8),
@@ -174,9 +182,12 @@ layouts! {
         FT_FIELD_SUPPORT: bytes = (0x100, 128),
     }
 
-    /// The two that the driver asks about. It takes the ordinary header fields for granted.
+    mod flow_table_fields_supported_2[0x10] { BTH_OPCODE: bool = (0xe, 1) }
+
+    /// Those that the driver asks about. It takes the ordinary header fields for granted.
     mod flow_table_fields_supported[0x10] {
         OUTER_IP_VERSION: bool = (0x3, 1),
         OUTER_IPV4_TTL: bool = (0x7, 1),
+        BTH_DST_QP: bool = (0x5a, 1),
     }
 }

@@ -45,6 +45,8 @@ layouts! {
     mod wqe_eth_seg[0x10] {
         L4_CSUM: bool = (0x20, 1),
         L3_CSUM: bool = (0x21, 1),
+        L4_INNER_CSUM: bool = (0x22, 1),
+        L3_INNER_CSUM: bool = (0x23, 1),
         MSS: u16 = (0x30, 16),
         INLINE_HDR_SZ: u16 = (0x60, 16),
         INLINE_HDR_START: bytes = (0x70, 16),
@@ -121,6 +123,7 @@ layouts! {
         L4_OK: bool = (0xe5, 1),
         L3_OK: bool = (0xe6, 1),
         L2_OK: bool = (0xe7, 1),
+        IP_FRAG: bool = (0xe8, 1),
         L4_HDR_TYPE: u8 = (0xe9, 3),
         L3_HDR_TYPE: u8 = (0xec, 2),
         HAS_VLAN: bool = (0xef, 1),

@@ -106,9 +106,11 @@ layouts! {
 
     /// The headers' fields that a TIR hashes.
     mod hash_field_sel[0x4] {
-        L3_PROT_TYPE: ignored = (0, 1),
-        L4_PROT_TYPE: ignored = (1, 1),
-        IPSEC_SPI: ignored = (27, 1),
+        /// IPv6 and not IPv4.
+        L3_PROT_TYPE: bool = (0, 1),
+        /// UDP and not TCP.
+        L4_PROT_TYPE: bool = (1, 1),
+        IPSEC_SPI: bool = (27, 1),
         L4_DPORT: bool = (28, 1),
         L4_SPORT: bool = (29, 1),
         DST_IP: bool = (30, 1),
@@ -190,6 +192,7 @@ layouts! {
         COUNT: bool = (12, 1),
         FWD_DEST: bool = (13, 1),
         DROP: bool = (14, 1),
+        ALLOW: bool = (15, 1),
     }
 
     mod dest_format_struct[0x8] {
@@ -225,5 +228,10 @@ layouts! {
         DST_IPV4_DST_IPV6: bytes = (0x180, 128),
     }
 
-    mod fte_match_set_misc[0x40] { OUTER_IPV6_FLOW_LABEL: u32 = (0xec, 20) }
+    mod fte_match_set_misc[0x40] {
+        SOURCE_SQN: u32 = (0x8, 24),
+        BTH_OPCODE: u8 = (0xb8, 8),
+        OUTER_IPV6_FLOW_LABEL: u32 = (0xec, 20),
+        BTH_DST_QP: u32 = (0x148, 24),
+    }
 }

@@ -18,6 +18,7 @@ layouts! {
 
     mod mcqi_reg[0x18] {
         INFO_TYPE: u8 = (0x5b, 5),
+        DATA_SIZE: ignored = (0xb0, 16),
         DATA: bytes = (0xc0, 0),
     }
 

@@ -73,20 +73,26 @@ layouts! {
     mod access_register_out[0x10] { REGISTER_DATA: bytes = (0x80, 0) }
 
     mod pmtu_reg[0x10] {
+        LOCAL_PORT: ignored = (0x8, 8),
         MAX_MTU: u16 = (0x20, 16),
         ADMIN_MTU: u16 = (0x40, 16),
         OPER_MTU: u16 = (0x60, 16),
     }
 
     mod paos_reg[0x10] {
+        LOCAL_PORT: ignored = (0x8, 8),
         ADMIN_STATUS: u8 = (0x14, 4),
         OPER_STATUS: u8 = (0x1c, 4),
         /// The write applies to the administrative status.
         ASE: bool = (0x20, 1),
+        EE: ignored = (0x21, 1),
+        E: ignored = (0x3e, 2),
     }
 
     mod ptys_reg[0x40] {
         AN_DISABLE_ADMIN: bool = (0x1, 1),
+        LOCAL_PORT: ignored = (0x8, 8),
+        PROTO_MASK: u8 = (0x1d, 3),
         AN_STATUS: u8 = (0x20, 4),
         DATA_RATE_OPER: u16 = (0x30, 16),
         ETH_PROTO_CAPABILITY: u32 = (0x60, 32),
@@ -96,17 +102,36 @@ layouts! {
     }
 
     mod pfcc_reg[0x20] {
+        LOCAL_PORT: ignored = (0x8, 8),
+        PRIO_MASK_TX: ignored = (0x28, 8),
+        PRIO_MASK_RX: ignored = (0x38, 8),
         PPTX: bool = (0x40, 1),
         PFCTX: u8 = (0x48, 8),
         PPRX: bool = (0x60, 1),
         PFCRX: u8 = (0x68, 8),
     }
 
-    mod pddr_reg[0x100] { PAGE_DATA: bytes = (0x40, 1984) }
+    mod pddr_reg[0x100] {
+        LOCAL_PORT: ignored = (0x8, 8),
+        PAGE_SELECT: u8 = (0x38, 8),
+        PAGE_DATA: bytes = (0x40, 1984),
+    }
 
     mod pddr_troubleshooting_page[0xf8] { STATUS_OPCODE: u32 = (0x20, 32) }
 
+    mod pcam_reg[0x50] {
+        FEATURE_GROUP: u8 = (0x8, 8),
+        ACCESS_REG_GROUP: u8 = (0x18, 8),
+        PORT_ACCESS_REG_CAP_MASK: bytes = (0x40, 128),
+        FEATURE_CAP_MASK: bytes = (0x140, 128),
+    }
+
+    mod pcam_regs_5000_to_507f[0x10] { PPCNT: bool = (0x77, 1) }
+
+    mod pcam_enhanced_features[0x10] { RX_ICRC_ENCAPSULATED_COUNTER: bool = (0x6d, 1) }
+
     mod ppcnt_reg[0x100] {
+        LOCAL_PORT: ignored = (0x8, 8),
         GRP: u8 = (0x1a, 6),
         PRIO_TC: u8 = (0x3b, 5),
         COUNTER_SET: bytes = (0x40, 1984),
@@ -121,19 +146,38 @@ layouts! {
         A_BROADCAST_FRAMES_XMITTED_OK: u64 = (0x1c0, 64),
         A_MULTICAST_FRAMES_RECEIVED_OK: u64 = (0x200, 64),
         A_BROADCAST_FRAMES_RECEIVED_OK: u64 = (0x240, 64),
+        A_IN_RANGE_LENGTH_ERRORS: u64 = (0x280, 64),
+        A_OUT_OF_RANGE_LENGTH_FIELD: u64 = (0x2c0, 64),
         A_FRAME_TOO_LONG_ERRORS: u64 = (0x300, 64),
+        A_MAC_CONTROL_FRAMES_TRANSMITTED: u64 = (0x380, 64),
+        A_MAC_CONTROL_FRAMES_RECEIVED: u64 = (0x3c0, 64),
+        A_UNSUPPORTED_OPCODES_RECEIVED: u64 = (0x400, 64),
+        A_PAUSE_MAC_CTRL_FRAMES_RECEIVED: u64 = (0x440, 64),
+        A_PAUSE_MAC_CTRL_FRAMES_TRANSMITTED: u64 = (0x480, 64),
     }
 
     mod eth_2863_cntrs_grp_data_layout[0xf8] {
         IF_IN_OCTETS: u64 = (0x0, 64),
+        IF_IN_UCAST_PKTS: u64 = (0x40, 64),
+        IF_IN_ERRORS: u64 = (0xc0, 64),
         IF_OUT_OCTETS: u64 = (0x140, 64),
+        IF_OUT_UCAST_PKTS: u64 = (0x180, 64),
+        IF_OUT_DISCARDS: u64 = (0x1c0, 64),
         IF_OUT_ERRORS: u64 = (0x200, 64),
+        IF_IN_MULTICAST_PKTS: u64 = (0x240, 64),
+        IF_IN_BROADCAST_PKTS: u64 = (0x280, 64),
+        IF_OUT_MULTICAST_PKTS: u64 = (0x2c0, 64),
+        IF_OUT_BROADCAST_PKTS: u64 = (0x300, 64),
     }
 
     mod eth_2819_cntrs_grp_data_layout[0xf8] {
         ETHER_STATS_OCTETS: u64 = (0x40, 64),
         ETHER_STATS_PKTS: u64 = (0x80, 64),
+        ETHER_STATS_BROADCAST_PKTS: u64 = (0xc0, 64),
+        ETHER_STATS_MULTICAST_PKTS: u64 = (0x100, 64),
         ETHER_STATS_OVERSIZE_PKTS: u64 = (0x1c0, 64),
+        /// Ten counters, from the shortest frames to the longest.
+        BY_SIZE: bytes = (0x2c0, 640),
     }
 
     mod eth_per_prio_grp_data_layout[0xf8] {
@@ -143,7 +187,12 @@ layouts! {
         TX_FRAMES: u64 = (0x240, 64),
     }
 
+    mod eth_extended_cntrs_grp_data_layout[0xf8] { RX_ICRC_ENCAPSULATED: u64 = (0x1c0, 64) }
+
+    mod phys_layer_cntrs[0xf8] { LINK_DOWN_EVENTS: u32 = (0x600, 32) }
+
     mod ib_port_cntrs_grp_data_layout[0x28] {
+        LINK_DOWNED_COUNTER: u8 = (0x18, 8),
         PORT_RCV_ERRORS: u16 = (0x20, 16),
         PORT_XMIT_DISCARDS: u16 = (0x50, 16),
     }
@@ -166,11 +215,15 @@ layouts! {
         TRANSMITTED_ETH_UNICAST: bytes = (0x500, 128),
         RECEIVED_ETH_MULTICAST: bytes = (0x580, 128),
         TRANSMITTED_ETH_MULTICAST: bytes = (0x600, 128),
+        LOCAL_LOOPBACK: bytes = (0x680, 128),
     }
 
     mod query_vnic_env_out[0x210] { VPORT_ENV: bytes = (0x80, 4096) }
 
-    mod vnic_diagnostic_statistics[0x200] { NIC_RECEIVE_STEERING_DISCARD: u64 = (0x80, 64) }
+    mod vnic_diagnostic_statistics[0x200] {
+        NIC_RECEIVE_STEERING_DISCARD: u64 = (0x80, 64),
+        ETH_WQE_TOO_SMALL: u32 = (0x220, 32),
+    }
 
     mod query_q_counter_in[0x20] {
         CLEAR: bool = (0xc0, 1),
@@ -181,6 +234,7 @@ layouts! {
         RX_WRITE_REQUESTS: u32 = (0x80, 32),
         RX_READ_REQUESTS: u32 = (0xc0, 32),
         RX_ATOMIC_REQUESTS: u32 = (0x100, 32),
+        RX_DCT_CONNECT: u32 = (0x140, 32),
         OUT_OF_BUFFER: u32 = (0x180, 32),
         OUT_OF_SEQUENCE: u32 = (0x1c0, 32),
         DUPLICATE_REQUEST: u32 = (0x200, 32),

@@ -1,10 +1,11 @@
-//! Flow tables for received frames. A group gives a range of a table's entries one mask.
+//! Flow tables for received frames, and for RoCE packets, where `rdma stat` has its optional
+//! counters. A group gives a range of a table's entries one mask.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use wasmnic_plugin::device::Host;
-use wasmnic_plugin::device::steering::{Rule, Target};
+use wasmnic_plugin::device::steering::{Field, Rule, Target};
 
 use super::kept_entry::KeptEntry;
 use super::matching::Criteria;
@@ -21,10 +22,39 @@ pub struct Flows {
     pub tables: Table<FlowTableId, FlowTable>,
     pub groups: Table<FlowGroupId, FlowGroup>,
     pub entries: BTreeMap<(FlowTableId, u32), KeptEntry>,
-    root: Option<FlowTableId>,
+    /// For each `Traffic`.
+    roots: [Option<FlowTableId>; 3],
+}
+
+/// What passes through a table.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Traffic {
+    ReceivedFrames,
+    ReceivedRdma,
+    SentRdma,
+}
+
+impl Traffic {
+    fn of(command: &Command) -> Result<Self> {
+        match flow_table_in::TABLE_TYPE.get(&command.input) {
+            0 => Ok(Self::ReceivedFrames),
+            7 => Ok(Self::ReceivedRdma),
+            8 => Ok(Self::SentRdma),
+            other => bail!(BadParameter, "table type {other} is not supported"),
+        }
+    }
+
+    fn lacks(self) -> &'static [Field] {
+        match self {
+            Self::ReceivedFrames => &[Field::Opcode, Field::DestinationQp, Field::SendingQp],
+            Self::ReceivedRdma => &[Field::SendingQp],
+            Self::SentRdma => &[],
+        }
+    }
 }
 
 pub struct FlowTable {
+    traffic: Traffic,
     /// An entry may lead only to a higher level, which rules out loops.
     level: u8,
     size: u32,
@@ -39,13 +69,24 @@ pub struct FlowGroup {
 
 impl Flows {
     pub fn discard(&self, host: &mut dyn Host) {
-        host.set_roots(&[]);
+        Self::default().apply_roots(host);
         self.tables.numbers().for_each(|table| host.remove_table(table));
     }
 
     pub fn table_of(&self, command: &Command) -> Result<FlowTableId> {
-        check_table_type(command)?;
-        self.tables.known(flow_table_in::TABLE_ID.get(&command.input))
+        self.table_for(Traffic::of(command)?, flow_table_in::TABLE_ID.get(&command.input))
+    }
+
+    fn table_for(&self, traffic: Traffic, number: u32) -> Result<FlowTableId> {
+        let id = FlowTableId(number);
+        ensure!(self.tables.get(id)?.traffic == traffic, BadResource, "{id} is of another type");
+        Ok(id)
+    }
+
+    fn apply_roots(&self, host: &mut dyn Host) {
+        let [frames, received, sent] = self.roots.map(|root| root.map(u32::from));
+        host.set_roots(frames.as_slice());
+        host.set_rdma_roots(received, sent);
     }
 
     pub fn group_in(&self, table: FlowTableId, id: FlowGroupId) -> Result<&FlowGroup> {
@@ -54,36 +95,30 @@ impl Flows {
         Ok(group)
     }
 
-    fn miss(&self, context: &[u8]) -> Result<Option<u32>> {
-        const DROP: u8 = 0;
+    fn miss(&self, traffic: Traffic, context: &[u8]) -> Result<Option<u32>> {
+        /// Drops a frame, and lets a RoCE packet pass.
+        const DEFAULT: u8 = 0;
         const GO_TO_TABLE: u8 = 1;
         match flow_table_context::TABLE_MISS_ACTION.get(context) {
-            DROP => Ok(None),
+            DEFAULT => Ok(None),
             GO_TO_TABLE => {
-                Ok(Some(self.tables.known(flow_table_context::TABLE_MISS_ID.get(context))?.0))
+                Ok(Some(self.table_for(traffic, flow_table_context::TABLE_MISS_ID.get(context))?.0))
             }
             other => bail!(BadParameter, "miss action {other} is not supported"),
         }
     }
 }
 
-fn check_table_type(command: &Command) -> Result {
-    const NIC_RECEIVE: u8 = 0;
-    let table_type = flow_table_in::TABLE_TYPE.get(&command.input);
-    ensure!(table_type == NIC_RECEIVE, BadParameter, "table type {table_type} is not supported");
-    Ok(())
-}
-
 pub fn create_table(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
-    check_table_type(command)?;
+    let traffic = Traffic::of(command)?;
     let context = create_flow_table_in::FLOW_TABLE_CONTEXT.of(&command.input);
     let log_size = flow_table_context::LOG_SIZE.get(context);
     ensure!(log_size <= limits::LOG_FLOW_TABLE_SIZE, LimitExceeded, "2^{log_size} entries");
-    let miss = nic.flows.miss(context)?;
+    let miss = nic.flows.miss(traffic, context)?;
     let level = flow_table_context::LEVEL.get(context);
     let id = nic.flows.tables.insert_with(|id| {
         granted(host.put_table(id.0, miss))?;
-        Ok(FlowTable { level, size: 1 << log_size, groups: 0 })
+        Ok(FlowTable { traffic, level, size: 1 << log_size, groups: 0 })
     })?;
     command.created_with(&mut nic.flows.tables, id, create_flow_table_in::FLOW_TABLE_CONTEXT)
 }
@@ -91,7 +126,7 @@ pub fn create_table(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -
 pub fn modify_table(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
     let id = nic.flows.table_of(command)?;
     let context = modify_flow_table_in::FLOW_TABLE_CONTEXT.of(&command.input);
-    granted(host.put_table(id.0, nic.flows.miss(context)?))?;
+    granted(host.put_table(id.0, nic.flows.miss(Traffic::of(command)?, context)?))?;
     let kept = nic.flows.tables.context_mut(id)?;
     flow_table_context::TABLE_MISS_ACTION.copy(context, kept);
     flow_table_context::TABLE_MISS_ID.copy(context, kept);
@@ -103,21 +138,19 @@ pub fn destroy_table(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) 
     let id = flows.table_of(command)?;
     ensure!(flows.tables.get(id)?.groups == 0, Busy, "{id} still has groups");
     // The driver destroys its last table while that is the root.
-    if flows.root.take_if(|root| *root == id).is_some() {
-        host.set_roots(&[]);
-    }
+    flows.roots = flows.roots.map(|root| root.filter(|&root| root != id));
+    flows.apply_roots(host);
     host.remove_table(id.0);
     flows.tables.remove(id).map(|_| ())
 }
 
 pub fn set_root(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
     const DISCONNECT: u16 = 1;
-    check_table_type(command)?;
-    nic.flows.root = match command.op_mod() {
+    nic.flows.roots[Traffic::of(command)? as usize] = match command.op_mod() {
         DISCONNECT => None,
         _ => Some(nic.flows.table_of(command)?),
     };
-    host.set_roots(nic.flows.root.map(u32::from).as_slice());
+    nic.flows.apply_roots(host);
     Ok(())
 }
 
@@ -129,6 +162,10 @@ pub fn create_group(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> R
     let fits = !indexes.is_empty() && *indexes.end() < flows.tables.get(table)?.size;
     ensure!(fits, BadParameter, "{table} has no entries {indexes:?}");
     let criteria = Criteria::new(MATCH_CRITERIA_ENABLE.get(input), MATCH_CRITERIA.of(input))?;
+    let traffic = Traffic::of(command)?;
+    if let Some(field) = traffic.lacks().iter().find(|&&field| criteria.compares(field)) {
+        bail!(BadParameter, "a table for {traffic:?} cannot match on {field:?}");
+    }
     let id = flows.groups.insert(FlowGroup { table, indexes, criteria })?;
     flows.groups.keep_context(id, &input[..SIZE])?;
     command.created(id);
@@ -173,12 +210,15 @@ pub fn set_entry(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> R
 
 /// An entry's targets and counters.
 fn actions(nic: &Nic, table: FlowTableId, context: &[u8]) -> Result<(Vec<Target>, Vec<u32>)> {
-    use flow_context_action::{COUNT, DROP, FWD_DEST};
+    use flow_context_action::{ALLOW, COUNT, DROP, FWD_DEST};
     let action = flow_context::ACTION.of(context);
     let mut supported = [0; flow_context_action::SIZE];
     FWD_DEST.copy(action, &mut supported);
     DROP.copy(action, &mut supported);
     COUNT.copy(action, &mut supported);
+    if nic.flows.tables.get(table)?.traffic != Traffic::ReceivedFrames {
+        ALLOW.copy(action, &mut supported);
+    }
     ensure!(*action == supported, BadParameter, "action {action:02x?} is not supported");
 
     let destinations = flow_context::DESTINATION_LIST_SIZE.get(context) as usize;
@@ -193,8 +233,9 @@ fn actions(nic: &Nic, table: FlowTableId, context: &[u8]) -> Result<(Vec<Target>
     let targets = listed[..destinations].iter().filter(|_| forwards);
     let counters = listed[destinations..][..counters].iter().filter(|_| COUNT.get(action));
     let counter = |entry| nic.flow_counters.known(flow_counter_list::FLOW_COUNTER_ID.get(entry));
+    let passes = (ALLOW.get(action) && !DROP.get(action)).then_some(Ok(Target::Pass));
     Ok((
-        targets.map(|entry| target(nic, table, entry)).collect::<Result<_>>()?,
+        targets.map(|entry| target(nic, table, entry)).chain(passes).collect::<Result<_>>()?,
         counters.map(|entry| Ok(counter(entry)?.0)).collect::<Result<_>>()?,
     ))
 }
@@ -203,11 +244,12 @@ fn target(nic: &Nic, from: FlowTableId, destination: &[u8]) -> Result<Target> {
     const TABLE: u8 = 1;
     const TIR: u8 = 2;
     let id = dest_format_struct::DESTINATION_ID.get(destination);
+    let FlowTable { traffic, level, .. } = *nic.flows.tables.get(from)?;
     match dest_format_struct::DESTINATION_TYPE.get(destination) {
-        TIR => Ok(Target::Group(nic.tirs.known(id)?.0)),
+        TIR if traffic == Traffic::ReceivedFrames => Ok(Target::Group(nic.tirs.known(id)?.0)),
         TABLE => {
-            let (tables, to) = (&nic.flows.tables, FlowTableId(id));
-            let deeper = tables.get(to)?.level > tables.get(from)?.level;
+            let to = nic.flows.table_for(traffic, id)?;
+            let deeper = nic.flows.tables.get(to)?.level > level;
             ensure!(deeper, BadParameter, "{to} is on no higher level than {from}");
             Ok(Target::Table(id))
         }

@@ -6,7 +6,9 @@ use wasmnic_spec::inet::ethertype;
 use crate::error::{Refusal::*, Result, bail};
 use crate::layout::fte_match_param::{self, MISC_PARAMETERS, OUTER_HEADERS};
 use crate::layout::fte_match_set_lyr_2_4::*;
-use crate::layout::fte_match_set_misc::{self, OUTER_IPV6_FLOW_LABEL};
+use crate::layout::fte_match_set_misc::{
+    self, BTH_DST_QP, BTH_OPCODE, OUTER_IPV6_FLOW_LABEL, SOURCE_SQN,
+};
 use crate::port::gid::ip_address;
 
 type Parameters = [u8; fte_match_param::SIZE];
@@ -35,6 +37,10 @@ impl Criteria {
             bail!(BadParameter, "cannot match on byte {byte:#x} of the parameters");
         }
         Ok(Self { masks, customer_vlan, service_vlan })
+    }
+
+    pub fn compares(&self, field: Field) -> bool {
+        self.masks.iter().any(|&(masked, _)| masked == field)
     }
 
     pub fn conditions(&self, values: &Parameters) -> Vec<Condition> {
@@ -72,8 +78,10 @@ fn take_vlan_kinds(parameters: &mut Parameters) -> (bool, bool) {
     (take!(CVLAN_TAG, headers), take!(SVLAN_TAG, headers))
 }
 
-fn take_fields(parameters: &mut Parameters) -> [(Field, u64); 19] {
-    let flow_label = take!(OUTER_IPV6_FLOW_LABEL, MISC_PARAMETERS.of_mut(parameters));
+fn take_fields(parameters: &mut Parameters) -> [(Field, u64); 22] {
+    let others = MISC_PARAMETERS.of_mut(parameters);
+    let (flow_label, opcode) = (take!(OUTER_IPV6_FLOW_LABEL, others), take!(BTH_OPCODE, others));
+    let (destination_qp, sending_qp) = (take!(BTH_DST_QP, others), take!(SOURCE_SQN, others));
     let headers = OUTER_HEADERS.of_mut(parameters);
     let source = ip_address(&std::mem::take(SRC_IPV4_SRC_IPV6.of_mut(headers)));
     let destination = ip_address(&std::mem::take(DST_IPV4_DST_IPV6.of_mut(headers)));
@@ -97,5 +105,8 @@ fn take_fields(parameters: &mut Parameters) -> [(Field, u64); 19] {
         (Field::TcpFlags, take!(TCP_FLAGS, headers).into()),
         (Field::UdpSourcePort, take!(UDP_SPORT, headers).into()),
         (Field::UdpDestinationPort, take!(UDP_DPORT, headers).into()),
+        (Field::Opcode, opcode.into()),
+        (Field::DestinationQp, destination_qp.into()),
+        (Field::SendingQp, sending_qp.into()),
     ]
 }

@@ -1,7 +1,7 @@
 //! Receive-side scaling: a TIR hashes each frame, and picks a receive queue from its RQT.
 
 use wasmnic_plugin::device::Host;
-use wasmnic_plugin::device::steering::{Casts, Group, Hash, HashFunction, Hashed};
+use wasmnic_plugin::device::steering::{Casts, Group, Hash, HashFunction, Hashed, HashedHeaders};
 
 use super::queues::find_rq;
 use crate::command::Command;
@@ -74,8 +74,13 @@ fn hash(context: &[u8]) -> Result<Option<Hash>> {
     fields.set(Hashed::DESTINATION_IP, hash_field_sel::DST_IP.get(selector));
     fields.set(Hashed::SOURCE_PORT, hash_field_sel::L4_SPORT.get(selector));
     fields.set(Hashed::DESTINATION_PORT, hash_field_sel::L4_DPORT.get(selector));
+    fields.set(Hashed::SECURITY_INDEX, hash_field_sel::IPSEC_SPI.get(selector));
+    let is_ipv6 = hash_field_sel::L3_PROT_TYPE.get(selector);
+    let is_udp = hash_field_sel::L4_PROT_TYPE.get(selector);
+    let network = if is_ipv6 { HashedHeaders::IPV6 } else { HashedHeaders::IPV4 };
+    let headers = network | if is_udp { HashedHeaders::UDP } else { HashedHeaders::TCP };
     let symmetric = tirc::RX_HASH_SYMMETRIC.get(context);
-    Ok((!fields.is_empty()).then_some(Hash { function, fields, symmetric }))
+    Ok((!fields.is_empty()).then_some(Hash { function, fields, headers, symmetric }))
 }
 
 fn own_frames(context: &[u8]) -> Casts {

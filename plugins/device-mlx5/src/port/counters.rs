@@ -1,12 +1,11 @@
-//! Counters of the port, of sets of queues, and of flows.
+//! Counters of the virtual port, of sets of queues, and of flows.
 
 use wasmnic_plugin::device::Host;
-use wasmnic_plugin::device::counters::{Tally, Traffic};
+use wasmnic_plugin::device::counters::Tally;
 use wasmnic_plugin::types::{Counter, Status};
 
-use super::FCS_SIZE;
 use crate::command::Command;
-use crate::error::{Refusal::*, Result, bail, ensure};
+use crate::error::{Refusal::*, Result, ensure};
 use crate::layout::*;
 use crate::nic::Nic;
 use crate::number::FlowCounterId;
@@ -76,6 +75,7 @@ pub fn query_set(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> R
     RX_WRITE_REQUESTS.set(output, read(Counter::WriteRequests));
     RX_READ_REQUESTS.set(output, read(Counter::ReadRequests));
     RX_ATOMIC_REQUESTS.set(output, read(Counter::AtomicRequests));
+    RX_DCT_CONNECT.set(output, read(Counter::DynamicConnects));
     OUT_OF_BUFFER.set(output, read(Counter::OutOfBuffer));
     OUT_OF_SEQUENCE.set(output, read(Counter::OutOfSequence));
     DUPLICATE_REQUEST.set(output, read(Counter::DuplicateRequests));
@@ -148,6 +148,7 @@ pub fn query_vport(_: &mut Nic, host: &mut dyn Host, command: &mut Command) -> R
     put_tally(TRANSMITTED_ETH_BROADCAST.of_mut(output), sent.ethernet.broadcast);
     put_tally(TRANSMITTED_IB_UNICAST.of_mut(output), sent.rdma.unicast);
     put_tally(TRANSMITTED_IB_MULTICAST.of_mut(output), sent.rdma.multicast);
+    put_tally(LOCAL_LOOPBACK.of_mut(output), host.link_counters().looped_back);
     let receive_errors = port.bad_icrc + port.too_long_to_receive;
     traffic_counter::PACKETS.set(RECEIVED_ERRORS.of_mut(output), receive_errors);
     traffic_counter::PACKETS.set(TRANSMIT_ERRORS.of_mut(output), port.too_long_to_send);
@@ -156,86 +157,8 @@ pub fn query_vport(_: &mut Nic, host: &mut dyn Host, command: &mut Command) -> R
 
 pub fn query_environment(_: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
     let statistics = query_vnic_env_out::VPORT_ENV.of_mut(&mut command.output);
-    let discards = host.port_counters().not_steered;
-    vnic_diagnostic_statistics::NIC_RECEIVE_STEERING_DISCARD.set(statistics, discards);
-    Ok(())
-}
-
-/// One direction as the physical port sees it: RoCE and Ethernet together, with the FCS.
-struct Wire {
-    frames: u64,
-    octets: u64,
-    multicast: u64,
-    broadcast: u64,
-}
-
-impl From<Traffic> for Wire {
-    fn from(Traffic { ethernet, rdma }: Traffic) -> Self {
-        let all = [ethernet, rdma].map(|it| [it.unicast, it.multicast, it.broadcast]);
-        let frames = all.as_flattened().iter().map(|tally| tally.packets).sum();
-        let bytes: u64 = all.as_flattened().iter().map(|tally| tally.bytes).sum();
-        Self {
-            frames,
-            octets: bytes + frames * u64::from(FCS_SIZE),
-            multicast: ethernet.multicast.packets + rdma.multicast.packets,
-            broadcast: ethernet.broadcast.packets + rdma.broadcast.packets,
-        }
-    }
-}
-
-/// Fills in one group of the PPCNT register.
-pub fn port_group(host: &mut dyn Host, group: u8, priority: u8, set: &mut [u8]) -> Result {
-    const IEEE_802_3: u8 = 0x00;
-    const RFC_2863: u8 = 0x01;
-    const RFC_2819: u8 = 0x02;
-    const PER_PRIORITY: u8 = 0x10;
-    const PHYSICAL_LAYER: u8 = 0x12;
-    const INFINIBAND: u8 = 0x20;
-
     let port = host.port_counters();
-    let (sent, received) = (Wire::from(port.sent), Wire::from(port.received));
-    set.fill(0);
-    match group {
-        IEEE_802_3 => {
-            use eth_802_3_cntrs_grp_data_layout::*;
-            A_FRAMES_TRANSMITTED_OK.set(set, sent.frames);
-            A_OCTETS_TRANSMITTED_OK.set(set, sent.octets);
-            A_MULTICAST_FRAMES_XMITTED_OK.set(set, sent.multicast);
-            A_BROADCAST_FRAMES_XMITTED_OK.set(set, sent.broadcast);
-            A_FRAMES_RECEIVED_OK.set(set, received.frames);
-            A_OCTETS_RECEIVED_OK.set(set, received.octets);
-            A_MULTICAST_FRAMES_RECEIVED_OK.set(set, received.multicast);
-            A_BROADCAST_FRAMES_RECEIVED_OK.set(set, received.broadcast);
-            A_FRAME_TOO_LONG_ERRORS.set(set, port.too_long_to_receive);
-        }
-        RFC_2863 => {
-            use eth_2863_cntrs_grp_data_layout::*;
-            IF_IN_OCTETS.set(set, received.octets);
-            IF_OUT_OCTETS.set(set, sent.octets);
-            IF_OUT_ERRORS.set(set, port.too_long_to_send);
-        }
-        RFC_2819 => {
-            use eth_2819_cntrs_grp_data_layout::*;
-            ETHER_STATS_PKTS.set(set, received.frames);
-            ETHER_STATS_OCTETS.set(set, received.octets);
-            ETHER_STATS_OVERSIZE_PKTS.set(set, port.too_long_to_receive);
-        }
-        PER_PRIORITY if priority == 0 => {
-            use eth_per_prio_grp_data_layout::*;
-            RX_FRAMES.set(set, received.frames);
-            RX_OCTETS.set(set, received.octets);
-            TX_FRAMES.set(set, sent.frames);
-            TX_OCTETS.set(set, sent.octets);
-        }
-        // All traffic has priority 0, and no signal is ever bad.
-        PER_PRIORITY | PHYSICAL_LAYER => {}
-        INFINIBAND => {
-            use ib_port_cntrs_grp_data_layout::*;
-            let saturated = |count: u64| count.try_into().unwrap_or(u16::MAX);
-            PORT_RCV_ERRORS.set(set, saturated(port.bad_icrc));
-            PORT_XMIT_DISCARDS.set(set, saturated(port.too_long_to_send));
-        }
-        other => bail!(BadParameter, "PPCNT has no group {other:#x}"),
-    }
+    vnic_diagnostic_statistics::NIC_RECEIVE_STEERING_DISCARD.set(statistics, port.not_steered);
+    vnic_diagnostic_statistics::ETH_WQE_TOO_SMALL.set(statistics, port.too_long_for_entry as u32);
     Ok(())
 }

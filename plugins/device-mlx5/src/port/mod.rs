@@ -3,6 +3,7 @@
 pub mod congestion;
 pub mod counters;
 pub mod gid;
+mod physical;
 pub mod registers;
 pub mod vport;
 

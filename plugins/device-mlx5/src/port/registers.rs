@@ -1,13 +1,14 @@
 //! The registers behind ACCESS_REG, which give ethtool its answers.
 
 use wasmnic_plugin::device::Host;
+use wasmnic_spec::Layout;
 
-use super::{ETHERNET_OVERHEAD, announce_link, counters};
+use super::{ETHERNET_OVERHEAD, announce_link, physical};
 use crate::command::Command;
 use crate::error::{Refusal::*, Result, bail, ensure};
 use crate::layout::*;
-use crate::limits;
 use crate::nic::Nic;
+use crate::{fields, limits};
 
 const UP: u8 = 1;
 const DOWN: u8 = 2;
@@ -18,25 +19,35 @@ struct Register {
     id: u16,
     name: &'static str,
     size: usize,
+    /// Without one, the register is plain bytes.
+    layout: Option<Layout>,
     /// Fills in what the guest sent, so that index fields come back unchanged.
     read: fn(&Nic, &mut dyn Host, &mut [u8]) -> Result,
     write: fn(&mut Nic, &mut dyn Host, &[u8]) -> Result,
 }
 
-#[rustfmt::skip]
-const REGISTERS: &[Register] = &[
-    Register { id: 0x5003, name: "PMTU", size: pmtu_reg::SIZE, read: mtu, write: set_mtu },
-    Register { id: 0x5004, name: "PTYS", size: ptys_reg::SIZE, read: modes, write: set_modes },
-    Register { id: 0x5006, name: "PAOS", size: paos_reg::SIZE, read: status, write: set_status },
-    Register { id: 0x5007, name: "PFCC", size: pfcc_reg::SIZE, read: pause, write: set_pause },
-    Register { id: 0x5008, name: "PPCNT", size: ppcnt_reg::SIZE, read: counts, write: read_only },
-    Register { id: 0x5031, name: "PDDR", size: pddr_reg::SIZE, read: diagnosis, write: read_only },
-    Register { id: 0x6001, name: "NODE_DESC", size: 64, read: node, write: set_node },
-    Register { id: 0x7004, name: "HOST_ENDIANNESS", size: 16, read: echo, write: set_endianness },
-    Register { id: 0x9060, name: "MCQS", size: mcqs_reg::SIZE, read: component, write: read_only },
-    Register { id: 0x9061, name: "MCQI", size: MCQI_SIZE, read: version, write: read_only },
-    Register { id: 0x907f, name: "MCAM", size: mcam_reg::SIZE, read: managed, write: read_only },
-];
+macro_rules! registers {
+    ($($id:literal $name:literal: $size:expr, $layout:expr => $read:ident, $write:ident;)*) => {
+        &[$(Register {
+            id: $id, name: $name, size: $size, layout: $layout, read: $read, write: $write,
+        }),*]
+    };
+}
+
+const REGISTERS: &[Register] = registers! {
+    0x5003 "PMTU": pmtu_reg::SIZE, Some(pmtu_reg::LAYOUT) => mtu, set_mtu;
+    0x5004 "PTYS": ptys_reg::SIZE, Some(ptys_reg::LAYOUT) => modes, set_modes;
+    0x5006 "PAOS": paos_reg::SIZE, Some(paos_reg::LAYOUT) => status, set_status;
+    0x5007 "PFCC": pfcc_reg::SIZE, Some(pfcc_reg::LAYOUT) => pause, set_pause;
+    0x5008 "PPCNT": ppcnt_reg::SIZE, Some(ppcnt_reg::LAYOUT) => counts, read_only;
+    0x5031 "PDDR": pddr_reg::SIZE, Some(pddr_reg::LAYOUT) => diagnosis, read_only;
+    0x507f "PCAM": pcam_reg::SIZE, Some(pcam_reg::LAYOUT) => port_features, read_only;
+    0x6001 "NODE_DESC": 64, None => node, set_node;
+    0x7004 "HOST_ENDIANNESS": 16, None => echo, set_endianness;
+    0x9060 "MCQS": mcqs_reg::SIZE, Some(mcqs_reg::LAYOUT) => component, read_only;
+    0x9061 "MCQI": MCQI_SIZE, Some(mcqi_reg::LAYOUT) => version, read_only;
+    0x907f "MCAM": mcam_reg::SIZE, Some(mcam_reg::LAYOUT) => managed, read_only;
+};
 
 pub fn access(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
     const WRITE: u16 = 0;
@@ -50,6 +61,9 @@ pub fn access(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Resu
     let mut given = access_register_in::REGISTER_DATA.onwards(&command.input).to_vec();
     ensure!(!writes || given.len() >= size, BadInputLength, "{name} has {size} bytes");
     given.resize(size, 0);
+    if let Some(layout) = register.layout {
+        fields::check(&[layout], &given[..layout.size])?;
+    }
     let answer = &mut command.output[access_register_out::REGISTER_DATA.byte_offset()..];
     let Some(answer) = answer.get_mut(..size) else {
         bail!(BadOutputLength, "{name} has {size} bytes");
@@ -82,6 +96,9 @@ fn set_mtu(nic: &mut Nic, host: &mut dyn Host, register: &[u8]) -> Result {
 
 fn modes(nic: &Nic, host: &mut dyn Host, register: &mut [u8]) -> Result {
     const NEGOTIATED: u8 = 1;
+    const ETHERNET: u8 = 1 << 2;
+    let is_ethernet = ptys_reg::PROTO_MASK.get(register) == ETHERNET;
+    ensure!(is_ethernet, BadParameter, "the port has only Ethernet's modes");
     let mode = 1 << nic.config.link.bit;
     ptys_reg::ETH_PROTO_CAPABILITY.set(register, mode);
     ptys_reg::ETH_PROTO_ADMIN.set(register, mode);
@@ -109,8 +126,13 @@ fn status(nic: &Nic, host: &mut dyn Host, register: &mut [u8]) -> Result {
 }
 
 fn set_status(nic: &mut Nic, host: &mut dyn Host, register: &[u8]) -> Result {
-    let enabled = paos_reg::ADMIN_STATUS.get(register) == UP;
-    if paos_reg::ASE.get(register) && enabled != nic.port.enabled {
+    let enabled = match paos_reg::ADMIN_STATUS.get(register) {
+        _ if !paos_reg::ASE.get(register) => return Ok(()),
+        UP => true,
+        DOWN => false,
+        other => bail!(BadParameter, "status {other} is not supported"),
+    };
+    if enabled != nic.port.enabled {
         nic.port.enabled = enabled;
         nic.port.apply(host);
         announce_link(nic, host);
@@ -133,13 +155,27 @@ fn set_pause(_: &mut Nic, _: &mut dyn Host, register: &[u8]) -> Result {
 
 fn counts(_: &Nic, host: &mut dyn Host, register: &mut [u8]) -> Result {
     let (group, priority) = (ppcnt_reg::GRP.get(register), ppcnt_reg::PRIO_TC.get(register));
-    counters::port_group(host, group, priority, ppcnt_reg::COUNTER_SET.of_mut(register))
+    physical::fill(host, group, priority, ppcnt_reg::COUNTER_SET.of_mut(register))
 }
 
 fn diagnosis(_: &Nic, host: &mut dyn Host, register: &mut [u8]) -> Result {
+    const TROUBLESHOOTING: u8 = 1;
     const NO_CABLE: u32 = 1024;
+    let wanted = pddr_reg::PAGE_SELECT.get(register);
+    ensure!(wanted == TROUBLESHOOTING, BadParameter, "PDDR has no page {wanted}");
     let page = pddr_reg::PAGE_DATA.of_mut(register);
     pddr_troubleshooting_page::STATUS_OPCODE.set(page, if host.has_link() { 0 } else { NO_CABLE });
+    Ok(())
+}
+
+/// Which of the port's optional registers and counters exist.
+fn port_features(_: &Nic, _: &mut dyn Host, register: &mut [u8]) -> Result {
+    use pcam_reg::*;
+    let [has_registers, has_features] =
+        [ACCESS_REG_GROUP.get(register), FEATURE_GROUP.get(register)].map(|group| group == 0);
+    pcam_regs_5000_to_507f::PPCNT.set(PORT_ACCESS_REG_CAP_MASK.of_mut(register), has_registers);
+    let features = FEATURE_CAP_MASK.of_mut(register);
+    pcam_enhanced_features::RX_ICRC_ENCAPSULATED_COUNTER.set(features, has_features);
     Ok(())
 }
 

@@ -117,6 +117,7 @@ fn frame(nic: &Nic, done: &FrameDone, cqe: &mut Cqe) -> Result<Cqn> {
     cqe64::QPN.set(cqe, done.flow_tag);
     cqe64::L3_HDR_TYPE.set(cqe, kind(FrameFlags::IPV6, FrameFlags::IPV4));
     cqe64::L4_HDR_TYPE.set(cqe, transport);
+    cqe64::IP_FRAG.set(cqe, has(FrameFlags::FRAGMENT));
     cqe64::L2_OK.set(cqe, true);
     cqe64::L3_OK.set(cqe, has(FrameFlags::IP_CHECKSUM_GOOD) || has(FrameFlags::IPV6));
     cqe64::L4_OK.set(cqe, has(FrameFlags::TRANSPORT_CHECKSUM_GOOD));

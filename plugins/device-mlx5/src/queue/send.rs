@@ -180,6 +180,9 @@ impl Decoder<'_> {
 
     fn frame(&mut self, opcode: u8, mut wqe: Wqe) -> WorkResult<Operation> {
         let ethernet = wqe.peek(wqe_eth_seg::SIZE)?;
+        let is_tunnelled =
+            wqe_eth_seg::L3_INNER_CSUM.get(ethernet) || wqe_eth_seg::L4_INNER_CSUM.get(ethernet);
+        ensure!(!is_tunnelled, Status::LocalOperation, "it asks for a tunnel's inner checksums");
         let header_length = wqe_eth_seg::INLINE_HDR_SZ.get(ethernet).into();
         let segments = &mut self.batch.segments;
         wqe.take_inline(wqe_eth_seg::INLINE_HDR_START.byte_offset(), header_length, segments)?;
