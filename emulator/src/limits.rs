@@ -3,8 +3,8 @@
 pub const QUEUE_PAIRS: usize = 1 << 18;
 pub const RECEIVE_QUEUES: usize = 1 << 19;
 pub const KEYS: usize = 1 << 20;
-/// For the page lists and pieces of all keys: 128 GiB registered in 4 KiB pages.
-pub const TRANSLATION_BYTES: usize = 256 << 20;
+/// For the page lists and pieces of all keys: 128 GiB in 4 KiB pages, and their indexes.
+pub const TRANSLATION_BYTES: usize = 264 << 20;
 /// How deep indirect keys may nest.
 pub const KEY_DEPTH: u8 = 4;
 pub const ADDRESSES: usize = 1024;

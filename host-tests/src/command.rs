@@ -25,6 +25,7 @@ pub mod opcode {
     pub const CREATE_MKEY: u16 = 0x200;
     pub const QUERY_MKEY: u16 = 0x201;
     pub const DESTROY_MKEY: u16 = 0x202;
+    pub const PAGE_FAULT_RESUME: u16 = 0x204;
     pub const CREATE_EQ: u16 = 0x301;
     pub const CREATE_CQ: u16 = 0x400;
     pub const DESTROY_CQ: u16 = 0x401;
@@ -46,6 +47,7 @@ pub mod opcode {
     pub const DEALLOC_PD: u16 = 0x801;
     pub const ALLOC_UAR: u16 = 0x802;
     pub const ACCESS_REG: u16 = 0x805;
+    pub const ATTACH_TO_MCG: u16 = 0x806;
     pub const CREATE_TIR: u16 = 0x900;
     pub const CREATE_SQ: u16 = 0x904;
     pub const MODIFY_SQ: u16 = 0x905;

@@ -20,6 +20,7 @@ pub mod syndrome {
     pub const LOCAL_PROTECTION: u8 = 0x04;
     pub const FLUSHED: u8 = 0x05;
     pub const BIND_FAILED: u8 = 0x06;
+    pub const LOCAL_ACCESS: u8 = 0x11;
     pub const REMOTE_INVALID_REQUEST: u8 = 0x12;
     pub const REMOTE_ACCESS: u8 = 0x13;
     pub const RETRIES_EXCEEDED: u8 = 0x15;
@@ -60,6 +61,7 @@ pub struct Completion {
     pub counter: u16,
     /// 0 for success.
     pub syndrome: u8,
+    pub vendor_code: u8,
     pub length: u32,
     pub immediate: u32,
 }
@@ -93,6 +95,7 @@ impl Cq {
             is_receive: !matches!(opcode, 0 | 13),
             counter: cqe64::WQE_COUNTER.get(&cqe),
             syndrome: if opcode >= 13 { err_cqe::SYNDROME.get(&cqe) } else { 0 },
+            vendor_code: if opcode >= 13 { err_cqe::VENDOR_ERR_SYND.get(&cqe) } else { 0 },
             length: cqe64::BYTE_CNT.get(&cqe),
             immediate: cqe64::IMMEDIATE.get(&cqe),
         })

@@ -66,7 +66,7 @@ impl Driver {
         self.0.events.create(self);
         self.enable_port();
         for ipv6 in [false, true] {
-            self.add_gid(ipv6);
+            self.set_gid(ipv6.into(), self.gid(ipv6), self.mac(), 2);
         }
     }
 
@@ -97,14 +97,14 @@ impl Driver {
         self.command(MODIFY_NIC_VPORT_CONTEXT, &input);
     }
 
-    /// IPv4 gets index 0, and IPv6 index 1.
-    fn add_gid(&self, ipv6: bool) {
+    /// At the start, IPv4 has index 0 and IPv6 index 1. The `version` is 2, or 0 for RoCEv1.
+    pub fn set_gid(&self, index: u16, gid: [u8; 16], mac: u64, version: u8) {
         let mut input = [0; set_roce_address_in::SIZE];
-        set_roce_address_in::ROCE_ADDRESS_INDEX.set(&mut input, ipv6.into());
+        set_roce_address_in::ROCE_ADDRESS_INDEX.set(&mut input, index);
         let entry = set_roce_address_in::ROCE_ADDRESS.of_mut(&mut input);
-        *roce_addr_layout::SOURCE_L3_ADDRESS.of_mut(entry) = self.gid(ipv6);
-        roce_addr_layout::SOURCE_MAC.set(entry, self.mac());
-        roce_addr_layout::ROCE_VERSION.set(entry, 2);
+        *roce_addr_layout::SOURCE_L3_ADDRESS.of_mut(entry) = gid;
+        roce_addr_layout::SOURCE_MAC.set(entry, mac);
+        roce_addr_layout::ROCE_VERSION.set(entry, version);
         self.command(SET_ROCE_ADDRESS, &input);
     }
 
@@ -151,6 +151,12 @@ impl Driver {
         let mut input = [0; query_q_counter_in::SIZE];
         query_q_counter_in::COUNTER_SET_ID.set(&mut input, self.0.counter_set.get());
         self.try_command(QUERY_Q_COUNTER, &input, query_q_counter_out::SIZE).unwrap()
+    }
+
+    /// One of those that `wasmnic ctl counters` shows.
+    #[track_caller]
+    pub fn counter(&self, name: &str) -> u64 {
+        self.network().engine().counters(self.nic()).number(name).unwrap()
     }
 
     pub fn receive_errors(&self) -> u64 {

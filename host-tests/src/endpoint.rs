@@ -26,9 +26,19 @@ impl Endpoint {
     }
 
     pub fn pair_of(kind: Kind, a: &Driver, b: &Driver, link: Link) -> (Self, Self) {
+        Self::pair_with(kind, [a, b], link, |_, _| {})
+    }
+
+    /// `change` gets each end's position and context.
+    pub fn pair_with(
+        kind: Kind,
+        [a, b]: [&Driver; 2],
+        link: Link,
+        change: impl Fn(usize, &mut [u8]),
+    ) -> (Self, Self) {
         let (here, there) = (Self::new(a, kind), Self::new(b, kind));
-        here.qp.connect(b, there.qp.number, link);
-        there.qp.connect(a, here.qp.number, link);
+        here.qp.connect_with(b, there.qp.number, link, |context| change(0, context));
+        there.qp.connect_with(a, here.qp.number, link, |context| change(1, context));
         (here, there)
     }
 

@@ -135,7 +135,19 @@ impl Qp {
 
     /// Takes it from reset to ready to send. A datagram queue pair ignores the peer.
     pub fn connect(&self, peer: &Driver, peer_qp: u32, link: Link) {
-        let input = self.modification(peer, peer_qp, link);
+        self.connect_with(peer, peer_qp, link, |_| {});
+    }
+
+    /// `change` gets the context.
+    pub fn connect_with(
+        &self,
+        peer: &Driver,
+        peer_qp: u32,
+        link: Link,
+        change: impl FnOnce(&mut [u8]),
+    ) {
+        let mut input = self.modification(peer, peer_qp, link);
+        change(modify_qp_in::QPC.of_mut(&mut input));
         for step in [RST2INIT_QP, INIT2RTR_QP, RTR2RTS_QP] {
             self.driver.command(step, &input);
         }

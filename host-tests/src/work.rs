@@ -118,7 +118,7 @@ impl Work {
         &mut self.bytes[self.length - size..self.length]
     }
 
-    pub(crate) fn bytes_mut(&mut self) -> &mut [u8] {
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
         &mut self.bytes[..self.length]
     }
 

@@ -1,5 +1,6 @@
 //! Guest RAM as the device sees it: ranges of bus addresses over shared files.
 
+mod ascending;
 mod bus;
 
 use std::collections::BTreeMap;
@@ -29,6 +30,8 @@ pub struct GuestMemory {
     ranges: BTreeMap<u64, Mapping>,
     /// A copy of one of `ranges`. Without an IOMMU, it spares most accesses the search.
     largest: Option<(u64, Mapping)>,
+    /// The NIC's own, which no unmap and no bus master bit concerns.
+    own: Option<MmapRegion>,
     files: Vec<(FileId, Weak<MmapRegion>)>,
     disabled: bool,
 }
@@ -136,11 +139,7 @@ impl GuestMemory {
 
     /// Replaces the NIC's own memory, and returns its address.
     pub(crate) fn set_own(&mut self, length: usize) -> Result<u64> {
-        self.unmap(OWN_MEMORY, u64::MAX);
-        if length > 0 {
-            let file = Arc::new(MmapRegion::new(length)?);
-            self.ranges.insert(OWN_MEMORY, Mapping { length, file, offset: 0, writable: true });
-        }
+        self.own = (length > 0).then(|| MmapRegion::new(length)).transpose()?;
         Ok(OWN_MEMORY)
     }
 
@@ -159,6 +158,12 @@ impl GuestMemory {
     #[inline(always)]
     pub fn write(&self, iova: u64, data: &[u8]) -> Result<(), Unmapped> {
         self.each_slice(iova, data.len(), Use::Write, |slice, part| slice.copy_from(&data[part]))
+    }
+
+    /// Writes payload, so that a guest that sees one of its bytes sees all before it.
+    #[inline(always)]
+    pub(crate) fn place(&self, iova: u64, data: &[u8]) -> Result<(), Unmapped> {
+        self.each_slice(iova, data.len(), Use::Write, |to, part| ascending::store(to, &data[part]))
     }
 
     /// Writes ring entries so that a guest that sees an entry's last byte sees all of it.
@@ -218,6 +223,7 @@ impl GuestMemory {
     fn slice(&self, iova: u64, length: usize, usage: Use) -> Result<VolatileSlice<'_>, Unmapped> {
         let (start, mapping) = match &self.largest {
             Some((start, it)) if iova.wrapping_sub(*start) < it.length as u64 => (start, it),
+            _ if let Some(own) = self.own_slice(iova, length) => return Ok(own),
             _ => self.ranges.range(..=iova).next_back().ok_or(Unmapped(iova))?,
         };
         let skipped = (iova - start) as usize;
@@ -227,6 +233,10 @@ impl GuestMemory {
         }
         let length = length.min(mapping.length - skipped);
         mapping.file.get_slice(mapping.offset + skipped, length).map_err(|_| Unmapped(iova))
+    }
+
+    fn own_slice(&self, iova: u64, length: usize) -> Option<VolatileSlice<'_>> {
+        self.own.as_ref()?.get_slice(iova.checked_sub(OWN_MEMORY)? as usize, length).ok()
     }
 }
 
@@ -274,6 +284,18 @@ mod tests {
         assert_eq!(memory.load_word(8), Ok(0));
         memory.set_enabled(false);
         assert_eq!(memory.load_word(8), Err(Unmapped(8)));
+    }
+
+    #[test]
+    fn own_memory_outlasts_all_that_the_bus_can_do() {
+        let mut memory = GuestMemory::default();
+        let own = memory.set_own(0x1000).unwrap();
+        memory.write(own, b"own!").unwrap();
+        memory.unmap(1 << 63, 1 << 63);
+        memory.clear();
+        memory.set_enabled(false);
+        assert_eq!(memory.load_word(own).map(u32::to_le_bytes), Ok(*b"own!"));
+        assert_eq!(memory.write(own + 0xfff, b"xx"), Err(Unmapped(own + 0xfff)));
     }
 
     #[test]

@@ -9,6 +9,7 @@ use wasmnic_spec::roce::{reth, trailer, xrceth};
 use wasmnic_spec::{Layout, Span, cm};
 
 use super::Headers;
+use crate::plugin::wit::device::Network;
 use crate::record::{Record, Value};
 
 /// A header, and where it starts in its frame.
@@ -49,9 +50,11 @@ const OPERATIONS: [(u8, &str, &[Layout]); 23] = [
     (0x17, "send-only-invalidate", &[trailer::LAYOUT]),
 ];
 
+const GRH: Layout = Layout { name: "grh", ..ipv6::LAYOUT };
+
 /// The headers that may come before a BTH, and the BTH.
-pub const OUTER_HEADERS: [Layout; 6] =
-    [ethernet::LAYOUT, vlan::LAYOUT, ipv4::LAYOUT, ipv6::LAYOUT, udp::LAYOUT, bth::LAYOUT];
+pub const OUTER_HEADERS: [Layout; 7] =
+    [ethernet::LAYOUT, vlan::LAYOUT, ipv4::LAYOUT, ipv6::LAYOUT, udp::LAYOUT, GRH, bth::LAYOUT];
 
 /// An opcode's name and extension headers, unless no service has it.
 pub fn opcode(code: u8) -> Option<(String, Vec<Layout>)> {
@@ -80,12 +83,14 @@ pub fn layers(frame: &[u8]) -> Vec<Layer> {
     let headers = Headers::parse(frame);
     let mut layers = vec![(ethernet::LAYOUT, 0)];
     layers.extend(headers.vlan.map(|_| (vlan::LAYOUT, ethernet::SIZE)));
-    let Some(ip) = headers.ip else { return layers };
-    layers.push((if ip.is_v6 { ipv6::LAYOUT } else { ipv4::LAYOUT }, ip.start));
-    let Some(transport) = ip.transport else { return layers };
-    layers.push((if transport.is_tcp { tcp::LAYOUT } else { udp::LAYOUT }, ip.payload_start));
-    if !transport.is_tcp && transport.destination_port == roce::UDP_PORT {
-        add_roce_layers(&mut layers, frame, transport.payload_start);
+    if let Some(ip) = headers.ip {
+        layers.push((if ip.is_v6 { ipv6::LAYOUT } else { ipv4::LAYOUT }, ip.start));
+        let transport = ip.transport.map(|it| if it.is_tcp { tcp::LAYOUT } else { udp::LAYOUT });
+        layers.extend(transport.map(|layout| (layout, ip.payload_start)));
+    }
+    if let Some(route) = headers.roce(frame) {
+        layers.extend((route.network == Network::Grh).then_some((GRH, route.ip.start)));
+        add_roce_layers(&mut layers, frame, route.bth_start);
     }
     layers
 }

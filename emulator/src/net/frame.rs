@@ -2,6 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
+use crate::ids::Qpn;
 use crate::limits::FRAME_BYTES;
 
 const POOLED: usize = 512;
@@ -20,6 +21,8 @@ pub struct Frame {
     pub loopback_domain: Option<u32>,
     /// It is for its own sender, and never reaches the wire.
     pub stays_inside: bool,
+    /// The sender of a multicast packet that does not want it back.
+    pub unheard_by: Option<Qpn>,
 }
 
 impl Frame {
@@ -75,7 +78,14 @@ impl FramePool {
     pub fn take_for(&mut self, header_bytes: usize) -> Frame {
         let buffer = self.0.pop().unwrap_or_else(|| Box::new(Buffer([0; _])));
         let start = header_bytes.next_multiple_of(CACHE_LINE) - header_bytes;
-        Frame { buffer, start, end: start, loopback_domain: None, stays_inside: false }
+        Frame {
+            buffer,
+            start,
+            end: start,
+            loopback_domain: None,
+            stays_inside: false,
+            unheard_by: None,
+        }
     }
 
     pub fn copy_of(&mut self, bytes: &[u8]) -> Frame {

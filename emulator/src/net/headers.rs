@@ -5,8 +5,11 @@
 use wasmnic_spec::inet::{
     ethernet, ethertype, ipv4, ipv6, ipv6_extension, protocol, tcp, udp, vlan,
 };
+use wasmnic_spec::roce;
 
 use super::Ip;
+use crate::plugin::wit::RoceVersion;
+use crate::plugin::wit::device::Network;
 
 const VLAN_TAGS: usize = 2;
 
@@ -83,11 +86,34 @@ impl IpHeader {
     }
 }
 
-/// RoCEv1's global route header, which has IPv6's layout and is followed at once by the BTH.
-#[inline]
-pub fn grh(frame: &[u8], start: usize) -> Option<IpHeader> {
-    header(frame, start, ipv6::SIZE).filter(|grh| ipv6::NEXT_HEADER.get(grh) == protocol::BTH)?;
-    parse_ipv6(frame, start)
+/// The headers that say where a RoCE packet goes.
+#[derive(Clone, Copy)]
+pub struct Route {
+    pub network: Network,
+    /// RoCEv1's GRH has the layout of an IPv6 header.
+    pub ip: IpHeader,
+    pub bth_start: usize,
+}
+
+impl Headers {
+    #[inline]
+    pub fn roce(&self, frame: &[u8]) -> Option<Route> {
+        if self.ethertype == ethertype::ROCE {
+            let ip = parse_ipv6(frame, self.payload_start);
+            let ip = ip.filter(|grh| grh.protocol == protocol::BTH && !grh.has_options())?;
+            return Some(Route { network: Network::Grh, ip, bth_start: ip.payload_start });
+        }
+        let ip = self.ip?;
+        let udp = ip.transport.filter(|it| !it.is_tcp && it.destination_port == roce::UDP_PORT)?;
+        let network = if ip.is_v6 { Network::Ipv6 } else { Network::Ipv4 };
+        Some(Route { network, ip, bth_start: udp.payload_start })
+    }
+}
+
+impl Network {
+    pub fn version(self) -> RoceVersion {
+        if self == Self::Grh { RoceVersion::V1 } else { RoceVersion::V2 }
+    }
 }
 
 #[inline]

@@ -1,7 +1,7 @@
 //! Runs the checksum that an ICRC plugin has declared, with a SIMD CRC.
 
 use anyhow::{Result, ensure};
-use wasmnic_spec::inet::{ipv4, ipv6, udp};
+use wasmnic_spec::inet::{ipv4, ipv6, protocol, udp};
 use wasmnic_spec::roce::bth;
 
 use super::Crc;
@@ -9,12 +9,14 @@ use crate::plugin::wit::icrc::{self, ByteOrder, Header};
 
 const IPV4_HEADERS: usize = ipv4::SIZE + udp::SIZE + bth::SIZE;
 const IPV6_HEADERS: usize = ipv6::SIZE + udp::SIZE + bth::SIZE;
+const GRH_HEADERS: usize = ipv6::SIZE + bth::SIZE;
 
 #[derive(Clone)]
 pub struct Recipe {
     seed: u32,
     ipv4_mask: [u8; IPV4_HEADERS],
     ipv6_mask: [u8; IPV6_HEADERS],
+    grh_mask: [u8; GRH_HEADERS],
     byte_order: ByteOrder,
 }
 
@@ -22,8 +24,9 @@ impl Recipe {
     pub fn new(declared: &icrc::Recipe) -> Result<Self> {
         Ok(Self {
             seed: declared.seed,
-            ipv4_mask: mask(&declared.masked, Header::Ipv4)?,
-            ipv6_mask: mask(&declared.masked, Header::Ipv6)?,
+            ipv4_mask: mask(&declared.masked, Header::Ipv4, udp::SIZE)?,
+            ipv6_mask: mask(&declared.masked, Header::Ipv6, udp::SIZE)?,
+            grh_mask: mask(&declared.masked, Header::Ipv6, 0)?,
             byte_order: declared.byte_order,
         })
     }
@@ -39,6 +42,9 @@ impl Recipe {
     pub fn begin(&self, packet: &mut [u8]) -> Crc {
         match ipv4::VERSION.get(packet) {
             4 => self.masked_crc(packet, &self.ipv4_mask),
+            _ if ipv6::NEXT_HEADER.get(packet) == protocol::BTH => {
+                self.masked_crc(packet, &self.grh_mask)
+            }
             _ => self.masked_crc(packet, &self.ipv6_mask),
         }
     }
@@ -79,14 +85,18 @@ impl Recipe {
     }
 }
 
-fn mask<const N: usize>(fields: &[icrc::MaskedField], ip: Header) -> Result<[u8; N]> {
+fn mask<const N: usize>(
+    fields: &[icrc::MaskedField],
+    ip: Header,
+    udp_size: usize,
+) -> Result<[u8; N]> {
     let bth_start = N - bth::SIZE;
-    let udp_start = bth_start - udp::SIZE;
+    let udp_start = bth_start - udp_size;
     let mut mask = [0; N];
     for field in fields {
         let header = match field.header {
             Header::Bth => &mut mask[bth_start..],
-            Header::Udp => &mut mask[udp_start..bth_start],
+            Header::Udp if udp_size > 0 => &mut mask[udp_start..bth_start],
             header if header == ip => &mut mask[..udp_start],
             _ => continue,
         };

@@ -18,5 +18,5 @@ pub use address::{Cast, Ip, Mac};
 pub use crc::Crc;
 pub use envelope::Envelope;
 pub use frame::{Frame, FramePool, SHORTEST as SHORTEST_FRAME};
-pub use headers::{Headers, IpHeader, Transport, grh};
+pub use headers::{Headers, IpHeader, Route, Transport};
 pub use icrc::Recipe;

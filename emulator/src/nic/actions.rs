@@ -14,7 +14,7 @@ use crate::limits;
 use crate::plugin::wit::device::Event;
 use crate::plugin::wit::keys::Access;
 use crate::plugin::wit::transport::{self, Acknowledged, Action, Source};
-use crate::plugin::wit::{QpState, Status};
+use crate::plugin::wit::{Alarm, DropCause, QpState, Status};
 use crate::plugin::{Blame, PluginError, PluginKind, Transport};
 
 pub fn step_transport(
@@ -63,8 +63,7 @@ impl Hardware {
             }
             Action::Withdraw((qp, from)) => {
                 if let Some(qp) = self.qps.get_mut(&Qpn(qp)) {
-                    let (from, mtu) = (Psn::new(from), qp.connection.mtu);
-                    qp.response_lane.retain(|burst| burst.last_psn(mtu).since(from) < 0);
+                    qp.response_lane.retain(|burst| burst.last_psn().since(Psn::new(from)) < 0);
                 }
             }
             Action::Release((qp, psn)) => {
@@ -78,9 +77,7 @@ impl Hardware {
             }
             Action::FailResponder((qp, alarm)) if self.is_in(qp, QpState::receives) => {
                 log::debug!("{}: {} failed as a responder: {alarm:?}", self.name, Qpn(qp));
-                // One initiator's mistake must not take a dynamic target from the others.
-                let alarm = alarm.filter(|_| self.qps[&Qpn(qp)].target.is_none());
-                self.reports.events.extend(alarm.map(|alarm| Event::Alarm((qp, alarm))));
+                self.report_failed_responder(Qpn(qp), alarm);
                 self.set_qp_state(Qpn(qp), QpState::Error);
             }
             Action::FailRequest(_) | Action::FailResponder(_) => {}
@@ -89,8 +86,21 @@ impl Hardware {
                     self.counters.count(qp.counter_set, counter);
                 }
             }
+            Action::Dropped((cause, packets)) => self.counters.drops.count(cause, packets),
         }
         Ok(())
+    }
+
+    fn report_failed_responder(&mut self, number: Qpn, alarm: Option<Alarm>) {
+        let (qp, Some(alarm)) = (&self.qps[&number], alarm) else { return };
+        if qp.receiving.is_some() {
+            let is_access = alarm == Alarm::AccessViolation;
+            let status = if is_access { Status::LocalAccess } else { Status::RemoteInvalidRequest };
+            self.fail_receive(number, status);
+        } else if qp.target.is_none() {
+            // One initiator's mistake must not take a dynamic target from the others.
+            self.reports.events.push_back(Event::Alarm((number.0, alarm)));
+        }
     }
 
     fn acknowledge(&mut self, Acknowledged { qp, next, completed }: Acknowledged) -> Result<()> {
@@ -129,9 +139,9 @@ impl Hardware {
         }
         let payload = match burst.source {
             Source::Request(bytes) | Source::Repair(bytes) => {
-                Payload::Request { id: bytes.id, offset: bytes.offset }
+                Payload::Request { id: bytes.id, offset: bytes.offset, fetches: bytes.fetches }
             }
-            Source::Response => {
+            Source::Response | Source::AtomicResponse => {
                 ensure!(burst.length == 0, "a plain response has payload");
                 Payload::None
             }
@@ -146,6 +156,7 @@ impl Hardware {
         if lane.len() == limits::BURSTS {
             // A peer can ask faster than we answer. It will ask again.
             ensure!(!is_request, "it queued more than {} bursts", limits::BURSTS);
+            self.counters.drops.count(DropCause::NoRoom, packets.max(1));
             return Ok(());
         }
         let position = if is_repair { lane.partition_point(|it| it.is_repair) } else { lane.len() };
@@ -153,6 +164,11 @@ impl Hardware {
             position,
             Burst {
                 is_repair,
+                answers_fetch: matches!(
+                    burst.source,
+                    Source::ReadResponse(_) | Source::AtomicResponse
+                ),
+                mtu: qp.connection.mtu.into(),
                 payload,
                 remaining: burst.length,
                 psn: Psn::new(bth::PSN.get(headers)),

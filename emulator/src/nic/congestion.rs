@@ -47,13 +47,17 @@ pub struct Pacer {
     /// A mark has arrived since the last response left.
     echo_due: bool,
     echo_arrived: bool,
+    /// Where marks are echoed, the end that reads sees those on its responses, and so has the say.
+    paces_fetches: bool,
     flight: VecDeque<InFlight>,
     bytes_in_flight: u64,
 }
 
+/// A packet, or the responses that a read has asked for.
 struct InFlight {
-    psn: Psn,
-    bytes: u32,
+    last: Psn,
+    packets: u32,
+    bytes: u64,
     sent_at: Nanos,
 }
 
@@ -77,21 +81,50 @@ impl Pacer {
     fn set_rate(&mut self, bits_per_second: Option<u64>) {
         self.bits_per_second = bits_per_second;
         let (start, bytes) = self.last_packet;
-        let gap = |rate: u64| u64::from(bytes * u8::BITS) * NANOS_PER_SECOND / rate.max(1);
-        self.next_packet = start + bits_per_second.map_or(0, gap);
+        let gap = |rate: u64| u64::from(bytes).saturating_mul(8 * NANOS_PER_SECOND) / rate.max(1);
+        self.next_packet = start.saturating_add(bits_per_second.map_or(0, gap));
     }
 
-    /// Accounts for a packet. One with a PSN stays in flight until that is acknowledged.
-    pub fn charge(&mut self, bytes: u32, psn: Option<Psn>, now: Nanos) {
+    pub fn window(&self) -> Option<u32> {
+        self.window
+    }
+
+    /// Accounts for a packet, and for the bytes that it asks the peer to send.
+    pub fn charge(&mut self, bytes: u32, fetches: u32, now: Nanos) {
+        let bytes = bytes.saturating_add(if self.paces_fetches { fetches } else { 0 });
         self.last_packet = (self.next_packet.max(now.saturating_sub(CATCH_UP)), bytes);
         self.set_rate(self.bits_per_second);
+    }
+
+    /// The bytes stay in flight until their PSNs are acknowledged.
+    pub fn take_off(&mut self, first: Psn, packets: u32, bytes: u32, now: Nanos) {
         // A selective resend is of a packet that is in flight already.
-        let is_new = |psn: &Psn| self.flight.back().is_none_or(|last| psn.since(last.psn) > 0);
-        let Some(psn) = psn.filter(is_new) else { return };
+        if self.flight.back().is_some_and(|latest| first.since(latest.last) <= 0) {
+            return;
+        }
         self.bytes_in_flight += u64::from(bytes);
         let full = self.flight.len() == FLIGHT_RECORDS;
-        let joined = self.flight.pop_back_if(|_| full).map_or(0, |last| last.bytes);
-        self.flight.push_back(InFlight { psn, bytes: bytes.saturating_add(joined), sent_at: now });
+        let joined = self.flight.pop_back_if(|_| full).map_or(0, |latest| latest.bytes);
+        let (last, bytes) = (first.plus(packets - 1), u64::from(bytes) + joined);
+        self.flight.push_back(InFlight { last, packets, bytes, sent_at: now });
+    }
+
+    /// Returns the bytes before `next` that were in flight, and how long the latest took.
+    fn land(&mut self, next: Psn, now: Nanos) -> (u32, Option<Nanos>) {
+        let (mut bytes, mut round_trip) = (0, None);
+        while let Some(oldest) = self.flight.front_mut() {
+            let left = u32::try_from(oldest.last.since(next) + 1).unwrap_or(0);
+            if left >= oldest.packets {
+                break;
+            }
+            let bytes_left = oldest.bytes * u64::from(left) / u64::from(oldest.packets);
+            bytes += oldest.bytes - bytes_left;
+            round_trip = Some(now.saturating_sub(oldest.sent_at));
+            (oldest.packets, oldest.bytes) = (left, bytes_left);
+            self.flight.pop_front_if(|oldest| oldest.packets == 0);
+        }
+        self.bytes_in_flight -= bytes;
+        (bytes.try_into().unwrap_or(u32::MAX), round_trip)
     }
 }
 
@@ -136,13 +169,7 @@ impl Congestion {
     #[inline]
     pub fn acknowledged(&mut self, qp: &mut QueuePair, next: Psn, now: Nanos) -> bool {
         let Some(pacer) = &mut qp.pacer else { return false };
-        let (mut bytes, mut round_trip) = (0u32, None);
-        while let Some(packet) = pacer.flight.pop_front_if(|packet| packet.psn.since(next) < 0) {
-            bytes = bytes.saturating_add(packet.bytes);
-            round_trip = Some(now.saturating_sub(packet.sent_at));
-        }
-        pacer.bytes_in_flight =
-            if pacer.flight.is_empty() { 0 } else { pacer.bytes_in_flight - u64::from(bytes) };
+        let (bytes, round_trip) = pacer.land(next, now);
         let echoed = std::mem::take(&mut pacer.echo_arrived);
         let acknowledged = Acknowledged { qp: qp.number.0, bytes, round_trip, echoed };
         self.tell(qp, Interests::ACKNOWLEDGED, Event::Acknowledged(acknowledged));
@@ -167,9 +194,11 @@ impl Congestion {
         }
     }
 
-    pub fn marked(&mut self, qp: &mut QueuePair) {
-        if let Some(pacer) = &mut qp.pacer {
-            pacer.echo_due = self.interests.contains(Interests::ECHOED);
+    pub fn marked(&mut self, qp: &mut QueuePair, was_fetched: bool) {
+        if let Some(pacer) =
+            qp.pacer.as_mut().filter(|_| self.interests.contains(Interests::ECHOED))
+        {
+            *(if was_fetched { &mut pacer.echo_arrived } else { &mut pacer.echo_due }) = true;
         }
         self.tell(qp, Interests::MARKED, Event::Marked(qp.number.0));
     }
@@ -190,6 +219,14 @@ impl Congestion {
             pacer.wakeup = Some(pacer.next_packet);
             self.wakeups.push(Reverse((pacer.next_packet, qp.number)));
         }
+    }
+}
+
+/// A queue pair must have its first window before the transport asks for a read.
+pub fn open(hardware: &mut Hardware, plugin: &mut plugin::Congestion) -> Result<(), PluginError> {
+    match hardware.congestion.events.iter().any(|event| matches!(event, Event::Opened(_))) {
+        true => step(hardware, plugin),
+        false => Ok(()),
     }
 }
 
@@ -239,7 +276,8 @@ impl Hardware {
                     mtu,
                 }));
                 let window = self.congestion.window_limit;
-                qp.pacer = Some(Box::new(Pacer { window, ..Pacer::default() }));
+                let paces_fetches = self.congestion.interests.contains(Interests::ECHOED);
+                qp.pacer = Some(Box::new(Pacer { window, paces_fetches, ..Pacer::default() }));
             }
             (None, Some(_)) => {
                 self.congestion.events.push(Event::Closed(number.0));

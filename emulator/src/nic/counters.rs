@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::drops::Drops;
 use super::link_counters::Link;
 use crate::limits;
 use crate::net::{Cast, Mac};
@@ -29,6 +30,7 @@ const NOTHING: Tally = Tally { packets: 0, bytes: 0 };
 pub struct Counters {
     pub port: PortCounters,
     pub link: Link,
+    pub drops: Drops,
     sets: FxHashMap<u32, [u64; KINDS]>,
     flows: FxHashMap<u32, Tally>,
 }
@@ -53,6 +55,7 @@ impl Default for Counters {
         Self {
             port,
             link: Link::default(),
+            drops: Drops::default(),
             sets: FxHashMap::default(),
             flows: FxHashMap::default(),
         }

@@ -4,7 +4,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use super::dma::Denied;
+use super::access::Denied;
 use super::send_queue::Request;
 use super::{Hardware, Nic};
 use crate::fault;
@@ -140,7 +140,7 @@ pub fn describe_request(qp: Qpn, request: &Request) -> Record {
         Operation::Message(Message::Read(from)) => at("read", from),
         Operation::Message(Message::Atomic(atomic)) => at("atomic", atomic.at),
         Operation::Frame(offloads) => named("frame").with("segment_size", offloads.segment_size),
-        Operation::Local => named("local"),
+        Operation::Local(_) => named("local"),
         Operation::Nothing => named("nothing"),
         Operation::Malformed(status) => named("malformed").with("status", Value::case(status)),
     };
@@ -185,7 +185,9 @@ pub fn describe_event(event: &Event) -> Option<Record> {
         Event::Link(up) => Some(Record::of("link", if up { "up" } else { "down" })),
         Event::Alarm((qp, alarm)) => Some(Record::of("qp", qp).with("alarm", Value::case(alarm))),
         Event::PageFault(fault) => Some(
-            Record::of("page_fault", Value::hex(fault.address)).with("key", Value::hex(fault.key)),
+            Record::of("page_fault", Value::hex(fault.address))
+                .with("key", Value::hex(fault.key))
+                .with("length", fault.length),
         ),
         Event::Timer | Event::Progress(_) => None,
     }

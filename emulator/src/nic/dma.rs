@@ -4,51 +4,15 @@ use std::ops::Range;
 
 use anyhow::{Context, ensure};
 
+use super::access::{Denied, User};
 use super::keys::Keys;
 use super::send_queue::Segments;
-use crate::ids::{Iova, Key, Qpn};
+use crate::ids::{Iova, Key};
 use crate::limits;
-use crate::memory::{GuestMemory, Unmapped};
+use crate::memory::GuestMemory;
 use crate::net::Crc;
 use crate::plugin::wit::device::Segment;
 use crate::plugin::wit::keys::Access;
-
-/// On whose behalf memory is accessed, and the right that this needs.
-#[derive(Clone, Copy)]
-pub struct User {
-    pub qp: Option<Qpn>,
-    /// With none, no key fits.
-    pub protection_domain: Option<u32>,
-    pub right: Access,
-}
-
-impl User {
-    pub fn local(qp: Option<Qpn>, protection_domain: u32) -> Self {
-        Self { qp, protection_domain: Some(protection_domain), right: Access::empty() }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
-pub enum Denied {
-    #[error("key {0:#x} is not valid")]
-    NoSuchKey(u32),
-    #[error("key {0:#x} belongs to another protection domain")]
-    OtherDomain(u32),
-    #[error("key {0:#x} does not allow this")]
-    NotAllowed(u32),
-    #[error("the range is outside key {0:#x}")]
-    OutOfBounds(u32),
-    #[error("key {0:#x} has no translation for the range")]
-    NoTranslation(u32),
-    #[error("key {key:#x} has no page for {address:#x}")]
-    Absent { key: u32, address: u64 },
-    #[error("key {0:#x} nests too deeply")]
-    TooDeep(u32),
-    #[error("the segments are too short")]
-    PastSegments,
-    #[error(transparent)]
-    Unmapped(#[from] Unmapped),
-}
 
 #[derive(Clone, Copy)]
 pub struct Dma<'a> {
@@ -90,7 +54,7 @@ impl<'a> Dma<'a> {
     #[inline(always)]
     pub fn write(self, user: User, key: Key, address: u64, data: &[u8]) -> Result<(), Denied> {
         self.keys.translate(user, key, address, 0..data.len(), &mut |iova, part| match iova {
-            Some(Iova(iova)) => Ok(self.memory.write(iova, &data[part])?),
+            Some(Iova(iova)) => Ok(self.memory.place(iova, &data[part])?),
             None => Ok(()),
         })
     }
@@ -152,7 +116,7 @@ impl<'a> Dma<'a> {
             #[inline(always)]
             |key, address, part| match key {
                 Some(key) => self.write(user, key, address, &data[part]),
-                None => Ok(self.memory.write(address, &data[part])?),
+                None => Ok(self.memory.place(address, &data[part])?),
             },
         )
     }
@@ -176,7 +140,8 @@ fn each_part(
             segment.key.map(Key),
             segment.address.wrapping_add(skipped as u64),
             done..done + bytes,
-        )?;
+        )
+        .map_err(|cause| cause.within(u64::from(segment.length) - skipped as u64))?;
         offset -= skipped;
         done += bytes;
     }

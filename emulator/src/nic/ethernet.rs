@@ -4,7 +4,8 @@ use std::mem;
 
 use wasmnic_spec::inet::{ethernet, ethertype, vlan};
 
-use super::dma::{Dma, User};
+use super::access::User;
+use super::dma::Dma;
 use super::hardware::Task;
 use super::steering::{Choice, cast_of};
 use super::{Hardware, Link};

@@ -61,10 +61,7 @@ pub fn start_requests(
             LocalRequest::Execute { tag } => device.execute(hardware, qp.0, tag)?,
             LocalRequest::End(status) => status,
         };
-        match status {
-            Status::Success => hardware.complete_requests(qp, 1, status),
-            _ => hardware.fail_request(qp, status),
-        }
+        hardware.end_local_request(qp, status);
     }
     Ok(())
 }
@@ -124,8 +121,7 @@ impl Hardware {
         Ok(())
     }
 
-    /// Starts what the next queue pair on the agenda can start, up to a request that takes no
-    /// packets. Such a request waits for all earlier ones: they may need its key for a resend.
+    /// Starts what the next queue pair on the agenda can start, up to one that takes no packets.
     fn start_next_qp(&mut self) -> Option<(Qpn, LocalRequest)> {
         let qp = self.agenda.next(Task::Start, &mut self.qps)?;
         let number = qp.number;
@@ -136,7 +132,6 @@ impl Hardware {
         while qp.state == QpState::ReadyToSend {
             let (id, request) = qp.send_queue.next()?;
             let is_oldest = qp.send_queue.started == 0;
-            let local = |request| is_oldest.then_some((number, request));
             let turns_away = qp.service == Service::DynamicInitiator
                 && request.envelope.is_some()
                 && (qp.send_queue.last_target != Some(request.target)
@@ -159,9 +154,17 @@ impl Hardware {
                     message,
                 })),
                 Operation::Frame(_) => self.agenda.add(Task::Send, qp),
-                Operation::Local => return local(LocalRequest::Execute { tag: request.tag }),
-                Operation::Nothing => return local(LocalRequest::End(Status::Success)),
-                Operation::Malformed(status) => return local(LocalRequest::End(status)),
+                Operation::Local(index) => {
+                    // An earlier request may need the key as it is, for a resend or a response.
+                    let is_needed =
+                        qp.send_queue.keys_in_use().any(|key| self.keys.reaches(key, index));
+                    return (!is_needed)
+                        .then_some((number, LocalRequest::Execute { tag: request.tag }));
+                }
+                Operation::Nothing => return Some((number, LocalRequest::End(Status::Success))),
+                Operation::Malformed(status) => {
+                    return is_oldest.then_some((number, LocalRequest::End(status)));
+                }
             }
             qp.send_queue.started += 1;
         }
@@ -188,8 +191,8 @@ fn checked(
     let length: u64 = segments.iter().map(|segment| u64::from(segment.length)).sum();
     let is_addressed = qp.service.is_datagram() || qp.service.is_dynamic();
     let has_way = if is_addressed { envelope.is_some() } else { qp.envelope.is_some() };
-    let longest =
-        if qp.service.is_datagram() { qp.connection.mtu.into() } else { limits::MESSAGE_BYTES };
+    let longest = if qp.service.is_datagram() { qp.connection.mtu.into() } else { u32::MAX }
+        .min(qp.longest_message);
     let operation = match request.operation {
         Operation::Message(_) if !qp.service.has_transport() || !has_way => {
             Operation::Malformed(Status::LocalOperation)
@@ -209,5 +212,14 @@ fn checked(
         operation => operation,
     };
     let device::Request { tag, flags, .. } = *request;
-    Ok(Request { tag, flags, operation, target, envelope, segments, length: length as u32 })
+    Ok(Request {
+        tag,
+        flags,
+        operation,
+        target,
+        envelope,
+        segments,
+        length: length as u32,
+        is_done: false,
+    })
 }

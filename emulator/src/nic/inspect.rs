@@ -52,7 +52,7 @@ impl Nic {
     }
 
     pub fn counters(&self) -> Record {
-        self.hardware.counters.describe()
+        self.hardware.counters.describe().join(self.hardware.counters.drops.describe())
     }
 
     pub fn crashes(&self) -> &[String] {

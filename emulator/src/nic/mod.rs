@@ -12,11 +12,13 @@
 //! | 6 | `actions` | The acknowledgement completes the request |
 //! | 7 | `reports` | The device writes the completion and raises an interrupt |
 
+mod access;
 mod actions;
 mod congestion;
 mod counters;
 mod debugging;
 mod dma;
+mod drops;
 mod dynamic;
 mod ethernet;
 mod fetch;
@@ -205,6 +207,7 @@ impl Nic {
             receive::sort_frames(hardware, plugins, &mut link)?;
             receive_queue::fetch_entries(hardware, &mut plugins.device)?;
             ethernet::deliver_frames(hardware, &mut link);
+            congestion::open(hardware, &mut plugins.congestion)?;
             actions::step_transport(hardware, &mut plugins.transport, &mut link)?;
             congestion::step(hardware, &mut plugins.congestion)?;
             transmit::send(hardware, &mut plugins.icrc, &mut link)?;

@@ -1,7 +1,7 @@
 //! Work that meets an absent page: the device is told, and the work waits for its answer.
 
 use super::Hardware;
-use super::dma::Denied;
+use super::access::{Denied, Hole};
 use super::hardware::Task;
 use crate::ids::Qpn;
 use crate::plugin::wit::device::Event;
@@ -18,13 +18,16 @@ pub enum Stream {
 
 const STREAMS: usize = 4;
 
+/// A key and an address.
+type Place = (u32, u64);
+
 #[derive(Clone, Copy, Default, PartialEq)]
 enum State {
     #[default]
     Running,
-    Waiting(Denied),
+    Waiting(Place),
     /// The device could not bring this page in.
-    Unresolved(Denied),
+    Unresolved(Place),
 }
 
 #[derive(Default)]
@@ -42,15 +45,17 @@ impl Hardware {
     /// work fails.
     #[cold]
     pub fn may_retry(&mut self, number: Qpn, stream: Stream, cause: Denied) -> bool {
-        if let (Denied::Absent { key, address }, Some(qp)) = (cause, self.qps.get_mut(&number)) {
+        if let (Denied::Absent(Hole { key, address, reach, .. }), Some(qp)) =
+            (cause, self.qps.get_mut(&number))
+        {
             let state = &mut qp.paging.0.get_or_insert_default()[stream as usize];
-            if *state == State::Unresolved(cause) {
+            if *state == State::Unresolved((key, address)) {
                 *state = State::Running;
             } else {
                 if !matches!(state, State::Waiting(_)) {
-                    *state = State::Waiting(cause);
+                    *state = State::Waiting((key, address));
                     let ticket = u64::from(number.0) * STREAMS as u64 + stream as u64;
-                    let fault = PageFault { ticket, key, address };
+                    let fault = PageFault { ticket, key, address, length: reach };
                     self.reports.events.push_back(Event::PageFault(fault));
                 }
                 return true;
@@ -65,8 +70,8 @@ impl Hardware {
         let Some(qp) = self.qps.get_mut(&Qpn((ticket / STREAMS as u64) as u32)) else { return };
         let Some(states) = &mut qp.paging.0 else { return };
         let state = &mut states[ticket as usize % STREAMS];
-        if let State::Waiting(cause) = *state {
-            *state = if resolved { State::Running } else { State::Unresolved(cause) };
+        if let State::Waiting(place) = *state {
+            *state = if resolved { State::Running } else { State::Unresolved(place) };
             self.agenda.add(Task::Send, qp);
         }
     }

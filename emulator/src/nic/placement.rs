@@ -2,7 +2,8 @@
 
 use wasmnic_spec::roce::GRH_SIZE;
 
-use super::dma::{Denied, Dma, User};
+use super::access::{Denied, User};
+use super::dma::Dma;
 use super::paging::Stream;
 use super::queue_pair::QueuePair;
 use super::{Hardware, Run};
@@ -14,30 +15,52 @@ use crate::plugin::wit::{
     Arrival, AtomicOperation, Counter, Message, RemoteMemory, Status, Trailer,
 };
 
+/// What is brought in at the first page fault of a long send. Each further one doubles that.
+const LIKELY_SEND_BYTES: usize = 16 << 20;
+
 impl Hardware {
     #[inline]
     pub fn place_write(
         &mut self,
         run: Run,
         to: RemoteMemory,
-        whole: Option<u32>,
+        rest: u32,
+        begins: bool,
     ) -> Result<(), Fault> {
-        let user =
-            self.remote_user(run, Access::REMOTE_WRITE, whole.map(|_| Counter::WriteRequests))?;
+        let placed = self.try_write(run, to, rest, begins);
+        if matches!(placed, Err(Fault::Access | Fault::InvalidRequest)) && run.takes_receive {
+            // The entry that its immediate was for reports the failure.
+            _ = self.take_receive_entry(run);
+        }
+        placed
+    }
+
+    #[inline]
+    fn try_write(
+        &mut self,
+        run: Run,
+        to: RemoteMemory,
+        rest: u32,
+        begins: bool,
+    ) -> Result<(), Fault> {
+        let counter = begins.then_some(Counter::WriteRequests);
+        let user = self.remote_user(run, Access::REMOTE_WRITE, counter)?;
         let (key, packets) = (Key(to.key), self.inbound.packets(run));
         // For a lone packet, the write below checks just the same.
-        let whole = whole.filter(|&length| length as usize > packets[0].payload().len());
-        let checked =
-            whole.map_or(Ok(()), |all| self.keys.check(user, key, to.address, all as usize));
-        let mut address = to.address;
+        let checked = match begins && rest as usize > packets[0].payload().len() {
+            true => self.keys.check(user, key, to.address, rest as usize),
+            false => Ok(()),
+        };
+        let mut done = 0;
         let placed = checked.and_then(|()| {
             packets.iter().try_for_each(|packet| {
-                self.dma().write(user, key, address, packet.payload())?;
-                address = address.wrapping_add(packet.payload().len() as u64);
+                self.dma().write(user, key, to.address.wrapping_add(done), packet.payload())?;
+                done += packet.payload().len() as u64;
                 Ok(())
             })
         });
-        placed.map_err(self.refusal(run))
+        placed
+            .map_err(|cause| self.refusal(run)(cause.within(u64::from(rest).saturating_sub(done))))
     }
 
     pub fn admit_read(
@@ -72,7 +95,7 @@ impl Hardware {
             AtomicOperation::CompareSwap(_) => found,
         };
         let found = self.dma().update_word(user, Key(at.key), at.address, change);
-        found.map_err(self.refusal(run))
+        found.map_err(|cause| self.refusal(run)(cause.within(size_of::<u64>() as u64)))
     }
 
     pub fn place_send(&mut self, run: Run, offset: u32) -> Result<(), Fault> {
@@ -97,8 +120,12 @@ impl Hardware {
             placed = self.dma().scatter(user, &entry.segments, 0, &room);
         }
         let placed = placed.and_then(|()| self.scatter_run(run, user, &entry.segments, start));
+        // No header tells a send's length, but only a full packet can be followed by more.
+        let last = packets[packets.len() - 1].payload().len();
+        let likely =
+            if last < qp.connection.mtu.into() { end - start } else { LIKELY_SEND_BYTES.max(end) };
         placed.map_err(|cause| {
-            if self.may_retry(run.qp, Stream::IncomingRequests, cause) {
+            if self.may_retry(run.qp, Stream::IncomingRequests, cause.within(likely as u64)) {
                 return Fault::Absent;
             }
             self.fail_receive(run.qp, Status::LocalProtection);
@@ -187,7 +214,7 @@ impl Hardware {
         let qp = self.qps.get(&run.qp).filter(|_| run.protection_domain.is_some());
         let qp = qp.ok_or(Fault::InvalidRequest)?;
         counter.inspect(|&counter| self.counters.count(qp.counter_set, counter));
-        if qp.access.contains(right) { Ok(run.user(right)) } else { Err(Fault::Access) }
+        if qp.access.contains(right) { Ok(run.user(right)) } else { Err(Fault::InvalidRequest) }
     }
 
     fn refusal(&mut self, run: Run) -> impl FnOnce(Denied) -> Fault {

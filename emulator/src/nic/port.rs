@@ -5,7 +5,7 @@ use wasmnic_spec::inet::vlan_tag;
 
 use crate::ids::Qpn;
 use crate::limits;
-use crate::net::{Ip, Mac};
+use crate::net::{Envelope, Ip, Mac, Route};
 use crate::plugin::wit::port::LocalAddress;
 use crate::plugin::wit::steering::Casts;
 
@@ -14,7 +14,9 @@ pub struct Port {
     pub max_frame: usize,
     /// The sent Ethernet frames that this NIC also receives.
     pub loopback: Casts,
-    addresses: FxHashSet<(Mac, Ip, u16)>,
+    addresses: FxHashSet<(Mac, Ip, u16, u8)>,
+    /// Those of `addresses`: a macvlan has its own.
+    macs: FxHashSet<Mac>,
     multicast: FxHashMap<Ip, Vec<Qpn>>,
 }
 
@@ -25,6 +27,7 @@ impl Default for Port {
             max_frame: limits::FRAME_BYTES,
             loopback: Casts::empty(),
             addresses: FxHashSet::default(),
+            macs: FxHashSet::default(),
             multicast: FxHashMap::default(),
         }
     }
@@ -32,8 +35,18 @@ impl Default for Port {
 
 impl Port {
     pub fn set_addresses(&mut self, addresses: &[LocalAddress]) {
-        let key = |local: &LocalAddress| (Mac(local.mac), Ip::from(local.ip), vlan_id(local.vlan));
+        let key = |local: &LocalAddress| {
+            (Mac(local.mac), Ip::from(local.ip), vlan_id(local.vlan), local.version as u8)
+        };
         self.addresses = addresses.iter().map(key).collect();
+        self.macs = addresses.iter().map(|local| Mac(local.mac)).collect();
+    }
+
+    /// Whether RoCE packets in this envelope are for the NIC that sends them.
+    #[inline]
+    pub fn loops_back(&self, envelope: &Envelope) -> bool {
+        let destination = envelope.destination_mac();
+        destination == envelope.source_mac() || self.macs.contains(&destination)
     }
 
     pub fn set_members(&mut self, group: Ip, members: Vec<Qpn>) -> bool {
@@ -54,10 +67,11 @@ impl Port {
     }
 
     #[inline]
-    pub fn takes_roce_for(&self, mac: Mac, ip: Ip, tag: Option<u16>) -> bool {
+    pub fn takes_roce_for(&self, mac: Mac, route: &Route, tag: Option<u16>) -> bool {
+        let (ip, version) = (route.ip.destination, route.network.version());
         match mac.is_group() {
             true => self.multicast.contains_key(&ip),
-            false => self.addresses.contains(&(mac, ip, vlan_id(tag))),
+            false => self.addresses.contains(&(mac, ip, vlan_id(tag), version as u8)),
         }
     }
 }

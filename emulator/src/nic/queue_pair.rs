@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 
 use super::Hardware;
+use super::access::User;
 use super::congestion::Pacer;
-use super::dma::User;
 use super::hardware::Task;
 use super::paging::Paging;
 use super::receive_queue::Entry;
@@ -17,7 +17,7 @@ use crate::plugin::wit::device::{Completion, Event, ReceiveFailed};
 use crate::plugin::wit::keys::Access;
 use crate::plugin::wit::queue_pairs::{Receives, Settings};
 use crate::plugin::wit::receive_queues::QueueState;
-use crate::plugin::wit::{Alarm, Connection, QpState, Service, Status, transport};
+use crate::plugin::wit::{Alarm, Connection, QpState, RoceVersion, Service, Status, transport};
 
 const SMALLEST_MTU: u16 = 256;
 const LARGEST_MTU: u16 = 4096;
@@ -35,6 +35,8 @@ pub struct QueuePair {
     pub receives: Receives,
     pub counter_set: u32,
     pub loopback_domain: u32,
+    pub is_deaf_to_itself: bool,
+    pub longest_message: u32,
     pub envelope: Option<Envelope>,
     pub connection: Connection,
 
@@ -90,6 +92,8 @@ impl QueuePair {
             receives: Receives::None,
             counter_set: 0,
             loopback_domain: 0,
+            is_deaf_to_itself: false,
+            longest_message: 0,
             envelope: None,
             connection: Connection {
                 remote_qp: 0,
@@ -170,7 +174,7 @@ impl Hardware {
     }
 
     pub fn configure_qp(&mut self, number: Qpn, mut settings: Settings) {
-        if let Some(path) = &mut settings.path {
+        if let Some(path) = settings.path.as_mut().filter(|path| path.version == RoceVersion::V2) {
             path.traffic_class = self.congestion.traffic_class(path.traffic_class);
         }
         let qp = self.qp(number);
@@ -179,6 +183,8 @@ impl Hardware {
         qp.receives = settings.receives;
         qp.counter_set = settings.counter_set;
         qp.loopback_domain = settings.loopback_domain;
+        qp.is_deaf_to_itself = settings.deaf_to_itself;
+        qp.longest_message = settings.longest_message.min(limits::MESSAGE_BYTES);
         if !qp.service.is_dynamic() {
             qp.envelope = settings.path.as_ref().map(Envelope::new);
         }

@@ -5,16 +5,16 @@ use std::ops::Range;
 use wasmnic_spec::inet::ethernet;
 use wasmnic_spec::roce::{self, ICRC_SIZE, Psn, bth, xrceth};
 
-use super::dma::User;
+use super::access::User;
 use super::held::{Held, Place};
 use super::{Hardware, Link, Opcodes};
 use crate::ids::{Qpn, QueueId};
-use crate::net::{Frame, FramePool, Headers, Ip, IpHeader, Mac, checksum, ecn};
+use crate::net::{Frame, FramePool, Headers, Ip, IpHeader, Mac, Route, checksum, ecn};
 use crate::plugin::wit::device::{self, Origin};
 use crate::plugin::wit::keys::Access;
 use crate::plugin::wit::queue_pairs::{Path, Receives};
 use crate::plugin::wit::transport::{Event, Packets, Traits};
-use crate::plugin::wit::{Alarm, QpState};
+use crate::plugin::wit::{Alarm, DropCause, QpState};
 use crate::plugin::{PluginError, Plugins};
 
 const REPLY_HOP_LIMIT: u8 = 64;
@@ -51,6 +51,7 @@ pub struct Run {
     pub queue: Option<QueueId>,
     /// For XRC, that of the receive queue; absent if the queue pair may not use that queue.
     pub protection_domain: Option<u32>,
+    pub takes_receive: bool,
     first: u32,
     count: u32,
 }
@@ -72,8 +73,9 @@ impl Packet {
     }
 
     pub fn way_back(&self) -> Option<Path> {
-        let ip = Headers::parse(&self.frame).ip?;
+        let Route { ip, network, .. } = Headers::parse(&self.frame).roce(&self.frame)?;
         Some(Path {
+            version: network.version(),
             source_mac: ethernet::DESTINATION.get(&self.frame),
             destination_mac: ethernet::SOURCE.get(&self.frame),
             source_ip: ip.destination.halves(),
@@ -82,7 +84,7 @@ impl Packet {
             traffic_class: ecn::not_capable(ip.traffic_class),
             hop_limit: REPLY_HOP_LIMIT,
             flow_label: ip.flow_label,
-            source_port: ip.transport?.source_port,
+            source_port: ip.transport.map_or(0, |udp| udp.source_port),
         })
     }
 
@@ -183,25 +185,25 @@ impl Hardware {
             if !self.check_icrc(&mut packet.frame, packet.ip_header.start..icrc_start, plugins)? {
                 return Ok(Some(packet.frame));
             }
-            let wanted = self.extend_run(&packet);
+            let wanted = if self.extend_run(&packet) { Ok(()) } else { Err(DropCause::NoRoom) };
             return Ok(self.keep_if(wanted, packet));
         }
         self.inbound.is_predictable = false;
         if !self.port.enabled {
-            return Ok(Some(frame));
+            return Ok(self.drop_frame(DropCause::PortDisabled, frame));
         }
         if frame.len() > self.port.max_frame {
             self.counters.port.too_long_to_receive += 1;
             return Ok(Some(frame));
         }
         let headers = Headers::parse(&frame);
-        let Some((ip, bth_start)) = self.as_roce(&frame, &headers) else {
+        let Some(Route { network, ip, bth_start }) = self.as_roce(&frame, &headers) else {
             return Ok(self.steer(frame, headers));
         };
 
         let whole = (bth_start + bth::SIZE + ICRC_SIZE..=frame.len()).contains(&ip.claimed_end);
         if !whole || !checksum::ip_is_good(&frame, &ip) {
-            return Ok(Some(frame));
+            return Ok(self.drop_frame(DropCause::Malformed, frame));
         }
         let icrc_start = ip.claimed_end - ICRC_SIZE;
         if !self.check_icrc(&mut frame, ip.start..icrc_start, plugins)? {
@@ -213,7 +215,7 @@ impl Hardware {
         let header_end = bth_start + opcodes.header_length(bth::OPCODE.get(header));
         let payload_end = icrc_start - usize::from(bth::PAD_COUNT.get(header));
         if payload_end < header_end {
-            return Ok(Some(frame));
+            return Ok(self.drop_frame(DropCause::Malformed, frame));
         }
         let packet = Packet {
             frame,
@@ -221,10 +223,16 @@ impl Hardware {
             transport_header: bth_start..header_end,
             payload_end,
             source: ip.source,
-            origin: Origin { ipv6: ip.is_v6, vlan: headers.vlan.map(|(_, tag)| tag) },
+            origin: Origin { network, vlan: headers.vlan.map(|(_, tag)| tag) },
             kept_at: None,
         };
         Ok(self.admit(packet, &ip, opcodes))
+    }
+
+    #[cold]
+    fn drop_frame(&mut self, cause: DropCause, frame: Frame) -> Option<Frame> {
+        self.counters.drops.count(cause, 1);
+        Some(frame)
     }
 
     /// Counts the packet as good or bad. Steering may drop a good one.
@@ -244,14 +252,12 @@ impl Hardware {
         Ok(is_good && self.steering.admits_received(frame, &mut self.counters))
     }
 
-    /// The IP header and the place of the BTH, if this is a RoCE packet for this NIC.
+    /// Nothing unless this is a RoCE packet for this NIC.
     #[inline]
-    fn as_roce(&self, frame: &Frame, headers: &Headers) -> Option<(IpHeader, usize)> {
-        let ip = headers.ip.filter(|ip| !ip.has_options())?;
-        let udp = ip.transport.filter(|it| !it.is_tcp && it.destination_port == roce::UDP_PORT)?;
+    fn as_roce(&self, frame: &Frame, headers: &Headers) -> Option<Route> {
+        let route = headers.roce(frame).filter(|route| !route.ip.has_options())?;
         let tag = headers.vlan.map(|(_, tag)| tag);
-        let ours = self.port.takes_roce_for(Mac::destination_of(frame), ip.destination, tag);
-        ours.then_some((ip, udp.payload_start))
+        self.port.takes_roce_for(Mac::destination_of(frame), &route, tag).then_some(route)
     }
 
     #[inline]
@@ -277,13 +283,15 @@ impl Hardware {
             }
             other => Some(Qpn(other)),
         };
-        let Some(number) = number else { return Some(packet.frame) };
+        let Some(number) = number else {
+            return self.drop_frame(DropCause::NoQueuePair, packet.frame);
+        };
         let (marked, echoed) = (ecn::is_marked(ip), bth::BECN.get(header));
         if (marked || echoed)
             && let Some(qp) = self.qps.get_mut(&number)
         {
             self.counters.port.marked += u64::from(marked);
-            marked.then(|| self.congestion.marked(qp));
+            marked.then(|| self.congestion.marked(qp, traits.contains(Traits::FETCHED)));
             echoed.then(|| self.congestion.echoed(qp));
         }
         let unwanted = self.add_packet(number, packet, traits);
@@ -293,10 +301,12 @@ impl Hardware {
     }
 
     fn add_multicast(&mut self, group: Ip, packet: Packet, traits: Traits) -> Option<Frame> {
-        let mut wanted = false;
+        let mut wanted = Err(DropCause::NoQueuePair);
         if bth::DESTINATION_QP.get(packet.header()) == roce::MULTICAST_QP {
             for member in self.port.members(group).to_vec() {
-                wanted |= self.begin_run(member, &packet, traits);
+                if packet.frame.unheard_by != Some(member) {
+                    wanted = self.begin_run(member, &packet, traits).or(wanted);
+                }
             }
         }
         self.keep_if(wanted, packet)
@@ -306,14 +316,17 @@ impl Hardware {
     fn add_packet(&mut self, qp: Qpn, packet: Packet, traits: Traits) -> Option<Frame> {
         let before = self.inbound.packets.last().filter(|_| traits.contains(Traits::MIDDLE));
         let follows = before.is_some_and(|before| before.precedes(&packet.frame));
-        let wanted = (follows && self.extend_run(&packet)) || self.begin_run(qp, &packet, traits);
+        let wanted = match follows && self.extend_run(&packet) {
+            true => Ok(()),
+            false => self.begin_run(qp, &packet, traits),
+        };
         self.keep_if(wanted, packet)
     }
 
     #[inline]
-    fn keep_if(&mut self, wanted: bool, packet: Packet) -> Option<Frame> {
-        if !wanted {
-            return Some(packet.frame);
+    fn keep_if(&mut self, wanted: Result<(), DropCause>, packet: Packet) -> Option<Frame> {
+        if let Err(cause) = wanted {
+            return self.drop_frame(cause, packet.frame);
         }
         self.inbound.packets.push(packet);
         None
@@ -343,14 +356,15 @@ impl Hardware {
     /// Tells the transport of the packet, which the caller then keeps, unless the queue pair is in
     /// no state to take it or is connected to someone else.
     #[inline]
-    fn begin_run(&mut self, number: Qpn, packet: &Packet, traits: Traits) -> bool {
-        let Some(qp) = self.qps.get_mut(&number) else { return false };
+    fn begin_run(&mut self, number: Qpn, packet: &Packet, traits: Traits) -> Result<(), DropCause> {
+        let qp = self
+            .qps
+            .get_mut(&number)
+            .filter(|qp| qp.state.receives() && qp.service.has_transport());
+        let qp = qp.ok_or(DropCause::NoQueuePair)?;
         let from_peer = qp.envelope.as_ref().is_some_and(|way| way.destination == packet.source);
-        if !qp.state.receives()
-            || !qp.service.has_transport()
-            || !(from_peer || qp.service.is_datagram())
-        {
-            return false;
+        if !from_peer && !qp.service.is_datagram() {
+            return Err(DropCause::WrongPeer);
         }
         let connecting = qp.state == QpState::ReadyToReceive && !qp.service.is_datagram();
         if connecting && !std::mem::replace(&mut qp.established, true) {
@@ -384,9 +398,10 @@ impl Hardware {
             qp: number,
             queue,
             protection_domain,
+            takes_receive: traits.contains(Traits::TAKES_RECEIVE),
             first: packets.len() as u32,
             count: 1,
         });
-        true
+        Ok(())
     }
 }

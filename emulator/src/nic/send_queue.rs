@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::Hardware;
 use super::hardware::Task;
-use crate::ids::Qpn;
+use crate::ids::{Key, Qpn};
 use crate::limits;
 use crate::net::Envelope;
 use crate::plugin::wit::device::{Completion, Operation, RequestDone, RequestFlags, Segment};
@@ -23,6 +23,8 @@ pub struct Request {
     pub envelope: Option<Box<Envelope>>,
     pub segments: Segments,
     pub length: u32,
+    /// It took no packets, and waits only to complete in order.
+    pub is_done: bool,
 }
 
 #[derive(Default)]
@@ -58,6 +60,12 @@ impl SendQueue {
         Some((self.first_id.wrapping_add(self.started as u32), self.requests.get(self.started)?))
     }
 
+    /// The local keys of the requests that have started.
+    pub fn keys_in_use(&self) -> impl Iterator<Item = Key> {
+        let segments = self.requests.range(..self.started).flat_map(|request| &request.segments);
+        segments.filter_map(|segment| segment.key.map(Key))
+    }
+
     pub fn oldest_started(&self) -> Option<&Request> {
         self.started_with_id(self.first_id)
     }
@@ -70,20 +78,42 @@ impl SendQueue {
 }
 
 impl Hardware {
-    /// Completes up to `count` of the oldest requests, which makes room for those that waited.
-    pub fn complete_requests(&mut self, number: Qpn, count: usize, status: Status) {
+    /// The next request to start has been carried out without packets, or has failed.
+    pub fn end_local_request(&mut self, number: Qpn, status: Status) {
         let Some(qp) = self.qps.get_mut(&number) else { return };
         let queue = &mut qp.send_queue;
-        let count = count.min(queue.len());
-        for Request { tag, flags, length, .. } in queue.requests.drain(..count) {
-            if status != Status::Success || flags.contains(RequestFlags::SIGNALLED) {
+        let Some(request) = queue.requests.get_mut(queue.started) else { return };
+        if status == Status::Success {
+            request.is_done = true;
+            queue.started += 1;
+            self.agenda.add(Task::Start, qp);
+            self.complete_requests(number, 0, status);
+        } else if queue.started == 0 {
+            self.fail_request(number, status);
+        } else {
+            request.operation = Operation::Malformed(status);
+        }
+    }
+
+    /// Completes up to `count` of the oldest requests, which makes room for those that waited.
+    /// With success, those that were done already complete too, and do not count.
+    pub fn complete_requests(&mut self, number: Qpn, mut count: usize, status: Status) {
+        let Some(qp) = self.qps.get_mut(&number) else { return };
+        let (queue, succeeded) = (&mut qp.send_queue, status == Status::Success);
+        while (queue.started > 0 || !succeeded)
+            && let Some(&Request { tag, flags, length, is_done, .. }) = queue.requests.front()
+            && (count > 0 || (is_done && succeeded))
+        {
+            if !succeeded || flags.contains(RequestFlags::SIGNALLED) {
                 let done = RequestDone { qp: number.0, tag, length, status };
                 self.reports.completions.push(Completion::Request(done));
             }
+            queue.requests.pop_front();
+            queue.first_id = queue.first_id.wrapping_add(1);
+            queue.started = queue.started.saturating_sub(1);
+            count -= usize::from(!is_done);
+            self.requests -= 1;
         }
-        queue.first_id = queue.first_id.wrapping_add(count as u32);
-        queue.started = queue.started.saturating_sub(count);
-        self.requests -= count;
 
         if queue.started == 0 && queue.len() > 0 {
             self.agenda.add(Task::Start, qp);

@@ -1,6 +1,7 @@
 //! Cuts bursts into packets, with payload from guest memory, and shares the link among senders.
 
-use super::dma::{Denied, Dma, User};
+use super::access::{Denied, User};
+use super::dma::Dma;
 use super::hardware::Task;
 use super::paging::Stream;
 use super::queue_pair::QueuePair;
@@ -17,6 +18,8 @@ use wasmnic_spec::roce::{Psn, bth};
 const PACKETS_PER_ROUND: usize = 64;
 /// A queue pair's share of a round when many wait.
 const SHORTEST_TURN: usize = 16;
+/// A sender loses nothing but time at a page fault, and its peer's patience is finite.
+const PAGED_IN_AT_ONCE: u32 = 2 << 20;
 
 /// Bytes that have yet to be sent as packets with consecutive PSNs.
 pub struct Burst {
@@ -25,6 +28,10 @@ pub struct Burst {
     pub psn: Psn,
     pub begun: bool,
     pub is_repair: bool,
+    /// It is the response to a read or an atomic.
+    pub answers_fetch: bool,
+    /// The one that its headers were made for. The queue pair's may have changed since.
+    pub mtu: u32,
     /// Of the first, the middle and the last packets.
     pub header_lengths: [u8; 3],
     pub headers: SmallVec<[u8; 64]>,
@@ -32,7 +39,7 @@ pub struct Burst {
 
 pub enum Payload {
     None,
-    Request { id: u32, offset: u32 },
+    Request { id: u32, offset: u32, fetches: u32 },
     Memory { user: User, key: Key, address: u64 },
 }
 
@@ -49,8 +56,8 @@ impl Lane {
 }
 
 impl Burst {
-    pub fn last_psn(&self, mtu: u16) -> Psn {
-        self.psn.plus(self.remaining.saturating_sub(1) / u32::from(mtu))
+    pub fn last_psn(&self) -> Psn {
+        self.psn.plus(self.remaining.saturating_sub(1) / self.mtu)
     }
 
     #[inline]
@@ -122,8 +129,9 @@ impl Hardware {
             let sent = take_turn(qp, lane, turn, dma, &mut wire, self.now)?;
             total += sent.packets;
             self.congestion.sent(qp, sent.bytes);
-            if let Some(psn) = sent.last_psn.filter(|_| lane == Lane::Requests) {
-                self.transport_events.push(Event::Sent(Sent { qp: number.0, psn: psn.value() }));
+            if let Some(psn) = sent.told_psn.map(Psn::value) {
+                let response = lane == Lane::Responses;
+                self.transport_events.push(Event::Sent(Sent { qp: number.0, psn, response }));
             }
             stalls.extend(sent.stalled.map(|(psn, cause)| (lane, psn, cause)));
         }
@@ -166,7 +174,8 @@ impl QueuePair {
 struct Turn {
     packets: usize,
     bytes: u32,
-    last_psn: Option<Psn>,
+    /// What the transport wants to know has left.
+    told_psn: Option<Psn>,
     stalled: Option<(Psn, Denied)>,
 }
 
@@ -180,7 +189,7 @@ fn take_turn(
     now: u64,
 ) -> Result<Turn, PluginError> {
     let mut turn = Turn::default();
-    let (local_user, mtu) = (qp.local_user(), u32::from(qp.connection.mtu));
+    let (local_user, unheard_by) = (qp.local_user(), qp.is_deaf_to_itself.then_some(qp.number));
     let acknowledged = lane == Lane::Requests && qp.service.is_reliable();
     while turn.packets < length && qp.may_send(lane, now) {
         let bursts =
@@ -198,19 +207,30 @@ fn take_turn(
             continue;
         };
 
-        let bytes = burst.remaining.min(mtu);
+        let bytes = burst.remaining.min(burst.mtu);
         let is_last = bytes == burst.remaining;
         let header = burst.next_header(is_last);
         let mut frame = wire.link.switch.pool.take_for(envelope.bytes().len() + header.len());
         frame.append(envelope.bytes());
         frame.append(header);
+        frame.unheard_by = unheard_by;
 
         let mut pauses = turn.packets + 1 == length || (burst.is_repair && is_last);
         let mut charged = 0;
         if !matches!(burst.payload, Payload::None) {
             charged = (frame.len() + tail_length(bytes as usize)) as u32;
             if let Some(pacer) = &mut qp.pacer {
-                pacer.charge(charged, acknowledged.then_some(burst.psn), now);
+                let fetches =
+                    if let Payload::Request { fetches, .. } = burst.payload { fetches } else { 0 };
+                pacer.charge(charged, fetches, now);
+                if acknowledged {
+                    pacer.take_off(
+                        burst.psn,
+                        fetches.div_ceil(burst.mtu).max(1),
+                        charged.saturating_add(fetches),
+                        now,
+                    );
+                }
                 pauses |= !pacer.allows(lane == Lane::Requests, now);
             }
         }
@@ -237,13 +257,17 @@ fn take_turn(
         if let Err(cause) = sent {
             // No acknowledgement will come for this packet, so it must not hold the window shut.
             qp.pacer.iter_mut().for_each(|pacer| pacer.forget_flight());
-            turn.stalled = Some((burst.psn, cause));
+            turn.stalled =
+                Some((burst.psn, cause.within(burst.remaining.min(PAGED_IN_AT_ONCE).into())));
             break;
         }
 
         turn.packets += 1;
         turn.bytes += charged;
-        turn.last_psn = Some(burst.psn);
+        let is_furthest = || turn.told_psn.is_none_or(|told| burst.psn.since(told) > 0);
+        if lane == Lane::Requests || (burst.answers_fetch && is_last && is_furthest()) {
+            turn.told_psn = Some(burst.psn);
+        }
         burst.advance(bytes);
         if is_last {
             bursts.pop_front();

@@ -3,12 +3,13 @@
 use wasmnic_spec::roce::{ICRC_SIZE, bth};
 
 use super::Link;
+use super::access::Denied;
 use super::counters::Counters;
-use super::dma::Denied;
 use super::port::Port;
 use super::steering::Steering;
 use crate::ids::Qpn;
 use crate::net::{Crc, Envelope, Frame};
+use crate::plugin::wit::DropCause;
 use crate::plugin::{Checksum, PluginError};
 
 pub struct Wire<'a, 'b> {
@@ -71,6 +72,7 @@ impl Wire<'_, '_> {
         if !self.steering.admits_sent(&frame, self.sender, self.counters) {
             switch.pool.recycle(frame);
         } else if !self.port.enabled {
+            self.counters.drops.count(DropCause::PortDisabled, 1);
             self.counters.link.sent(&frame);
             switch.pool.recycle(frame);
         } else if frame.len() > self.port.max_frame {
@@ -81,7 +83,7 @@ impl Wire<'_, '_> {
             if destination.is_group() && !self.port.members(envelope.destination).is_empty() {
                 switch.copy_to(*port, &frame, None);
             }
-            frame.stays_inside = envelope.is_loopback();
+            frame.stays_inside = self.port.loops_back(envelope);
             self.counters.link.sent(&frame);
             switch.forward(*port, frame);
         }

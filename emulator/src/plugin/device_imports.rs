@@ -6,7 +6,7 @@ use wasmtime::{Result, bail, ensure, format_err};
 
 use super::sandbox::Sandbox;
 use super::wit::{
-    Counter, IpAddress, QpState, Service, bus, clock, counters, diagnostics, keys, port,
+    Counter, DropCause, IpAddress, QpState, Service, bus, clock, counters, diagnostics, keys, port,
     queue_pairs, receive_queues, steering, tuning, virtqueues,
 };
 use crate::ids::{Key, Qpn, QueueId};
@@ -91,7 +91,10 @@ impl clock::Host for Sandbox {
 
 impl keys::Host for Sandbox {
     fn put(&mut self, key: keys::MemoryKey) -> Result<bool> {
-        let too_large = matches!(key.layout, keys::Layout::Paged(64..) | keys::Layout::Slots(64..));
+        let too_large = matches!(
+            key.layout,
+            keys::Layout::Paged(keys::Paging { shift: 64.., .. }) | keys::Layout::Slots(64..)
+        );
         ensure!(!too_large, "a key's pages are too large");
         Ok(self.hardware.keys.put(key))
     }
@@ -102,6 +105,10 @@ impl keys::Host for Sandbox {
 
     fn put_pieces(&mut self, index: u32, first: u32, pieces: Vec<keys::Piece>) -> Result<bool> {
         Ok(self.hardware.keys.put_pieces(index, first as usize, &pieces))
+    }
+
+    fn put_slots(&mut self, index: u32, first: u32, runs: Vec<keys::SlotRun>) -> Result<bool> {
+        Ok(self.hardware.keys.put_slots(index, first.into(), &runs))
     }
 
     fn is_valid(&mut self, index: u32) -> Result<bool> {
@@ -276,6 +283,11 @@ impl counters::Host for Sandbox {
 
     fn clear_flow(&mut self, flow_counter: u32) -> Result<()> {
         self.hardware.counters.clear_flow(flow_counter);
+        Ok(())
+    }
+
+    fn count_drop(&mut self, cause: DropCause) -> Result<()> {
+        self.hardware.counters.drops.count(cause, 1);
         Ok(())
     }
 }

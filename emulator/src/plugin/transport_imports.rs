@@ -7,6 +7,7 @@ use wasmtime::{Result, format_err};
 use super::sandbox::Sandbox;
 use super::wit::placement::{Fault, Host};
 use super::wit::{Arrival, AtomicOperation, RemoteMemory};
+use crate::ids::Qpn;
 use crate::nic::{Hardware, Run};
 
 type Placed<T = ()> = Result<Result<T, Fault>>;
@@ -26,8 +27,8 @@ impl Sandbox {
 }
 
 impl Host for Sandbox {
-    fn write(&mut self, packets: u32, to: RemoteMemory, whole: Option<u32>) -> Placed {
-        self.with_run(packets, |nic, run| nic.place_write(run, to, whole))
+    fn write(&mut self, packets: u32, to: RemoteMemory, rest: u32, begins: bool) -> Placed {
+        self.with_run(packets, |nic, run| nic.place_write(run, to, rest, begins))
     }
 
     fn admit_read(&mut self, packets: u32, at: RemoteMemory, length: u32, again: bool) -> Placed {
@@ -56,5 +57,9 @@ impl Host for Sandbox {
 
     fn hold(&mut self, packets: u32) -> Result<bool> {
         self.with_run(packets, |nic, run| nic.inbound.hold(run))
+    }
+
+    fn window(&mut self, qp: u32) -> Result<Option<u32>> {
+        Ok(self.hardware.qps.get(&Qpn(qp)).and_then(|qp| qp.pacer.as_ref()?.window()))
     }
 }

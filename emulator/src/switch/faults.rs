@@ -10,7 +10,7 @@ use super::{DropCause, PortId, Switch};
 use crate::fault::{Effect, Rule, WireFault};
 use crate::ids::Nanos;
 use crate::net::decode::{self, Layer};
-use crate::net::{Frame, Headers, Recipe, checksum, ecn};
+use crate::net::{Frame, Headers, IpHeader, Recipe, checksum, ecn};
 
 /// After this, a frame that nothing has overtaken goes on.
 const LONGEST_REORDER: Nanos = 10_000_000;
@@ -106,9 +106,15 @@ impl Switch {
     }
 }
 
+/// The IP header, or the GRH.
+fn network_header(frame: &[u8]) -> Option<IpHeader> {
+    let headers = Headers::parse(frame);
+    headers.ip.or_else(|| Some(headers.roce(frame)?.ip))
+}
+
 /// Flips a bit at the end of the IP packet, where the ICRC or the TCP or UDP checksum notices.
 fn corrupt(frame: &mut [u8]) {
-    let end = Headers::parse(frame).ip.map_or(frame.len(), |ip| ip.claimed_end);
+    let end = network_header(frame).map_or(frame.len(), |ip| ip.claimed_end);
     frame[end.clamp(1, frame.len()) - 1] ^= 1;
 }
 
@@ -121,7 +127,7 @@ fn set_field(
     recipe: Option<&Recipe>,
 ) {
     let Some(start) = decode::find(layers, header) else { return };
-    let ip = Headers::parse(frame).ip;
+    let ip = network_header(frame);
     field.set(&mut frame[start..], value.into());
     let Some(ip) = ip.filter(|_| field.name != "CHECKSUM") else { return };
     if header == ipv4::LAYOUT.name {
@@ -130,10 +136,12 @@ fn set_field(
     let whole =
         |base: &usize| (base + bth::SIZE + ICRC_SIZE..=frame.len()).contains(&ip.claimed_end);
     let is_roce = decode::find(layers, bth::LAYOUT.name).filter(whole).is_some();
-    // With another IP version, no receiver would get as far as the ICRC.
-    let is_still_ip = start != ip.start || field.name != "VERSION";
+    // With another IP version or next header, no receiver would get as far as the ICRC.
+    let is_still_ip = start != ip.start || !["VERSION", "NEXT_HEADER"].contains(&field.name);
     if let Some(recipe) = recipe.filter(|_| is_roce && is_still_ip) {
-        udp::CHECKSUM.set(&mut frame[ip.payload_start..], 0);
+        if ip.transport.is_some() {
+            udp::CHECKSUM.set(&mut frame[ip.payload_start..], 0);
+        }
         let (packet, icrc) =
             frame[ip.start..ip.claimed_end].split_last_chunk_mut().expect("it is whole");
         *icrc = recipe.checksum(packet);

@@ -286,9 +286,10 @@ impl Switch {
     }
 
     /// Gives a NIC a copy of a frame that it also sends to the wire.
-    pub fn copy_to(&mut self, port: PortId, frame: &[u8], loopback_domain: Option<u32>) {
+    pub fn copy_to(&mut self, port: PortId, frame: &Frame, loopback_domain: Option<u32>) {
         let mut copy = self.pool.copy_of(frame);
         (copy.stays_inside, copy.loopback_domain) = (true, loopback_domain);
+        copy.unheard_by = frame.unheard_by;
         match self.ports[port.0].is_full() {
             true => self.drop_at(port, DropCause::QueueFull, copy),
             false => self.ports[port.0].queue.push_back(copy),

@@ -47,7 +47,8 @@ impl Context {
         create_mkey_in::MKEY_UMEM_VALID.set(&mut input, true);
         create_mkey_in::MKEY_UMEM_ID.set(&mut input, umem);
         let context = create_mkey_in::MEMORY_KEY_MKEY_ENTRY.of_mut(&mut input);
-        *context = self.driver.key_context(0, length, 12);
+        // The umem says where in its page the key starts, and the address does not.
+        *context = self.driver.key_context(0x1234, length, 12);
         mkc::UMR_EN.set(context, false);
         mkc::ACCESS_MODE_1_0.set(context, mode);
         mkc::PD.set(context, pd);

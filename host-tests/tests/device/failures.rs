@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use mlx5_driver::layout::query_q_counter_out as counters;
+use mlx5_driver::layout::{qpc, query_q_counter_out as counters};
 use mlx5_driver::{Endpoint, Kind, Link, Network, Piece, Work, syndrome};
 
 const ACCESS_VIOLATION: u8 = 0x11;
@@ -94,4 +94,58 @@ fn a_silent_peer_uses_up_the_retries() {
     let status = here.execute(Work::write(here.region.piece(0, 8), there.region.piece(0, 8)));
     assert_eq!(status, syndrome::RETRIES_EXCEEDED);
     assert_eq!(counters::LOCAL_ACK_TIMEOUT_ERR.get(&here.driver.counters()), 4);
+}
+
+#[test]
+fn an_operation_that_the_queue_pair_does_not_allow_is_an_invalid_request() {
+    let network = Network::new();
+    let (a, b) = (network.add_nic(0), network.add_nic(1));
+    for work in [Work::write, Work::read, |result, at| Work::fetch_add(result, at, 1)] {
+        let (mut here, there) =
+            Endpoint::pair_with(Kind::Reliable, [&a, &b], Link::default(), |_, it| {
+                qpc::RWE.set(it, false);
+                qpc::RRE.set(it, false);
+                qpc::RAE.set(it, false);
+            });
+        let status = here.execute(work(here.region.piece(0, 8), there.region.piece(0, 8)));
+        assert_eq!(status, syndrome::REMOTE_INVALID_REQUEST);
+    }
+}
+
+#[test]
+fn a_bad_key_in_a_message_that_takes_a_receive_entry_fails_that_entry() {
+    const WRITE_WITH_IMMEDIATE: u8 = 0x09;
+    const SEND_WITH_INVALIDATE: u8 = 0x01;
+    for opcode in [WRITE_WITH_IMMEDIATE, SEND_WITH_INVALIDATE] {
+        let (mut here, mut there) = pair(Link::default());
+        (0..2).for_each(|_| there.qp.receive(there.region.piece(0, 8)));
+        let mut work = Work::new(opcode).immediate(0x7777_0000);
+        if opcode == WRITE_WITH_IMMEDIATE {
+            work = work.remote(Piece { key: 0x7777_0000, ..there.region.piece(0, 8) });
+        }
+        assert_eq!(here.execute(work.data(here.region.piece(0, 8))), syndrome::REMOTE_ACCESS);
+        assert_eq!(
+            [(); 2].map(|()| there.wait().syndrome),
+            [syndrome::LOCAL_ACCESS, syndrome::FLUSHED]
+        );
+        assert_eq!(there.driver.event(), None);
+    }
+}
+
+#[test]
+fn a_message_over_the_advertised_size_fails_before_it_starts() {
+    let (mut here, there) = pair(Link::default());
+    let too_long = here.region.piece(0, (1 << 30) + 1);
+    assert_eq!(
+        here.execute(Work::write(too_long, there.region.piece(0, 8))),
+        syndrome::LOCAL_LENGTH
+    );
+}
+
+#[test]
+fn failures_have_the_vendor_codes_that_people_search_for() {
+    let (mut here, there) = pair(Link { retries: 0, ..Link::default() });
+    there.qp.fail();
+    (0..2).for_each(|_| _ = here.qp.send(Work::send(here.region.piece(0, 8))));
+    assert_eq!([(); 2].map(|()| here.wait().vendor_code), [129, 249]);
 }

@@ -1,5 +1,6 @@
 //! The real plugins in the real engine, worked by a driver on the host.
 
+mod addresses;
 mod checker;
 mod completion_queues;
 mod devx;
@@ -9,7 +10,10 @@ mod function;
 mod hostile;
 mod icrc;
 mod keys;
+mod listings;
+mod local_requests;
 mod lossy_wire;
+mod paging;
 mod parameters;
 mod port_counters;
 mod queries;
@@ -18,6 +22,7 @@ mod released;
 mod shared_queues;
 mod transfers;
 mod vendor_capabilities;
+mod windows;
 
 fn pairs(text: &str) -> Vec<(String, String)> {
     let pairs = text.split_whitespace().map(|pair| pair.split_once('=').unwrap());

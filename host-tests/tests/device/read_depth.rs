@@ -1,6 +1,7 @@
 //! The limits on outstanding reads and atomics, which arrive as logarithms.
 
-use mlx5_driver::{Cable, Endpoint, Link, Work};
+use mlx5_driver::layout::qpc;
+use mlx5_driver::{Cable, Endpoint, Kind, Link, Work, syndrome};
 
 fn add_ones(cable: &Cable, log_reads: u8, count: usize) -> (Endpoint, Endpoint) {
     let link = Link { log_reads, ..Link::default() };
@@ -43,5 +44,27 @@ fn the_responder_replays_a_whole_depth_of_atomics_and_executes_none_twice() {
         assert_eq!(there.region.read(0, 8), (depth as u64).to_le_bytes());
         let found: Vec<_> = (0..depth as u64).flat_map(u64::to_le_bytes).collect();
         assert_eq!(here.region.read(0, 8 * depth), found);
+    }
+}
+
+#[test]
+fn the_responder_refuses_more_than_its_depth() {
+    let cable = Cable::default();
+    for log_depth in 0..3 {
+        let (mut here, there) = Endpoint::pair_with(
+            Kind::Reliable,
+            cable.drivers.each_ref(),
+            Link::default(),
+            |_, it| qpc::LOG_RRA_MAX.set(it, log_depth),
+        );
+        let read = Work::read(here.region.piece(0, 8), there.region.piece(0, 8));
+        (0..8).for_each(|_| _ = here.qp.post(read.clone()));
+        here.qp.ring();
+        cable.flush();
+        let found = Vec::from_iter(std::iter::from_fn(|| Some(here.cq.poll()?.syndrome)));
+        let mut expected = vec![0; 1 << log_depth];
+        expected.push(syndrome::REMOTE_INVALID_REQUEST);
+        expected.resize(8, syndrome::FLUSHED);
+        assert_eq!(found, expected);
     }
 }

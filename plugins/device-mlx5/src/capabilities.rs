@@ -68,7 +68,7 @@ fn most(config: &Config, host: &mut dyn Host, page_type: u16, is_kernel: bool) -
         DEVICE_MEMORY if config.has(Feature::DeviceMemory) => own_memory(page),
         ETHERNET => offloads(page),
         ATOMIC if has_atomics => atomics(page, config),
-        ROCE => rocev2(page),
+        ROCE => roce(page),
         FLOW_TABLE => flow_tables(page),
         _ => {}
     }
@@ -165,6 +165,7 @@ fn rdma(page: &mut [u8], config: &Config) {
             LOG_MAX_XRCD: config.log_xrc_domains(),
             LOG_MAX_MCG: LOG_MULTICAST_GROUPS,
             MAX_QP_MCG: GROUP_MEMBERS,
+            BLOCK_LB_MC: true,
             // Indirect keys, and with them memory windows.
             IMAICL: config.has(Feature::IndirectKeys),
             MAX_INDIRECTION: KEY_DEPTH,
@@ -327,12 +328,12 @@ fn atomics(page: &mut [u8], config: &Config) {
     );
 }
 
-fn rocev2(page: &mut [u8]) {
+fn roce(page: &mut [u8]) {
     const IPV4_AND_IPV6: u8 = 0b110;
     promise!(
         page,
         roce_cap {
-            ROCE_VERSION: 1 << gid::ROCE_V2,
+            ROCE_VERSION: 1 << gid::ROCE_V1 | 1 << gid::ROCE_V2,
             L3_TYPE: IPV4_AND_IPV6,
             ROCE_ADDRESS_TABLE_SIZE: GIDS,
             R_ROCE_DEST_UDP_PORT: roce::UDP_PORT,

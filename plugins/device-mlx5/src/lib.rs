@@ -1,4 +1,4 @@
-//! The firmware of an mlx5 virtual function with one Ethernet port and RoCEv2.
+//! The firmware of an mlx5 virtual function with one Ethernet port and RoCE.
 //!
 //! # Architecture
 //!

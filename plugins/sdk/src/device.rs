@@ -3,14 +3,16 @@
 pub use crate::bindings::device::exports::wasmnic::nic::debugging::{Object, Timing};
 pub use crate::bindings::device::exports::wasmnic::nic::device::{
     Bar, CapabilityAccess, Completion, Demand, Destination, Event, FrameDone, FrameFlags,
-    MessageDone, Offloads, Operation, Origin, PartialChecksum, PciFunction, Receive, ReceiveFailed,
-    Receives, Request, RequestDone, RequestFlags, Requests, Segment, Target,
+    MessageDone, Network, Offloads, Operation, Origin, PartialChecksum, PciFunction, Receive,
+    ReceiveFailed, Receives, Request, RequestDone, RequestFlags, Requests, Segment, Target,
 };
 pub use crate::bindings::device::wasmnic::nic::{
     bus, clock, counters, diagnostics, keys, port, queue_pairs, receive_queues, steering, tuning,
     virtqueues,
 };
-use crate::types::{Boot, Counter, Instant, IpAddress, Parameter, QpState, Qpn, Service, Status};
+use crate::types::{
+    Boot, Counter, DropCause, Instant, IpAddress, Parameter, QpState, Qpn, Service, Status,
+};
 
 pub trait Device: Sized {
     fn start(host: &mut impl Host, boot: &Boot) -> Result<(Self, PciFunction), String>;
@@ -78,6 +80,23 @@ defaults! {
     }
 }
 
+impl queue_pairs::Settings {
+    /// It has no path, receives nothing, and lets peers do nothing.
+    pub fn in_domain(protection_domain: u32) -> Self {
+        Self {
+            protection_domain,
+            access: keys::Access::empty(),
+            receives: queue_pairs::Receives::None,
+            counter_set: 0,
+            loopback_domain: 0,
+            deaf_to_itself: false,
+            longest_message: u32::MAX,
+            path: None,
+            connection: Default::default(),
+        }
+    }
+}
+
 impl diagnostics::Field {
     pub fn number(name: &str, number: impl Into<u64>) -> Self {
         Self { name: name.into(), value: diagnostics::Value::Number(number.into()) }
@@ -104,6 +123,7 @@ crate::imports::imports! {
         fn put_key(key: keys::MemoryKey) -> bool = keys::put;
         fn put_pages(index: u32, first: u32, pages: &[u64]) -> bool = keys::put_pages;
         fn put_pieces(index: u32, first: u32, pieces: &[keys::Piece]) -> bool = keys::put_pieces;
+        fn put_slots(index: u32, first: u32, runs: &[keys::SlotRun]) -> bool = keys::put_slots;
         fn key_is_valid(index: u32) -> bool = keys::is_valid;
         fn remove_key(index: u32) = keys::remove;
         fn resume(ticket: u64, resolved: bool) = keys::resume;
@@ -144,6 +164,7 @@ crate::imports::imports! {
         fn clear_counters(counter_set: u32) = counters::clear;
         fn flow_counter(flow_counter: u32) -> counters::Tally = counters::read_flow;
         fn clear_flow_counter(flow_counter: u32) = counters::clear_flow;
+        fn count_drop(cause: DropCause) = counters::count_drop;
 
         fn knob(knob: &str) -> Option<u32> = tuning::get;
         fn set_knob(knob: &str, value: u32) -> bool = tuning::set;

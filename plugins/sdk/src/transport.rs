@@ -22,7 +22,7 @@ pub trait Transport: Sized {
 crate::imports::imports! {
     /// What a transport can do with the packets of the current step.
     pub trait Placement {
-        fn write(packets: u32, to: RemoteMemory, whole: Option<u32>) -> Result<(), Fault>
+        fn write(packets: u32, to: RemoteMemory, rest: u32, begins: bool) -> Result<(), Fault>
             = placement::write;
         fn admit_read(packets: u32, source: RemoteMemory, length: u32, repeated: bool)
             -> Result<(), Fault> = placement::admit_read;
@@ -35,6 +35,7 @@ crate::imports::imports! {
         fn scatter_value(packets: u32, request: u32, value: u64) -> Result<(), Fault>
             = placement::scatter_value;
         fn hold(packets: u32) -> bool = placement::hold;
+        fn window(qp: Qpn) -> Option<u32> = placement::window;
     }
 }
 

@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 
 use wasmnic_plugin::device::keys::{Access, Layout, MemoryKey};
 use wasmnic_plugin::device::port::LocalAddress;
-use wasmnic_plugin::device::queue_pairs::{self, Path, Settings};
+use wasmnic_plugin::device::queue_pairs::{Path, Settings};
 use wasmnic_plugin::device::{
     Bar, Completion, Demand, Device, Event, Host, Operation, PciFunction, Receives, Request,
     RequestFlags, Requests, Segment, Target,
 };
 use wasmnic_plugin::types::{
-    Boot, Connection, Instant, IpAddress, MacAddress, Message, QpState, Qpn, RemoteMemory, Service,
-    Status, WriteMessage,
+    Boot, Connection, Instant, IpAddress, MacAddress, Message, QpState, Qpn, RemoteMemory,
+    RoceVersion, Service, Status, WriteMessage,
 };
 use wasmnic_spec::traffic_source as registers;
 
@@ -65,6 +65,7 @@ impl Device for TrafficSource {
             start: 0,
             length: u64::MAX,
             layout: Layout::Null,
+            takes_faults: false,
         });
 
         let function = PciFunction {
@@ -98,7 +99,13 @@ impl Device for TrafficSource {
             registers::MESSAGE_BYTES => self.message_bytes = value as u32,
             registers::HOST => {
                 self.ip = ip_of(value);
-                host.set_addresses(&[LocalAddress { mac: self.mac, ip: self.ip, vlan: None }]);
+                let (mac, ip) = (self.mac, self.ip);
+                host.set_addresses(&[LocalAddress {
+                    version: RoceVersion::V2,
+                    mac,
+                    ip,
+                    vlan: None,
+                }]);
             }
             registers::PEER_HOST => self.peer_ip = ip_of(value),
             registers::CONNECT => self.connect(host, value),
@@ -162,6 +169,7 @@ impl TrafficSource {
     fn connect(&self, host: &mut impl Host, peer: MacAddress) {
         let qp = self.selected;
         let path = Path {
+            version: RoceVersion::V2,
             source_mac: self.mac,
             destination_mac: peer,
             source_ip: self.ip,
@@ -184,10 +192,7 @@ impl TrafficSource {
             access: Access::REMOTE_WRITE,
             path: Some(path),
             connection,
-            protection_domain: 0,
-            receives: queue_pairs::Receives::None,
-            counter_set: 0,
-            loopback_domain: 0,
+            ..Settings::in_domain(0)
         };
         host.create_qp(qp, Service::Reliable);
         host.configure_qp(qp, settings);

@@ -50,6 +50,7 @@ layouts! {
         CQ_RESIZE: bool = (0x221, 1),
         CQ_MODERATION: bool = (0x222, 1),
         PG: bool = (0x227, 1),
+        BLOCK_LB_MC: bool = (0x228, 1),
         IMAICL: bool = (0x231, 1),
         QKV: bool = (0x236, 1),
         XRC: bool = (0x23c, 1),

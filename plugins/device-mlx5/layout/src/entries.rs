@@ -144,7 +144,10 @@ layouts! {
     }
 
     /// What an error CQE has in place of the timestamp.
-    mod err_cqe[0x40] { SYNDROME: u8 = (0x1b8, 8) }
+    mod err_cqe[0x40] {
+        VENDOR_ERR_SYND: u8 = (0x1b0, 8),
+        SYNDROME: u8 = (0x1b8, 8),
+    }
 
     mod eqe[0x40] {
         EVENT_TYPE: u8 = (0x8, 8),

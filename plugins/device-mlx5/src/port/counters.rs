@@ -47,6 +47,7 @@ impl ErrorCounts {
         match status {
             Status::Flushed => count(&mut self.receives_flushed),
             Status::LocalLength => count(&mut self.receives_too_short),
+            Status::LocalAccess => self.access_refused(),
             _ => {}
         }
     }

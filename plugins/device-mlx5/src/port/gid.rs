@@ -1,24 +1,35 @@
 //! The GID table: the addresses that RoCE packets come from and are accepted for.
 
+use std::slice;
+
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::port::LocalAddress;
 use wasmnic_plugin::device::queue_pairs::Path;
-use wasmnic_plugin::types::IpAddress;
-use wasmnic_spec::inet::vlan_tag;
+use wasmnic_plugin::types::{IpAddress, RoceVersion};
+use wasmnic_spec::inet::{traffic_class, vlan_tag};
 
 use crate::command::Command;
-use crate::error::{Refusal::*, Result, bail, ensure};
+use crate::error::{Refusal::*, Result, bail, error};
 use crate::layout::*;
 use crate::limits;
 use crate::nic::Nic;
 
+pub const ROCE_V1: u8 = 0;
 pub const ROCE_V2: u8 = 2;
 
-pub struct Gids(Vec<Option<LocalAddress>>);
+#[derive(Clone, Copy)]
+enum Slot {
+    Unused,
+    Set(LocalAddress),
+    /// Linux lets address handles that name it live on (`del_gid`).
+    Removed,
+}
+
+pub struct Gids(Vec<Slot>);
 
 impl Default for Gids {
     fn default() -> Self {
-        Self(vec![None; limits::GIDS.into()])
+        Self(vec![Slot::Unused; limits::GIDS.into()])
     }
 }
 
@@ -29,38 +40,49 @@ pub fn ip_address(gid: &[u8; 16]) -> IpAddress {
 
 /// A queue pair's path and a datagram's address vector have the same fields in different places.
 macro_rules! path {
-    ($gids:expr, $layout:ident, $gid:ident, $bytes:expr) => {{
-        let source = $gids.get($layout::SRC_ADDR_INDEX.get($bytes))?;
-        Ok(Path {
-            source_mac: source.mac,
+    ($source:ident, $layout:ident, $gid:ident, $bytes:expr) => {
+        Path {
+            version: $source.version,
+            source_mac: $source.mac,
             destination_mac: $layout::RMAC.get($bytes),
-            source_ip: source.ip,
+            source_ip: $source.ip,
             destination_ip: ip_address($layout::$gid.of($bytes)),
-            vlan: source.vlan.map(|id| tag(id, $layout::ETH_PRIO.get($bytes))),
+            vlan: $source.vlan.map(|id| tag(id, $layout::ETH_PRIO.get($bytes))),
             traffic_class: $layout::TCLASS.get($bytes),
             hop_limit: $layout::HOP_LIMIT.get($bytes),
             flow_label: $layout::FLOW_LABEL.get($bytes),
             source_port: $layout::UDP_SPORT.get($bytes),
-        })
-    }};
+        }
+    };
 }
 
 impl Gids {
     pub fn addresses(&self) -> impl Iterator<Item = LocalAddress> {
-        self.0.iter().flatten().copied()
+        self.0
+            .iter()
+            .filter_map(|slot| if let Slot::Set(address) = slot { Some(*address) } else { None })
     }
 
-    pub fn connected_path(&self, path: &[u8]) -> Result<Path> {
-        path!(self, ads, RGID_RIP, path)
+    pub fn connected_path(&self, given: &[u8]) -> Result<Path> {
+        let index = ads::SRC_ADDR_INDEX.get(given);
+        let source = self.get(index)?.ok_or_else(|| error!(BadParameter, "GID {index} is gone"))?;
+        let mut path = path!(source, ads, RGID_RIP, given);
+        // Linux gives the DSCP in both fields, and UCX in this one alone.
+        if source.version == RoceVersion::V2 && ads::DSCP.get(given) != 0 {
+            traffic_class::DSCP.set(slice::from_mut(&mut path.traffic_class), ads::DSCP.get(given));
+        }
+        Ok(path)
     }
 
-    pub fn datagram_path(&self, vector: &[u8]) -> Result<Path> {
-        path!(self, av, RGID, vector)
+    /// Nothing if its source address has been removed.
+    pub fn datagram_path(&self, vector: &[u8]) -> Result<Option<Path>> {
+        Ok(self.get(av::SRC_ADDR_INDEX.get(vector))?.map(|source| path!(source, av, RGID, vector)))
     }
 
-    fn get(&self, index: u8) -> Result<&LocalAddress> {
+    fn get(&self, index: u8) -> Result<Option<&LocalAddress>> {
         match self.0.get(usize::from(index)) {
-            Some(Some(address)) => Ok(address),
+            Some(Slot::Set(address)) => Ok(Some(address)),
+            Some(Slot::Removed) => Ok(None),
             _ => bail!(BadParameter, "GID {index} is not set"),
         }
     }
@@ -79,7 +101,7 @@ pub fn query(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result {
     let Some(slot) = nic.port.gids.0.get(usize::from(index)) else {
         bail!(BadParameter, "the table has no GID {index}");
     };
-    if let Some(LocalAddress { mac, ip: (high, low), vlan }) = *slot {
+    if let Slot::Set(LocalAddress { version, mac, ip: (high, low), vlan }) = *slot {
         let entry = query_roce_address_out::ROCE_ADDRESS.of_mut(&mut command.output);
         SOURCE_L3_ADDRESS
             .of_mut(entry)
@@ -87,7 +109,7 @@ pub fn query(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result {
         SOURCE_MAC.set(entry, mac);
         VLAN_VALID.set(entry, vlan.is_some());
         VLAN_ID.set(entry, vlan.unwrap_or(0));
-        ROCE_VERSION.set(entry, ROCE_V2);
+        ROCE_VERSION.set(entry, if version == RoceVersion::V1 { ROCE_V1 } else { ROCE_V2 });
     }
     Ok(())
 }
@@ -100,11 +122,15 @@ pub fn set(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result 
         bail!(BadParameter, "the table has no GID {index}");
     };
     *slot = match ip_address(SOURCE_L3_ADDRESS.of(entry)) {
-        (0, 0) => None,
+        (0, 0) => Slot::Removed,
         ip => {
-            ensure!(ROCE_VERSION.get(entry) == ROCE_V2, BadParameter, "only RoCEv2 is supported");
+            let version = match ROCE_VERSION.get(entry) {
+                ROCE_V1 => RoceVersion::V1,
+                ROCE_V2 => RoceVersion::V2,
+                other => bail!(BadParameter, "RoCE version {other} is not supported"),
+            };
             let vlan = VLAN_VALID.get(entry).then(|| VLAN_ID.get(entry));
-            Some(LocalAddress { mac: SOURCE_MAC.get(entry), ip, vlan })
+            Slot::Set(LocalAddress { version, mac: SOURCE_MAC.get(entry), ip, vlan })
         }
     };
     nic.port.apply(host);

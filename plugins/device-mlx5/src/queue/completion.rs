@@ -1,7 +1,7 @@
 //! Turns the emulator's completions into CQEs.
 
 use wasmnic_plugin::device::{
-    Completion, FrameDone, FrameFlags, Host, MessageDone, ReceiveFailed, RequestDone,
+    Completion, FrameDone, FrameFlags, Host, MessageDone, Network, ReceiveFailed, RequestDone,
 };
 use wasmnic_plugin::types::{Service, Status, Trailer};
 
@@ -22,9 +22,6 @@ const SEND_WITH_IMMEDIATE: u8 = 3;
 const SEND_WITH_INVALIDATE: u8 = 4;
 const REQUESTER_ERROR: u8 = 13;
 const RESPONDER_ERROR: u8 = 14;
-
-const L3_IPV6: u8 = 1;
-const L3_IPV4: u8 = 2;
 
 const NO_USER_INDEX: u32 = 0xff_ffff;
 
@@ -95,7 +92,12 @@ fn message(nic: &Nic, done: &MessageDone, cqe: &mut Cqe) -> Result<Cqn> {
     if let Service::Datagram | Service::Management = service {
         cqe64::GRH.set(cqe, 1);
         cqe64::RQPN.set(cqe, arrival.source_qp);
-        cqe64::ROCE_L3_TYPE.set(cqe, if origin.ipv6 { L3_IPV6 } else { L3_IPV4 });
+        let l3_type = match origin.network {
+            Network::Grh => 0,
+            Network::Ipv6 => 1,
+            Network::Ipv4 => 2,
+        };
+        cqe64::ROCE_L3_TYPE.set(cqe, l3_type);
         mark_vlan(cqe, origin.vlan);
     }
     if service == Service::DynamicTarget {
@@ -173,23 +175,27 @@ fn mark_vlan(cqe: &mut Cqe, tag: Option<u16>) {
     cqe64::VLAN_INFO.set(cqe, tag.unwrap_or(0));
 }
 
+/// The vendor's codes are not published. These are the commonest in users' reports, or else 0.
 fn mark_failed(cqe: &mut Cqe, opcode: u8, status: Status) {
-    let syndrome = match status {
-        Status::Success => 0x00,
-        Status::LocalLength => 0x01,
-        Status::LocalOperation => 0x02,
-        Status::LocalProtection => 0x04,
-        Status::Flushed => 0x05,
-        Status::BindFailed => 0x06,
-        Status::BadResponse => 0x10,
-        Status::LocalAccess => 0x11,
-        Status::RemoteInvalidRequest => 0x12,
-        Status::RemoteAccess => 0x13,
-        Status::RemoteOperation => 0x14,
-        Status::RetriesExceeded => 0x15,
-        Status::RnrRetriesExceeded => 0x16,
+    let by_side =
+        |requester, responder| if opcode == REQUESTER_ERROR { requester } else { responder };
+    let (syndrome, vendor_code) = match status {
+        Status::Success => (0x00, 0),
+        Status::LocalLength => (0x01, by_side(0x69, 0xd7)),
+        Status::LocalOperation => (0x02, 0x68),
+        Status::LocalProtection => (0x04, by_side(0x51, 0x33)),
+        Status::Flushed => (0x05, 0xf9),
+        Status::BindFailed => (0x06, 0x78),
+        Status::BadResponse => (0x10, 0),
+        Status::LocalAccess => (0x11, 0),
+        Status::RemoteInvalidRequest => (0x12, 0x8a),
+        Status::RemoteAccess => (0x13, 0x88),
+        Status::RemoteOperation => (0x14, 0x89),
+        Status::RetriesExceeded => (0x15, 0x81),
+        Status::RnrRetriesExceeded => (0x16, 0x87),
     };
     cqe64::OPCODE.set(cqe, opcode);
     cqe64::TIMESTAMP.set(cqe, 0);
     err_cqe::SYNDROME.set(cqe, syndrome);
+    err_cqe::VENDOR_ERR_SYND.set(cqe, vendor_code);
 }

@@ -5,8 +5,8 @@ use wasmnic_plugin::device::{
     Demand, Destination, Host, Offloads, Operation, Request, RequestFlags, Requests, Target,
 };
 use wasmnic_plugin::types::{
-    AtomicMessage, AtomicOperation, CompareSwap, Message, Recipient, RemoteMemory, Service, Status,
-    Trailer, WriteMessage,
+    AtomicMessage, AtomicOperation, CompareSwap, DropCause, Message, Recipient, RemoteMemory,
+    Service, Status, Trailer, WriteMessage,
 };
 
 use super::ring::{Broken, WorkRing};
@@ -15,12 +15,14 @@ use crate::config::{Config, Feature};
 use crate::error::{WorkResult, bail, ensure};
 use crate::layout::{av, wqe_atomic_seg, wqe_ctrl_seg, wqe_eth_seg, wqe_raddr_seg, wqe_xrc_seg};
 use crate::nic::Nic;
-use crate::number::Qpn;
+use crate::number::{KeyIndex, Qpn};
 use crate::port::Port;
 use crate::rdma::qp;
 
 /// A queue key with this bit stands for the sender's own, so that only the privileged can use one.
 const CONTROLLED_QUEUE_KEY: u32 = 1 << 31;
+/// It waits only for earlier UMRs, which are over before the next request starts.
+const SMALL_FENCE: u8 = 1;
 
 pub fn fetch(nic: &mut Nic, host: &mut dyn Host, demands: &[Demand]) -> Requests {
     let mut batch = Requests::default();
@@ -77,7 +79,7 @@ impl Decoder<'_> {
     fn add(&mut self, host: &mut dyn Host, ring: &WorkRing, blocks: &[u8]) {
         let tag = Tag { counter: ring.consumer, opcode: wqe_ctrl_seg::OPCODE.get(blocks) };
         let first_segment = self.batch.segments.len();
-        let decoded = Wqe::new(ring, tag.counter, blocks).and_then(|wqe| self.decode(wqe));
+        let decoded = Wqe::new(ring, tag.counter, blocks).and_then(|wqe| self.decode(host, wqe));
         let (operation, target) = decoded.unwrap_or_else(|error| {
             let message = format!("WQE {:#x} of {}: {}", tag.counter, self.qpn, error.cause);
             match error.status {
@@ -93,25 +95,25 @@ impl Decoder<'_> {
         let mut flags = RequestFlags::empty();
         flags.set(RequestFlags::SIGNALLED, wqe_ctrl_seg::CQ_UPDATE.get(control));
         flags.set(RequestFlags::SOLICITED, wqe_ctrl_seg::SOLICITED.get(control));
-        flags.set(RequestFlags::FENCED, wqe_ctrl_seg::FENCE.get(control) != 0);
+        flags.set(RequestFlags::FENCED, wqe_ctrl_seg::FENCE.get(control) > SMALL_FENCE);
         let segments = (self.batch.segments.len() - first_segment) as u16;
         let request =
             Request { qp: self.qpn.0, tag: tag.into(), flags, segments, target, operation };
         self.batch.requests.push(request);
     }
 
-    fn decode(&mut self, mut wqe: Wqe) -> WorkResult<(Operation, Target)> {
+    fn decode(&mut self, host: &mut dyn Host, mut wqe: Wqe) -> WorkResult<(Operation, Target)> {
         use Service::*;
         let control = wqe.take(wqe_ctrl_seg::SIZE)?;
         let opcode = wqe_ctrl_seg::OPCODE.get(control);
         match (opcode, self.service) {
             (NOP, _) => Ok((Operation::Nothing, Target::Peer)),
             (UMR, Reliable | Unreliable | Extended | DynamicInitiator | Local) => {
-                Ok((Operation::Local, Target::Peer))
+                Ok((Operation::Local(KeyIndex::of(wqe_ctrl_seg::IMM.get(control)).0), Target::Peer))
             }
             (SEND | LARGE_SEND, Ethernet) => Ok((self.frame(opcode, wqe)?, Target::Peer)),
             (SEND | SEND_WITH_IMMEDIATE, Datagram | Management) | (_, DynamicInitiator) => {
-                self.addressed(control, wqe)
+                self.addressed(host, control, wqe)
             }
             (SEND | SEND_WITH_IMMEDIATE | WRITE | WRITE_WITH_IMMEDIATE, Unreliable)
             | (_, Reliable) => Ok((self.message(control, wqe)?, Target::Peer)),
@@ -144,13 +146,24 @@ impl Decoder<'_> {
         Ok(Operation::Message(message))
     }
 
-    fn addressed(&mut self, control: &[u8], mut wqe: Wqe) -> WorkResult<(Operation, Target)> {
+    fn addressed(
+        &mut self,
+        host: &mut dyn Host,
+        control: &[u8],
+        mut wqe: Wqe,
+    ) -> WorkResult<(Operation, Target)> {
         let vector = wqe.take(av::SIZE)?;
         let path = self.port.gids.datagram_path(vector);
+        let Some(path) = path.map_err(|error| error.with_status(Status::LocalOperation))? else {
+            host.count_drop(DropCause::NoSourceAddress);
+            let is_reliable = self.service == Service::DynamicInitiator;
+            ensure!(!is_reliable, Status::RetriesExceeded, "its source address is gone");
+            return Ok((Operation::Nothing, Target::Peer));
+        };
         let access_key = av::DC_KEY.get(vector);
         let queue_key = (access_key >> u32::BITS) as u32;
         let destination = Destination {
-            path: path.map_err(|error| error.with_status(Status::LocalOperation))?,
+            path,
             recipient: Recipient {
                 qp: av::DQP.get(vector),
                 queue_key: if queue_key < CONTROLLED_QUEUE_KEY {

@@ -1,7 +1,7 @@
 //! Memory keys. The device keeps each one's context, and the emulator its translations.
 
 use wasmnic_plugin::device::Host;
-use wasmnic_plugin::device::keys::{Access, Layout, MemoryKey, Piece};
+use wasmnic_plugin::device::keys::{Access, Layout, MemoryKey, Paging, Piece, SlotRun};
 
 use crate::command::Command;
 use crate::config::Feature;
@@ -11,6 +11,7 @@ use crate::layout::{
     create_mkey_in, klm, mkc, mtt, query_mkey_out, query_special_contexts_out,
     wqe_umr_repeat_block_seg as repeat_block, wqe_umr_repeat_ent_seg as repeated,
 };
+use crate::limits;
 use crate::nic::Nic;
 use crate::number::KeyIndex;
 
@@ -21,7 +22,7 @@ const OCTOWORD_ALIGNMENT: u64 = 4;
 const LOG_SMALLEST_PAGE: u8 = 12;
 const LOG_LARGEST_PAGE: u8 = 63;
 const UNBOUND: u32 = 0xff_ffff;
-/// In a list of slots, it stands for memory that is not there yet.
+/// Linux wants one named before it offers implicit paging, and then uses a key of its own.
 const NULL_KEY: u32 = 0x200;
 /// In place of a list's first key, it announces an interleaved list.
 const REPEAT_KEY: u32 = 0x400;
@@ -54,10 +55,14 @@ impl Mode {
 pub struct Key {
     pub mode: Mode,
     pub context: [u8; mkc::SIZE],
+    /// User space made it with a raw command.
+    is_raw: bool,
+    /// Where it starts in its first page, if a umem says so and not its address.
+    umem_offset: Option<u64>,
 }
 
 impl Key {
-    fn new(context: &[u8; mkc::SIZE]) -> Result<Self> {
+    fn new(context: &[u8; mkc::SIZE], is_raw: bool) -> Result<Self> {
         let mode = match (mkc::ACCESS_MODE_4_2.get(context), mkc::ACCESS_MODE_1_0.get(context)) {
             (0, 0) => Mode::Physical,
             (0, 1) => Mode::Mtt,
@@ -67,7 +72,10 @@ impl Key {
             (high, low) => bail!(BadParameter, "access mode {high:b}{low:02b} is not supported"),
         };
         ensure!(!mkc::BSF_EN.get(context), BadParameter, "signature keys are not supported");
-        Ok(Self { mode, context: *context })
+        let pieces = mkc::TRANSLATIONS_OCTWORD_SIZE.get(context);
+        let fits = mode != Mode::Klm || pieces <= 1 << limits::LOG_KEY_LIST_SIZE;
+        ensure!(fits, BadParameter, "an indirect key of {pieces} entries");
+        Ok(Self { mode, context: *context, is_raw, umem_offset: None })
     }
 
     /// A peer can free a key, which only the emulator sees.
@@ -89,11 +97,17 @@ impl Key {
             Mode::Physical => Layout::Direct,
             Mode::Klm => Layout::Indirect,
             Mode::Interleaved => Layout::Interleaved,
-            Mode::Memic => Layout::Paged(LOG_LARGEST_PAGE),
+            Mode::Memic => Layout::Paged(Paging { shift: LOG_LARGEST_PAGE, offset: 0 }),
             _ if valid && log_page_size < LOG_SMALLEST_PAGE => {
                 bail!(BadParameter, "pages of 2^{log_page_size} bytes")
             }
-            Mode::Mtt => Layout::Paged(log_page_size),
+            Mode::Mtt => {
+                let in_page = mkc::START_ADDR.get(context) % (1 << log_page_size);
+                Layout::Paged(Paging {
+                    shift: log_page_size,
+                    offset: self.umem_offset.unwrap_or(in_page),
+                })
+            }
             Mode::Ksm => Layout::Slots(log_page_size),
         };
         let mut access = Access::empty();
@@ -118,6 +132,9 @@ impl Key {
             start,
             length,
             layout,
+            // The driver takes the key in a fault for a memory region, and a window or a raw key
+            // is none. An implicit region answers for its parts, which it may have forgotten.
+            takes_faults: matches!(self.mode, Mode::Mtt | Mode::Ksm) && !self.is_raw,
         }))
     }
 
@@ -143,11 +160,7 @@ impl Key {
                 let pages: Vec<_> = list.as_chunks().0.iter().copied().map(page).collect();
                 host.put_pages(index.0, first(mtt::SIZE), &pages)
             }
-            Mode::Ksm => {
-                let slot = |piece: Piece| Piece { length: (piece.key != NULL_KEY).into(), ..piece };
-                let pieces: Vec<_> = list.as_chunks().0.iter().map(piece).map(slot).collect();
-                host.put_pieces(index.0, first(klm::SIZE), &pieces)
-            }
+            Mode::Ksm => host.put_slots(index.0, first(klm::SIZE), &slot_runs(list.as_chunks().0)),
             Mode::Klm | Mode::Interleaved
                 if offset == 0 && repeat_block::OP.get(list) == REPEAT_KEY =>
             {
@@ -179,6 +192,23 @@ fn page(mut entry: [u8; mtt::SIZE]) -> u64 {
     u64::from_be_bytes(entry) | if is_read_only { READ_ONLY_PAGE } else { 0 }
 }
 
+fn slot_runs(mut slots: &[[u8; klm::SIZE]]) -> Vec<SlotRun> {
+    let mut runs = Vec::new();
+    while let [first, later @ ..] = slots {
+        let (key, address) = (klm::KEY.get(first), klm::VA.get(first));
+        let step = later.first().map_or(0, |next| klm::VA.get(next).wrapping_sub(address));
+        let mut expected = address;
+        let follows = |slot: &&[u8; klm::SIZE]| {
+            expected = expected.wrapping_add(step);
+            (klm::KEY.get(*slot), klm::VA.get(*slot)) == (key, expected)
+        };
+        let count = 1 + later.iter().take_while(follows).count();
+        runs.push(SlotRun { count: count as u32, key, address, step });
+        slots = &slots[count..];
+    }
+    runs
+}
+
 fn piece(entry: &[u8; klm::SIZE]) -> Piece {
     let (key, address) = (klm::KEY.get(entry), klm::VA.get(entry));
     Piece { key, address, length: klm::BCOUNT.get(entry), stride: 0 }
@@ -190,7 +220,10 @@ fn repeated_piece(entry: &[u8; klm::SIZE]) -> Piece {
 }
 
 pub fn create(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
-    let mut key = Key::new(create_mkey_in::MEMORY_KEY_MKEY_ENTRY.of(&command.input))?;
+    let mut key = Key::new(
+        create_mkey_in::MEMORY_KEY_MKEY_ENTRY.of(&command.input),
+        command.uid().is_user(),
+    )?;
     command.holds.add(&nic.pds, mkc::PD.get(&key.context))?;
     if matches!(key.mode, Mode::Klm) {
         nic.config.require(Feature::IndirectKeys)?;
@@ -235,11 +268,7 @@ fn implied_pages(nic: &Nic, key: &mut Key, command: &mut Command) -> Result<Opti
         (create_mkey_in::MKEY_UMEM_ID.get(input), create_mkey_in::MKEY_UMEM_OFFSET.get(input));
     let buffer = InUmem { id, offset }.buffer(nic, &mut command.holds)?;
     let (pages, in_page) = buffer.pages(0, length)?;
-    ensure!(
-        start % (1 << buffer.log_page) == in_page,
-        BadParameter,
-        "it starts elsewhere in its page"
-    );
+    key.umem_offset = Some(in_page);
     mkc::LOG_PAGE_SIZE.set(context, buffer.log_page);
     Ok(Some(pages.map(|page| page | if buffer.is_writable { 0 } else { READ_ONLY_PAGE }).collect()))
 }

@@ -12,8 +12,6 @@ use crate::queue::eq::Event;
 
 /// The subtype of the event.
 pub const MEMORY_SCHEME: u8 = 2;
-/// The driver brings these in too if it can, which spares a long message most of its faults.
-const PAGES_AHEAD: u16 = 31;
 
 pub fn report(nic: &mut Nic, host: &mut dyn Host, fault: PageFault) {
     let event = Event::PageFault(fault);
@@ -30,7 +28,10 @@ pub fn encode(fault: PageFault, data: &mut [u8]) {
     eqe_page_fault::MKEY.set(data, fault.key);
     eqe_page_fault::VA.set(data, fault.address - fault.address % PAGE_SIZE);
     eqe_page_fault::DEMAND_FAULT_PAGES.set(data, 1);
-    eqe_page_fault::POST_DEMAND_FAULT_PAGES.set(data, PAGES_AHEAD);
+    // The driver brings these in too if it can, and else the one page alone.
+    let further =
+        (fault.address % PAGE_SIZE + u64::from(fault.length)).saturating_sub(1) / PAGE_SIZE;
+    eqe_page_fault::POST_DEMAND_FAULT_PAGES.set(data, further.try_into().unwrap_or(u16::MAX));
 }
 
 pub fn resume(_: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {

@@ -12,6 +12,7 @@ use crate::config::Feature;
 use crate::devx::{self, InUmem};
 use crate::error::{Refusal::*, Result, bail, ensure, granted};
 use crate::layout::{ads, create_qp_in, qpc, query_qp_out, wqe_ctrl_seg};
+use crate::limits;
 use crate::nic::Nic;
 use crate::number::{CounterSetId, Qpn, Rqn};
 use crate::port::vport::DEFAULT_PARTITION;
@@ -81,6 +82,12 @@ impl Qp {
             receives: self.source,
             counter_set: self.counter_set().0,
             loopback_domain: 0,
+            deaf_to_itself: qpc::BLOCK_LB_MC.get(context),
+            longest_message: 1
+                << match qpc::LOG_MSG_MAX.get(context) {
+                    0 => limits::LOG_MESSAGE_SIZE,
+                    given => given.min(limits::LOG_MESSAGE_SIZE),
+                },
             path: self.path.as_deref().copied(),
             connection: Connection {
                 remote_qp: qpc::REMOTE_QPN.get(context),

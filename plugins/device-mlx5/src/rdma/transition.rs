@@ -49,7 +49,7 @@ pub fn init_to_rtr(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) ->
         copy!(given => kept, qpc: LOG_RRA_MAX, MIN_RNR_NAK);
         let (given, kept) = (path(given), path_mut(kept));
         copy!(given => kept, ads: SRC_ADDR_INDEX, RMAC, ETH_PRIO, STAT_RATE);
-        copy!(given => kept, ads: HOP_LIMIT, TCLASS, FLOW_LABEL, UDP_SPORT);
+        copy!(given => kept, ads: HOP_LIMIT, TCLASS, DSCP, FLOW_LABEL, UDP_SPORT);
         *ads::RGID_RIP.of_mut(kept) = *ads::RGID_RIP.of(given);
     })
 }

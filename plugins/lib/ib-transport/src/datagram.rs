@@ -1,7 +1,7 @@
 //! Receiving on a datagram queue pair, which has no state to keep.
 
 use wasmnic_plugin::transport::{Fault, Placement};
-use wasmnic_plugin::types::{Arrival, Counter};
+use wasmnic_plugin::types::{Arrival, Counter, DropCause};
 use wasmnic_spec::roce::{bth, deth};
 
 use crate::opcode::Operation;
@@ -9,14 +9,17 @@ use crate::outbox::Outbox;
 use crate::packet::Packet;
 use crate::queue_pair::Identity;
 
-/// What does not fit is dropped silently. An error is one that has failed a receive entry.
+/// What does not fit is dropped. An error is one that has failed a receive entry.
 pub fn receive(
     qp: &Identity,
     packet: &Packet,
     memory: &mut impl Placement,
     out: &mut Outbox,
 ) -> Result<(), Fault> {
-    let Some(Operation::Send(_, ending)) = packet.operation else { return Ok(()) };
+    let Some(Operation::Send(_, ending)) = packet.operation else {
+        out.dropped(DropCause::WrongService, packet.count);
+        return Ok(());
+    };
     let deth = &packet.header[bth::SIZE..];
     if deth::QUEUE_KEY.get(deth) != qp.connection.queue_key {
         out.count(qp, Counter::KeyViolations);
@@ -29,7 +32,8 @@ pub fn receive(
         solicited: bth::SOLICITED.get(packet.header),
         source_qp: deth::SOURCE_QP.get(deth),
     };
-    match memory.receive(packet.id, 0).and_then(|()| memory.deliver(packet.id, arrival)) {
+    let delivered = memory.receive(packet.id, 0).and_then(|()| memory.deliver(packet.id, arrival));
+    match delivered.inspect_err(|_| out.dropped(DropCause::Refused, packet.count)) {
         Err(fault @ (Fault::Length | Fault::Protection)) => Err(fault),
         _ => Ok(()),
     }

@@ -1,4 +1,4 @@
-//! The InfiniBand transport as RoCEv2 runs it: RC, UC, UD and XRC, and wasmnic's own DC.
+//! The InfiniBand transport as RoCE runs it: RC, UC, UD and XRC, and wasmnic's own DC.
 //!
 //! A step takes in all its events first, and then settles each queue pair that they touched. So a
 //! batch of packets gets one acknowledgement, and a batch of acknowledgements one action.
@@ -77,7 +77,7 @@ impl<const SELECTIVE: bool> Transport for IbTransport<SELECTIVE> {
             self.alarms.pop_first();
             self.touch(number, |qp| qp.alarm = None);
         }
-        self.settle(now, &mut out);
+        self.settle(memory, now, &mut out);
         out.finish(self.alarms.first().map(|(at, _)| *at))
     }
 
@@ -108,11 +108,11 @@ impl<const SELECTIVE: bool> IbTransport<SELECTIVE> {
         change(qp);
     }
 
-    fn settle(&mut self, now: Instant, out: &mut Outbox) {
+    fn settle(&mut self, memory: &mut impl Placement, now: Instant, out: &mut Outbox) {
         for number in self.touched.drain(..) {
             let Some(qp) = self.qps.get_mut(&number) else { continue };
             qp.touched = false;
-            let Some(deadline) = qp.settle(now, out) else { continue };
+            let Some(deadline) = qp.settle(memory, now, out) else { continue };
             if qp.alarm.is_none_or(|alarm| deadline < alarm) {
                 if let Some(later) = qp.alarm.replace(deadline) {
                     self.alarms.remove(&(later, number));

@@ -147,9 +147,9 @@ impl Operation {
     fn traits(self) -> Traits {
         use Position::Middle;
         match self {
-            Self::Send(Middle, _) | Self::Write(Middle, _) | Self::ReadResponse(Middle) => {
-                Traits::MIDDLE
-            }
+            Self::Send(Middle, _) | Self::Write(Middle, _) => Traits::MIDDLE,
+            Self::ReadResponse(Middle) => Traits::MIDDLE | Traits::FETCHED,
+            Self::ReadResponse(_) => Traits::FETCHED,
             Self::Send(position, _) if position.begins() => Traits::TAKES_RECEIVE,
             Self::Write(_, Ending::Immediate) => Traits::TAKES_RECEIVE,
             _ => Traits::empty(),

@@ -1,7 +1,7 @@
 //! The actions of one step, and the headers of its bursts.
 
 use wasmnic_plugin::transport::{Action, Burst, Outcome, Source};
-use wasmnic_plugin::types::{Counter, Instant};
+use wasmnic_plugin::types::{Counter, DropCause, Instant};
 use wasmnic_spec::roce::{Psn, bth};
 
 use crate::opcode::Operation;
@@ -33,6 +33,10 @@ impl Outbox {
 
     pub fn count(&mut self, qp: &Identity, counter: Counter) {
         self.act(Action::Count((qp.number, counter)));
+    }
+
+    pub fn dropped(&mut self, cause: DropCause, packets: u32) {
+        self.act(Action::Dropped((cause, packets)));
     }
 
     /// Sends `packets` packets. `header` writes the headers of the one with the given index, and

@@ -1,7 +1,9 @@
 //! One queue pair: checks whom a packet is for, and routes events to requester and responder.
 
 use wasmnic_plugin::transport::{Packets, Placement, Post, Sent, Stalled, Update};
-use wasmnic_plugin::types::{Connection, Counter, Instant, Progress, QpState, Qpn, Service};
+use wasmnic_plugin::types::{
+    Connection, Counter, DropCause, Instant, Progress, QpState, Qpn, Service,
+};
 use wasmnic_spec::roce::{self, Psn, bth, dceth, gap};
 
 use crate::datagram;
@@ -122,7 +124,9 @@ impl QueuePair {
     }
 
     pub fn sent(&mut self, sent: &Sent) {
-        if let Some(requester) = &mut self.requester {
+        if sent.response {
+            self.responder.sent(Psn::new(sent.psn));
+        } else if let Some(requester) = &mut self.requester {
             requester.sent(&self.identity, Psn::new(sent.psn));
         }
     }
@@ -156,8 +160,11 @@ impl QueuePair {
         let broken = self.responder.has_failed()
             || (qp.class.is_acknowledged()
                 && self.requester.as_ref().is_some_and(Requester::has_failed));
-        if broken || !qp.class.owns(opcode) || bth::VERSION.get(header) != 0 {
-            return;
+        if broken {
+            return out.dropped(DropCause::NoQueuePair, packets.count.into());
+        }
+        if !qp.class.owns(opcode) || bth::VERSION.get(header) != 0 {
+            return out.dropped(DropCause::WrongService, packets.count.into());
         }
         if !qp.shares_partition(bth::PARTITION_KEY.get(header)) {
             return out.count(qp, Counter::KeyViolations);
@@ -173,8 +180,9 @@ impl QueuePair {
             extensions: &header[bth::SIZE + class_header..],
         };
         if operation.is_some_and(|operation| operation.is_response()) {
-            if let Some(requester) = &mut self.requester {
-                requester.receive(qp, &packet, memory, now, out);
+            match &mut self.requester {
+                Some(requester) => requester.receive(qp, &packet, memory, now, out),
+                None => out.dropped(DropCause::Stale, packet.count),
             }
         } else if qp.class == Class::Datagram {
             if datagram::receive(qp, &packet, memory, out).is_err() {
@@ -188,11 +196,13 @@ impl QueuePair {
     fn admit_initiator(&mut self, packet: &Packet, out: &mut Outbox) -> bool {
         let qp = &mut self.identity;
         let Some(header) = packet.operation.map(|_| &packet.header[bth::SIZE..]) else {
+            out.dropped(DropCause::WrongService, packet.count);
             return false;
         };
         let (id, first) = (dceth::SESSION.get(header), Psn::new(dceth::BASE_PSN.get(header)));
         if id != qp.session.id {
             if id < qp.session.id && qp.session.id - id < PACKET_LIFETIME {
+                out.dropped(DropCause::Stale, packet.count);
                 return false;
             }
             self.responder.settle(qp, out);
@@ -200,16 +210,23 @@ impl QueuePair {
         }
         let has_key = dceth::ACCESS_KEY.get(header) == qp.connection.access_key;
         if !has_key {
+            out.dropped(DropCause::Refused, packet.count);
             self.responder.deny(qp, self.responder.expected(), out);
         }
         has_key
     }
 
     /// Acts on all that the step's events have brought, and returns when to look again.
-    pub fn settle(&mut self, now: Instant, out: &mut Outbox) -> Option<Instant> {
+    pub fn settle(
+        &mut self,
+        memory: &mut impl Placement,
+        now: Instant,
+        out: &mut Outbox,
+    ) -> Option<Instant> {
         let qp = &self.identity;
         self.responder.settle(qp, out);
-        let deadline = self.requester.as_mut().and_then(|requester| requester.settle(qp, now, out));
+        let deadline =
+            self.requester.as_mut().and_then(|requester| requester.settle(qp, memory, now, out));
         self.responder.report_failure(qp, out);
         deadline
     }

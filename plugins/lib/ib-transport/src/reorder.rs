@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use wasmnic_plugin::transport::{Action, Placement, Source};
-use wasmnic_plugin::types::Counter;
+use wasmnic_plugin::types::{Counter, DropCause};
 use wasmnic_spec::roce::{GAP_OPCODE, Psn, bth, gap};
 
 use crate::gaps::Gaps;
@@ -46,6 +46,7 @@ impl Reorder {
         let run = start..start + Sequence::from(span);
         if is_early && self.held.get(&start).is_none_or(|&end| end < run.end) {
             if !memory.hold(packet.id) {
+                out.dropped(DropCause::NoRoom, packet.count);
                 return true;
             }
             self.held.insert(start, run.end);

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use wasmnic_plugin::transport::{Action, Fault, Placement, ReadBytes, Source};
-use wasmnic_plugin::types::{Alarm, Arrival, Counter, RemoteMemory};
+use wasmnic_plugin::types::{Alarm, Arrival, Counter, DropCause, RemoteMemory};
 use wasmnic_spec::roce::{Psn, aeth, atomic_ack_eth, bth};
 
 use crate::opcode::{Ending, Operation, Position};
@@ -39,6 +39,9 @@ struct Served {
     psn: Psn,
     packets: u32,
     atomic_result: Option<u64>,
+    /// Until all of the response has left, the peer cannot have it, and must not ask for another
+    /// in its place.
+    has_left: bool,
 }
 
 impl Responder {
@@ -74,6 +77,13 @@ impl Responder {
         }
     }
 
+    /// The responses to reads and atomics have left, up to this PSN.
+    pub fn sent(&mut self, last: Psn) {
+        for served in &mut self.served {
+            served.has_left |= served.psn.plus(served.packets - 1).since(last) <= 0;
+        }
+    }
+
     /// For a wrong access key, or a read whose memory went away after it was admitted.
     pub fn deny(&mut self, qp: &Identity, psn: Psn, out: &mut Outbox) {
         self.refuse(qp, psn, Fault::Access, out);
@@ -88,7 +98,7 @@ impl Responder {
         out: &mut Outbox,
     ) {
         if !qp.class.is_acknowledged() {
-            return self.receive_unreliable(qp, packet, memory);
+            return self.receive_unreliable(qp, packet, memory, out);
         }
         if qp.is_selective
             && self.reorder.get_or_insert_default().intercept(
@@ -106,7 +116,7 @@ impl Responder {
                 out.count(qp, Counter::OutOfSequence);
                 self.answer(qp, self.expected, Syndrome::Sequence, out);
             }
-            return;
+            return out.dropped(DropCause::AfterGap, packet.count);
         };
         if repeated >= packet.count {
             out.count(qp, Counter::DuplicateRequests);
@@ -119,6 +129,7 @@ impl Responder {
                 taken.inspect(|()| self.ack_due |= bth::ACK_REQUEST.get(packet.header))
             }
             _ if self.incoming.is_some() || packet.payload_length > 0 => Err(Fault::InvalidRequest),
+            _ if self.is_out_of_resources(qp) => Err(Fault::InvalidRequest),
             Some(Operation::Read) => self.read(qp, packet, memory, out),
             Some(Operation::CompareSwap | Operation::FetchAdd) => {
                 self.atomic(qp, packet, memory, out)
@@ -126,20 +137,31 @@ impl Responder {
             _ => Err(Fault::InvalidRequest),
         };
         if let Err(fault) = executed {
+            out.dropped(DropCause::Refused, packet.count);
             self.refuse(qp, self.expected, fault, out);
         }
     }
 
     /// A message with a gap or a fault is dropped, and the next one starts afresh at any PSN.
-    fn receive_unreliable(&mut self, qp: &Identity, packet: &Packet, memory: &mut impl Placement) {
+    fn receive_unreliable(
+        &mut self,
+        qp: &Identity,
+        packet: &Packet,
+        memory: &mut impl Placement,
+        out: &mut Outbox,
+    ) {
         let Some(Operation::Send(position, _) | Operation::Write(position, _)) = packet.operation
         else {
-            return;
+            return out.dropped(DropCause::WrongService, packet.count);
         };
         if position.begins() || packet.psn() != self.expected {
             self.incoming = None;
         }
+        if self.incoming.is_none() && !position.begins() {
+            return out.dropped(DropCause::AfterGap, packet.count);
+        }
         if let Err(fault) = self.take_payload(qp, packet, 0, memory) {
+            out.dropped(DropCause::Refused, packet.count);
             self.incoming = None;
             if matches!(fault, Fault::Length | Fault::Protection) {
                 self.fail(None);
@@ -190,7 +212,7 @@ impl Responder {
             None => memory.receive(packet.id, offset)?,
             Some((to, length)) => {
                 let to = RemoteMemory { address: to.address.wrapping_add(offset.into()), ..to };
-                memory.write(packet.id, to, position.begins().then_some(length))?;
+                memory.write(packet.id, to, length - offset, position.begins())?;
             }
         }
         if position.ends() && (!is_write || ending == Ending::Immediate) {
@@ -240,12 +262,22 @@ impl Responder {
         Ok(())
     }
 
+    fn is_out_of_resources(&self, qp: &Identity) -> bool {
+        self.served.len() >= qp.connection.responder_depth.into()
+            && self.served.front().is_some_and(|oldest| !oldest.has_left)
+    }
+
     fn serve(&mut self, qp: &Identity, packets: u32, atomic_result: Option<u64>, out: &mut Outbox) {
         self.acknowledge(qp, out);
         if self.served.len() >= qp.connection.responder_depth.into() {
             self.served.pop_front();
         }
-        self.served.push_back(Served { psn: self.expected, packets, atomic_result });
+        self.served.push_back(Served {
+            psn: self.expected,
+            packets,
+            atomic_result,
+            has_left: false,
+        });
         self.expected = self.expected.plus(packets);
         self.messages = self.messages.wrapping_add(1);
     }
@@ -281,9 +313,11 @@ impl Responder {
                         out.act(Action::Withdraw((qp.number, psn.value())));
                     }
                     self.send_read_response(qp, packet, out);
+                } else {
+                    out.dropped(DropCause::Stale, packet.count);
                 }
             }
-            _ => {}
+            _ => out.dropped(DropCause::Stale, packet.count),
         }
     }
 
@@ -324,7 +358,7 @@ impl Responder {
     }
 
     fn send_atomic_response(&self, qp: &Identity, psn: Psn, found: u64, out: &mut Outbox) {
-        out.burst(qp, Source::Response, (0, 1), |out, _| {
+        out.burst(qp, Source::AtomicResponse, (0, 1), |out, _| {
             out.bth(qp, Operation::AtomicAcknowledge, psn);
             Syndrome::Ack.write(out.extension::<{ aeth::SIZE }>(), self.messages);
             atomic_ack_eth::ORIGINAL.set(out.extension::<{ atomic_ack_eth::SIZE }>(), found);

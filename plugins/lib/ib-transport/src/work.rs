@@ -59,8 +59,9 @@ impl Work {
     pub fn send(&self, qp: &Identity, part: Range<Sequence>, is_repair: bool, out: &mut Outbox) {
         let (offset, span) = (self.offset_of(qp, part.start), (part.end - part.start) as u32);
         let bytes = (self.post.length - offset).min(span * qp.mtu());
-        let (length, packets) = if self.fetches() { (0, 1) } else { (bytes, span) };
-        let source = RequestBytes { id: self.post.id, offset };
+        let (length, packets, fetches) =
+            if self.fetches() { (0, 1, bytes) } else { (bytes, span, 0) };
+        let source = RequestBytes { id: self.post.id, offset, fetches };
         let source = if is_repair { Source::Repair(source) } else { Source::Request(source) };
         out.burst(qp, source, (length, packets), |out, index| {
             let sequence = part.start + Sequence::from(index);

@@ -1,9 +1,9 @@
-//! The invariant CRC of RoCEv2: Ethernet's CRC-32 over the packet from its IP header on, with the
+//! The invariant CRC of RoCE: Ethernet's CRC-32 over the packet from its IP header on, with the
 //! fields that routers may change counted as ones.
 
 use wasmnic_plugin::icrc::{ByteOrder, Description, Header, Icrc, MaskedField, Recipe};
 use wasmnic_plugin::types::Boot;
-use wasmnic_spec::inet::{ipv4, ipv6, udp};
+use wasmnic_spec::inet::{ipv4, ipv6, protocol, udp};
 use wasmnic_spec::roce::bth;
 use wasmnic_spec::{Field, Value};
 
@@ -48,10 +48,11 @@ impl<const VERIFY: bool> Icrc for RoceIcrc<VERIFY> {
             4 => (Header::Ipv4, ipv4::SIZE),
             _ => (Header::Ipv6, ipv6::SIZE),
         };
+        let has_udp = ip == Header::Ipv4 || ipv6::NEXT_HEADER.get(packet) != protocol::BTH;
         for field in MASKED {
             let start = match field.header {
-                Header::Udp => udp_start,
-                Header::Bth => udp_start + udp::SIZE,
+                Header::Udp if has_udp => udp_start,
+                Header::Bth => udp_start + if has_udp { udp::SIZE } else { 0 },
                 header if header == ip => 0,
                 _ => continue,
             };

@@ -3,9 +3,10 @@
 mod selective;
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use wasmnic_plugin::transport::{Acknowledged, Action, Fault, Placement, Post};
-use wasmnic_plugin::types::{Counter, Instant, Message, Status};
+use wasmnic_plugin::types::{Counter, DropCause, Instant, Message, Status};
 use wasmnic_spec::roce::Psn;
 
 use crate::gaps::Gaps;
@@ -24,6 +25,8 @@ const SELECTIVE_WINDOW: Sequence = 4 * WINDOW;
 const ENDLESS_RNR_RETRIES: u8 = 7;
 /// How long a response that met an absent page waits before it is asked for again.
 const PAGE_WAIT: Instant = 500_000;
+/// The requests that a congestion window's worth of a long read is asked for in.
+const PARTS_PER_WINDOW: u16 = 4;
 
 enum Unplaced {
     PageAbsent,
@@ -47,8 +50,11 @@ pub struct Requester {
     issued: Sequence,
     /// The end of what has left the NIC since we last went back.
     sent: Sequence,
-    /// Reads and atomics before `next_work`.
-    fetches: u16,
+    /// The responses that each request for a read or an atomic has asked for. The responder knows
+    /// them by these bounds, so going back keeps them.
+    asked: VecDeque<Range<Sequence>>,
+    /// How many of those lie before `next`.
+    fetches: usize,
 
     timer: Option<(Instant, Timer)>,
     /// Both count since the last progress.
@@ -76,6 +82,7 @@ impl Requester {
             next_work: 0,
             issued: first,
             sent: 0,
+            asked: VecDeque::new(),
             fetches: 0,
             timer: None,
             retries: 0,
@@ -129,10 +136,15 @@ impl Requester {
     }
 
     pub fn sent(&mut self, qp: &Identity, last: Psn) {
-        self.sent = self.sent.max(self.decode(last) + 1);
+        let last = self.decode(last);
+        self.sent = self.sent.max(self.end_of_fetch(last).unwrap_or(last + 1));
         if !qp.class.is_acknowledged() {
             self.advance_to(self.sent.min(self.issued));
         }
+    }
+
+    fn end_of_fetch(&self, sequence: Sequence) -> Option<Sequence> {
+        self.asked.iter().find(|part| part.contains(&sequence)).map(|part| part.end)
     }
 
     pub fn stalled(&mut self, at: Psn) {
@@ -153,7 +165,7 @@ impl Requester {
         let start = self.decode(packet.psn());
         let end = start + Sequence::from(packet.count);
         if end <= self.unacknowledged || end > self.issued {
-            return;
+            return out.dropped(DropCause::Stale, packet.count);
         }
         let syndrome = match packet.operation {
             Some(Operation::Acknowledge) => Syndrome::read(packet.extensions),
@@ -176,7 +188,10 @@ impl Requester {
                 out.count(qp, Counter::SequenceNaksReceived);
                 self.retry(qp, out);
             }
-            _ if response_lost => self.refetch(qp, out),
+            _ if response_lost => {
+                out.dropped(DropCause::AfterGap, packet.count);
+                self.refetch(qp, out);
+            }
             Some(Syndrome::NotReady(code)) if !self.waits_for_receiver() => {
                 self.wait_for_receiver(qp, now + timing::rnr_delay(code), out);
             }
@@ -186,7 +201,7 @@ impl Requester {
                     self.refetching = false;
                     self.advance_to(end);
                 }
-                Err(problem) => self.cannot_place(qp, self.unacknowledged, problem, now, out),
+                Err(problem) => self.cannot_place(qp, packet, problem, now, out),
             },
         }
     }
@@ -194,15 +209,18 @@ impl Requester {
     fn cannot_place(
         &mut self,
         qp: &Identity,
-        at: Sequence,
+        packet: &Packet,
         problem: Unplaced,
         now: Instant,
         out: &mut Outbox,
     ) {
+        out.dropped(DropCause::Refused, packet.count);
+        let at = self.decode(packet.psn());
         match problem {
             Unplaced::Failed(status) => self.doom(at.max(self.unacknowledged), status),
             Unplaced::PageAbsent => {
                 self.go_back(qp, out);
+                self.refetching = true;
                 self.timer = Some((now + PAGE_WAIT, Timer::NotReady));
             }
         }
@@ -224,7 +242,8 @@ impl Requester {
             (Some(Operation::ReadResponse(position)), Message::Read(_)) => {
                 let offset = work.offset_of(qp, start);
                 let expected = (work.post.length - offset).min(packet.count * qp.mtu());
-                let ends = start + Sequence::from(packet.count) >= work.sequences.end;
+                let ends =
+                    start + Sequence::from(packet.count) >= self.end_of_fetch(start).ok_or(BAD)?;
                 // The response to a repair ends where its gap does.
                 if packet.payload_length != expected
                     || (position.ends() != ends && !qp.is_selective)
@@ -257,12 +276,12 @@ impl Requester {
             return;
         }
         self.unacknowledged = end;
-        while let Some(work) = self.queue.pop_front_if(|work| work.sequences.end <= end) {
+        while self.queue.pop_front_if(|work| work.sequences.end <= end).is_some() {
             self.completed += 1;
-            if self.next_work > 0 {
-                self.next_work -= 1;
-                self.fetches -= u16::from(work.fetches());
-            }
+            self.next_work = self.next_work.saturating_sub(1);
+        }
+        while self.asked.pop_front_if(|part| part.end <= end).is_some() {
+            self.fetches = self.fetches.saturating_sub(1);
         }
         self.next = self.next.max(end);
         self.progressed = true;
@@ -312,7 +331,13 @@ impl Requester {
     }
 
     /// Reports progress or failure, sends what may be sent, and returns when to look again.
-    pub fn settle(&mut self, qp: &Identity, now: Instant, out: &mut Outbox) -> Option<Instant> {
+    pub fn settle(
+        &mut self,
+        qp: &Identity,
+        memory: &mut impl Placement,
+        now: Instant,
+        out: &mut Outbox,
+    ) -> Option<Instant> {
         if let Some((_, Timer::Acknowledgement)) = self.timer.take_if(|(at, _)| *at <= now) {
             out.count(qp, Counter::AckTimeouts);
             self.retry(qp, out);
@@ -327,7 +352,7 @@ impl Requester {
             return None;
         }
         if !self.waits_for_receiver() {
-            self.issue(qp, out);
+            self.issue(qp, memory, out);
         }
         if self.timer.is_none() && qp.class.is_acknowledged() && self.awaits_response() {
             let timeout = timing::ack_timeout(qp.connection.ack_timeout, self.retries);
@@ -338,34 +363,54 @@ impl Requester {
 
     /// Packets that still wait for their turn in the emulator cannot be late.
     fn awaits_response(&self) -> bool {
-        self.queue.front().is_some_and(|oldest| {
-            self.sent > if oldest.fetches() { oldest.sequences.start } else { self.unacknowledged }
-        })
+        !self.queue.is_empty() && self.sent > self.unacknowledged
     }
 
     #[inline]
-    fn issue(&mut self, qp: &Identity, out: &mut Outbox) {
+    fn issue(&mut self, qp: &Identity, memory: &mut impl Placement, out: &mut Outbox) {
         let window_end =
             self.unacknowledged + if qp.is_selective { SELECTIVE_WINDOW } else { WINDOW };
         while let Some(work) = self.queue.get(self.next_work) {
             let doomed = self.doomed.is_some_and(|(sequence, _)| sequence < work.sequences.end);
-            let no_resources =
-                work.fetches() && self.fetches >= qp.connection.initiator_depth.max(1);
-            if self.next >= window_end || doomed || no_resources {
+            if self.next >= window_end || doomed {
                 break;
             }
-            let end = if work.fetches() {
-                work.sequences.end
-            } else {
-                work.sequences.end.min(window_end)
-            };
+            let mut end = work.sequences.end.min(window_end);
+            if work.fetches() {
+                let Some(fetch_end) = self.next_fetch(qp, work, memory) else { break };
+                end = fetch_end;
+                if self.fetches == self.asked.len() {
+                    self.asked.push_back(self.next..end);
+                }
+                self.fetches += 1;
+            }
             work.send(qp, self.next..end, false, out);
             self.next = end;
-            if end == work.sequences.end {
-                self.next_work += 1;
-                self.fetches += u16::from(work.fetches());
-            }
+            self.next_work += usize::from(end == work.sequences.end);
         }
         self.issued = self.issued.max(self.next);
+    }
+
+    /// Where the next request for this work ends, if it may be made now. Nothing acknowledges a
+    /// response, so a congestion window can govern a read only by how much is asked for.
+    fn next_fetch(
+        &self,
+        qp: &Identity,
+        work: &Work,
+        memory: &mut impl Placement,
+    ) -> Option<Sequence> {
+        let depth = qp.connection.initiator_depth.max(1);
+        if self.fetches >= depth.into() {
+            return None;
+        } else if let Some(before) = self.asked.get(self.fetches) {
+            return Some(before.end);
+        }
+        let rest = work.sequences.end - self.next;
+        let Some(bytes) = (rest > 1).then(|| memory.window(qp.number)).flatten() else {
+            return Some(work.sequences.end);
+        };
+        let window = Sequence::from(qp.packets_for(bytes));
+        let end = self.next + (window / Sequence::from(depth.min(PARTS_PER_WINDOW))).clamp(1, rest);
+        (end <= self.unacknowledged + window).then_some(end)
     }
 }

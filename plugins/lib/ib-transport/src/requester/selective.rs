@@ -35,7 +35,7 @@ impl Requester {
         let mut passed = self.gaps.highest.max(self.unacknowledged)..run.end;
         if packet.operation != Some(Operation::Acknowledge) {
             if let Err(problem) = self.place_response(qp, packet, start, memory) {
-                return self.cannot_place(qp, start, problem, now, out);
+                return self.cannot_place(qp, packet, problem, now, out);
             }
             self.gaps.fill(&run);
             passed.end = start;
@@ -58,7 +58,13 @@ impl Requester {
     fn repair(&mut self, qp: &Identity, missing: Range<Sequence>, out: &mut Outbox) {
         let missing = missing.start.max(self.unacknowledged)..missing.end.min(self.next);
         if !missing.is_empty() {
-            parts(&self.queue, missing).for_each(|(work, part)| work.send(qp, part, true, out));
+            for (work, Range { mut start, end }) in parts(&self.queue, missing) {
+                while start < end {
+                    let part = start..self.end_of_fetch(start).map_or(end, |bound| bound.min(end));
+                    start = part.end;
+                    work.send(qp, part, true, out);
+                }
+            }
             self.restart_timeout();
         }
     }

@@ -1,37 +1,38 @@
 //! Memory keys: who may use which addresses, and the bus addresses behind them.
 
+mod pages;
+mod pieces;
+mod quota;
+mod slots;
+
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::dma::{Denied, User};
+use self::pages::Pages;
+use self::pieces::Pieces;
+use self::quota::Quota;
+use self::slots::Slots;
+use super::access::{Denied, Hole, User};
 use crate::ids::{Iova, Key};
 use crate::limits;
-use crate::plugin::wit::keys::{Access, Layout, MemoryKey, Piece};
+use crate::plugin::wit::keys::{Access, Layout, MemoryKey, Paging, Piece, SlotRun};
 use crate::record::{Record, Value};
 
-const NO_PAGE: u64 = u64::MAX;
-const READ_ONLY: u64 = 1;
-const NO_PIECE: Placed =
-    Placed { piece: Piece { key: 0, address: 0, length: 0, stride: 0 }, end: 0 };
+/// A longer list is taken to reach every key, which is quicker than looking.
+const SEARCHED_PIECES: usize = 64;
 
 #[derive(Default)]
 pub struct Keys {
     by_index: FxHashMap<u32, Entry>,
-    translation_bytes: usize,
+    quota: Quota,
 }
 
 struct Entry {
     key: MemoryKey,
-    pages: Vec<u64>,
-    pieces: Vec<Placed>,
-}
-
-#[derive(Clone, Copy)]
-struct Placed {
-    piece: Piece,
-    /// The lengths of all pieces up to and including this one.
-    end: u64,
+    pages: Pages,
+    pieces: Pieces,
+    slots: Slots,
 }
 
 impl Keys {
@@ -40,7 +41,8 @@ impl Keys {
         if let Some(entry) = self.by_index.get_mut(&index) {
             entry.key = key;
         } else if self.by_index.len() < limits::KEYS {
-            self.by_index.insert(index, Entry { key, pages: Vec::new(), pieces: Vec::new() });
+            let (pages, pieces, slots) = Default::default();
+            self.by_index.insert(index, Entry { key, pages, pieces, slots });
         } else {
             return false;
         }
@@ -48,40 +50,33 @@ impl Keys {
     }
 
     pub fn put_pages(&mut self, index: u32, first: usize, pages: &[u64]) -> bool {
-        let Some(entry) = self.by_index.get_mut(&index) else { return false };
-        // A key for on-demand paging may be huge, and starts with every page absent.
-        let overwritten = entry.pages.len().saturating_sub(first).min(pages.len());
-        let present = pages.iter().rposition(|&page| page != NO_PAGE).map_or(0, |last| last + 1);
-        let pages = &pages[..present.max(overwritten)];
-        if pages.is_empty() {
-            return true;
-        }
-        let end = first + pages.len();
-        let fits = grow(&mut entry.pages, end, NO_PAGE, &mut self.translation_bytes);
-        if fits {
-            entry.pages[first..end].copy_from_slice(pages);
-        }
-        fits
+        self.by_index.get_mut(&index).is_some_and(|it| it.pages.put(first, pages, &mut self.quota))
     }
 
     pub fn put_pieces(&mut self, index: u32, first: usize, pieces: &[Piece]) -> bool {
-        let Some(Entry { key, pieces: placed, .. }) = self.by_index.get_mut(&index) else {
-            return false;
+        self.by_index
+            .get_mut(&index)
+            .is_some_and(|it| it.pieces.put(first, pieces, &mut self.quota))
+    }
+
+    pub fn put_slots(&mut self, index: u32, first: u64, runs: &[SlotRun]) -> bool {
+        self.by_index.get_mut(&index).is_some_and(|it| it.slots.put(first, runs, &mut self.quota))
+    }
+
+    /// Whether an access through one key may depend on another.
+    pub fn reaches(&self, outer: Key, index: u32) -> bool {
+        let is_indirect = |key: Key| {
+            let layout = self.by_index.get(&key.index()).map(|entry| entry.key.layout);
+            matches!(layout, Some(Layout::Indirect | Layout::Interleaved | Layout::Slots(_)))
         };
-        let unchanged = first.min(placed.len());
-        if !grow(placed, first + pieces.len(), NO_PIECE, &mut self.translation_bytes) {
-            return false;
-        }
-        placed[first..].iter_mut().zip(pieces).for_each(|(placed, piece)| placed.piece = *piece);
-        if let Layout::Slots(_) = key.layout {
-            return true;
-        }
-        let mut end = placed[..unchanged].last().map_or(0, |before| before.end);
-        for placed in &mut placed[unchanged..] {
-            end += u64::from(placed.piece.length);
-            placed.end = end;
-        }
-        true
+        let leads_there = || {
+            let entry = &self.by_index[&outer.index()];
+            let mut inner = entry.pieces.keys().chain(entry.slots.keys()).enumerate();
+            inner.any(|(nth, key)| {
+                nth == SEARCHED_PIECES || key.index() == index || is_indirect(key)
+            })
+        };
+        outer.index() == index || (is_indirect(outer) && leads_there())
     }
 
     pub fn is_valid(&self, index: u32) -> bool {
@@ -90,7 +85,7 @@ impl Keys {
 
     pub fn remove(&mut self, index: u32) {
         if let Some(entry) = self.by_index.remove(&index) {
-            self.translation_bytes -= size_of_val(&*entry.pages) + size_of_val(&*entry.pieces);
+            self.quota.give_back(entry.pages.bytes() + entry.pieces.bytes() + entry.slots.bytes());
         }
     }
 
@@ -107,12 +102,20 @@ impl Keys {
             (Access::REMOTE_ATOMIC, "atomic"),
         ];
         let rights = rights.into_iter().filter(|&(right, _)| key.access.contains(right));
+        let layout = match key.layout {
+            Layout::Direct => "direct".into(),
+            Layout::Paged(paging) => format!("paged-{}", paging.shift),
+            Layout::Indirect => "indirect".into(),
+            Layout::Interleaved => "interleaved".into(),
+            Layout::Slots(shift) => format!("slots-{shift}"),
+            Layout::Null => "null".into(),
+        };
         Record::of("number", Value::hex(key.key))
             .with("valid", key.valid)
             .with("pd", key.protection_domain)
             .with("start", Value::hex(key.start))
             .with("length", Value::hex(key.length))
-            .with("layout", Value::case(key.layout))
+            .with("layout", layout)
             .with("access", Vec::from_iter(rights.map(|(_, name)| name)).join(","))
     }
 
@@ -154,12 +157,11 @@ impl Keys {
     ) -> Result<(), Denied> {
         // Most packets lie in one page.
         if let Ok(entry) = self.find(user, key, address, part.len())
-            && let Layout::Paged(shift) = entry.key.layout
-            && let offset = address % (1 << shift)
-            && (1..=(1 << shift) - offset).contains(&(part.len() as u64))
-            && let Some(page) = entry.page(address, shift, user)
+            && let Layout::Paged(paging) = entry.key.layout
+            && let Some((iova, bytes)) = entry.page(address, paging, user)
+            && (1..=bytes).contains(&(part.len() as u64))
         {
-            return visit(Some(Iova(page.wrapping_add(offset))), part);
+            return visit(Some(iova), part);
         }
         self.translate_nested(user, key, address, part, limits::KEY_DEPTH, visit)
     }
@@ -177,36 +179,48 @@ impl Keys {
             return Ok(());
         }
         let entry = self.find(user, key, address, part.len())?;
+        let start = part.start;
 
         while !part.is_empty() {
-            let absent = Denied::Absent { key: key.0, address };
+            let hole = |further: u32| {
+                let (address, skipped) =
+                    (address + u64::from(further), (part.start - start) as u32 + further);
+                match entry.key.takes_faults {
+                    true => Denied::Absent(Hole { key: key.0, address, skipped, reach: u32::MAX }),
+                    false => Denied::NoTranslation(key.0),
+                }
+            };
             let at_most =
                 |bytes: u64| part.start..part.start + bytes.min(part.len() as u64) as usize;
             let stretch = match entry.key.layout {
                 Layout::Direct => return visit(Some(Iova(address)), part),
                 Layout::Null => return visit(None, part),
-                Layout::Paged(shift) => {
-                    let page = entry.page(address, shift, user).ok_or(absent)?;
-                    let offset = address % (1 << shift);
-                    let stretch = at_most((1 << shift) - offset);
-                    visit(Some(Iova(page.wrapping_add(offset))), stretch.clone())?;
-                    stretch
+                Layout::Paged(paging) => {
+                    let (iova, bytes) = entry.page(address, paging, user).ok_or_else(|| hole(0))?;
+                    visit(Some(iova), at_most(bytes))?;
+                    at_most(bytes)
                 }
                 Layout::Indirect | Layout::Interleaved | Layout::Slots(_) => {
-                    let (inner_key, inner, bytes) = entry.piece(address).ok_or(absent)?;
-                    let stretch = at_most(bytes);
+                    let (inner_key, inner, bytes) = entry.piece(address).ok_or_else(|| hole(0))?;
                     let depth_left = depth_left.checked_sub(1).ok_or(Denied::TooDeep(key.0))?;
-                    let (user, part) = (user.behind_indirect_key(), stretch.clone());
-                    match self.translate_nested(user, inner_key, inner, part, depth_left, visit) {
-                        // A driver may have forgotten a slot's key before it empties the slot.
-                        Err(Denied::Absent { .. })
-                            if matches!(entry.key.layout, Layout::Slots(_)) =>
-                        {
-                            return Err(absent);
+                    let user = user.behind_indirect_key();
+                    self.translate_nested(
+                        user,
+                        inner_key,
+                        inner,
+                        at_most(bytes),
+                        depth_left,
+                        visit,
+                    )
+                    .map_err(|cause| match cause.within(bytes) {
+                        Denied::Absent(inner) if entry.key.takes_faults => hole(inner.skipped),
+                        Denied::Absent(inner) => {
+                            let skipped = inner.skipped + (part.start - start) as u32;
+                            Denied::Absent(Hole { skipped, ..inner })
                         }
-                        other => other?,
-                    }
-                    stretch
+                        other => other,
+                    })?;
+                    at_most(bytes)
                 }
             };
             address += stretch.len() as u64;
@@ -217,40 +231,28 @@ impl Keys {
 }
 
 impl Entry {
-    #[inline]
-    fn page(&self, address: u64, shift: u8, user: User) -> Option<u64> {
-        let page = *self.pages.get(((address >> shift) - (self.key.start >> shift)) as usize)?;
-        let usable = page & READ_ONLY == 0 || (page != NO_PAGE && !user.writes());
-        usable.then_some(page & !READ_ONLY)
+    /// The bus address behind an address, and how many bytes follow there.
+    #[inline(always)]
+    fn page(
+        &self,
+        address: u64,
+        Paging { shift, offset }: Paging,
+        user: User,
+    ) -> Option<(Iova, u64)> {
+        let position = (address - self.key.start).wrapping_add(offset);
+        let page = self.pages.get((position >> shift) as usize, user.writes())?;
+        let in_page = position % (1 << shift);
+        Some((Iova(page.wrapping_add(in_page)), (1 << shift) - in_page))
     }
 
     /// The key and address behind an address, and how many bytes follow there.
     fn piece(&self, address: u64) -> Option<(Key, u64, u64)> {
-        let mut offset = address - self.key.start;
-        let mut repetition = 0;
+        let offset = address - self.key.start;
         match self.key.layout {
-            Layout::Slots(shift) => {
-                let piece = self.pieces.get((offset >> shift) as usize)?.piece;
-                let offset = offset % (1 << shift);
-                let found =
-                    (Key(piece.key), piece.address.wrapping_add(offset), (1 << shift) - offset);
-                return (piece.length > 0).then_some(found);
-            }
-            Layout::Interleaved => {
-                let period = self.pieces.last()?.end;
-                (repetition, offset) = (offset.checked_div(period)?, offset % period);
-            }
-            _ => {}
+            Layout::Slots(shift) => self.slots.find(offset, shift),
+            Layout::Interleaved => self.pieces.find_repeated(offset),
+            _ => self.pieces.find(offset, 0),
         }
-        let position = self.pieces.partition_point(|placed| placed.end <= offset);
-        let Placed { piece, end } = self.pieces.get(position)?;
-        let bytes = end - offset;
-        let start = piece.address.wrapping_add(repetition.wrapping_mul(piece.stride.into()));
-        Some((
-            Key(piece.key),
-            start.wrapping_add(u64::from(piece.length).checked_sub(bytes)?),
-            bytes,
-        ))
     }
 
     #[inline]
@@ -268,28 +270,6 @@ impl Entry {
             Ok(())
         }
     }
-}
-
-impl User {
-    fn writes(self) -> bool {
-        self.right.intersects(Access::LOCAL_WRITE | Access::REMOTE_WRITE | Access::REMOTE_ATOMIC)
-    }
-
-    fn behind_indirect_key(self) -> Self {
-        let right = if self.writes() { Access::LOCAL_WRITE } else { Access::empty() };
-        Self { right, ..self }
-    }
-}
-
-/// Lengthens a list, if the NIC's allowance has room for that.
-fn grow<T: Copy>(list: &mut Vec<T>, length: usize, filler: T, used_bytes: &mut usize) -> bool {
-    let added = length.saturating_sub(list.len());
-    if *used_bytes + added * size_of::<T>() > limits::TRANSLATION_BYTES {
-        return false;
-    }
-    *used_bytes += added * size_of::<T>();
-    list.resize(list.len() + added, filler);
-    true
 }
 
 #[cfg(test)]
@@ -311,7 +291,16 @@ mod tests {
             start,
             length,
             layout,
+            takes_faults: matches!(layout, Layout::Paged(_)),
         }
+    }
+
+    fn paged(shift: u8, offset: u64) -> Layout {
+        Layout::Paged(Paging { shift, offset })
+    }
+
+    fn hole(key: u32, address: u64, skipped: u32, reach: u32) -> Denied {
+        Denied::Absent(Hole { key, address, skipped, reach })
     }
 
     fn stretches(
@@ -332,7 +321,7 @@ mod tests {
     fn pages_of_every_size_translate_across_their_boundary() {
         for shift in 12..=40 {
             let (mut keys, size) = (Keys::default(), 1u64 << shift);
-            keys.put(key(0x501, 5 * size + 100, size, Layout::Paged(shift)));
+            keys.put(key(0x501, 5 * size + 100, size, paged(shift, 100)));
             keys.put_pages(5, 0, &[9 * size, 2 * size]);
             let expected = vec![(10 * size - 8, 8), (2 * size, 24)];
             assert_eq!(stretches(&keys, 0x501, 6 * size - 8, 32), Ok(expected), "2^{shift}");
@@ -378,13 +367,36 @@ mod tests {
     }
 
     #[test]
-    fn a_page_list_past_the_allowance_is_refused() {
+    fn a_fault_names_the_outermost_key_that_takes_faults() {
         let mut keys = Keys::default();
-        keys.put(key(0x500, 0, 1, Layout::Paged(12)));
-        assert!(!keys.put_pages(5, u32::MAX as usize, &[0]));
-        assert!(keys.put_pages(5, 7, &[0]));
-        assert_eq!(stretches(&keys, 0x500, 0, 1), Err(Denied::Absent { key: 0x500, address: 0 }));
+        keys.put(key(0x500, 0x7000, 0x4000, paged(12, 0)));
+        keys.put_pages(5, 0, &[0x1000]);
+        let outer = key(0x600, 0, 0x2000, Layout::Slots(12));
+        keys.put(outer);
+        keys.put_slots(6, 0, &[SlotRun { count: 2, key: 0x500, address: 0x7800, step: 0x1000 }]);
+        assert_eq!(stretches(&keys, 0x600, 0x7f0, 32), Err(hole(0x500, 0x8000, 16, 0x1800)));
+
+        keys.put(MemoryKey { takes_faults: true, ..outer });
+        assert_eq!(stretches(&keys, 0x600, 0x7f0, 32), Err(hole(0x600, 0x800, 16, u32::MAX)));
+
+        keys.put(key(0x700, 0, 8, Layout::Indirect));
+        assert_eq!(stretches(&keys, 0x700, 0, 8), Err(Denied::NoTranslation(0x700)));
+        assert!(keys.reaches(Key(0x600), 5) && !keys.reaches(Key(0x600), 7));
+    }
+
+    #[test]
+    fn what_a_key_took_of_the_quota_comes_back_with_it() {
+        let mut keys = Keys::default();
+        keys.put(key(0x500, 0, 1, paged(12, 0)));
+        assert!(keys.put_pages(5, 1 << 22, &[0]));
+        assert!(keys.put_slots(5, 7, &[SlotRun { count: 2, key: 0, address: 0, step: 0 }]));
+        assert!(!keys.put_pieces(
+            5,
+            1 << 30,
+            &[Piece { key: 0, address: 0, length: 1, stride: 0 }]
+        ));
+        assert!((1..1 << 16).contains(&keys.quota.used()));
         keys.remove(5);
-        assert_eq!(keys.translation_bytes, 0);
+        assert_eq!(keys.quota.used(), 0);
     }
 }
