@@ -47,10 +47,9 @@ impl Qemu {
             }
         };
         command.args(["-nodefaults", "-no-user-config", "-display", "none"]);
-        // With five-level paging, each implicit on-demand key would need 64 MiB of table.
         command.args(match accelerator {
-            Accelerator::Kvm => ["-accel", "kvm", "-cpu", "host,la57=off"],
-            Accelerator::Tcg => ["-accel", "tcg", "-cpu", "max,la57=off"],
+            Accelerator::Kvm => ["-accel", "kvm", "-cpu", "host"],
+            Accelerator::Tcg => ["-accel", "tcg", "-cpu", "max"],
         });
         command
     }
