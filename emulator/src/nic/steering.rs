@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use wasmnic_spec::inet::{ethernet, ethertype, ipv6, tcp};
+use wasmnic_spec::inet::{ethernet, tcp};
 use wasmnic_spec::roce::bth;
 
 use super::counters::Counters;
@@ -130,11 +130,8 @@ impl Steering {
         counters: &mut Counters,
     ) -> bool {
         let headers = &Headers::parse(frame);
-        let bth_start = match headers.ethertype {
-            ethertype::ROCE => Some(headers.payload_start + ipv6::SIZE),
-            _ => headers.ip.and_then(|ip| Some(ip.transport?.payload_start)),
-        };
-        let bth = bth_start.and_then(|start| frame.get(start..start + bth::SIZE));
+        let bth =
+            headers.roce(frame).and_then(|it| frame.get(it.bth_start..it.bth_start + bth::SIZE));
         self.walk(&[root], &Subject { frame, headers, bth, sender }, counters, |_, _| {})
     }
 
