@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 
-use crate::kernel::{KernelChoice, Module};
+use crate::kernel::KernelChoice;
+use crate::module::ModuleChoice;
 
 #[derive(Parser)]
 #[command(version, about)]
@@ -49,7 +50,7 @@ pub enum Command {
         /// Fail every use of each command, not only the first and the last
         #[arg(long)]
         all: bool,
-        /// Fail only these commands
+        /// Fail only these commands; one that the probe does not use is failed in the driver's removal
         #[arg(value_name = "COMMAND")]
         only: Vec<String>,
     },
@@ -99,7 +100,7 @@ pub struct Options {
     pub kernel: Vec<KernelChoice>,
     /// Use this .ko file in place of the kernel's own, in all guests or in one
     #[arg(long, value_name = "[GUEST:]FILE")]
-    pub module: Vec<Module>,
+    pub module: Vec<ModuleChoice>,
     /// Add a Debian package to the guests' file system
     #[arg(long, value_name = "NAME")]
     pub package: Vec<String>,

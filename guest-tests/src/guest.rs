@@ -1,126 +1,215 @@
-//! One running guest.
+//! One running guest: its QEMU, its logs, and the answers to its requests.
 
+use std::ffi::OsString;
 use std::io::{self, Write};
+use std::mem;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
 use std::process::Stdio;
+use std::str::FromStr;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
+use crate::barrier::{Position, Wait};
+use crate::channel::{Channel, Reply, Request};
+use crate::folder::Folder;
+use crate::job::Job;
 use crate::junit::Case;
-use crate::logs::Log;
+use crate::kernel_log::WARNING_MARK;
+use crate::logs::{self, GUEST_LOGS, Log};
 use crate::machine::{Machine, Terminals};
 use crate::network::Nic;
 use crate::process::Process;
+use crate::progress::Progress;
+use crate::relay::{Call, Relay};
 use crate::run_folder::RunFolder;
+use crate::verdict::Failure;
 
-/// Every warning, oops, stall and sanitizer report has one.
-const WARNING_MARK: &str = "Call Trace:";
-
-/// The last line of a panic.
-const PANIC_MARK: &str = "end Kernel panic";
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum State {
-    Running,
-    Finished { status: u8 },
-    Panicked,
-    PoweredOff,
+enum Answer {
+    Ready(Reply),
+    AtBarrier(Wait),
+    FromEmulator(Call),
 }
 
 pub struct Guest {
     pub index: u8,
     pub interactive: bool,
-    pub state: State,
-    pub warned: bool,
-    /// The tests that its output has reported.
-    pub cases: Vec<Case>,
+    pub progress: Progress,
+    /// Whether its output is printed, which it is not beside a prompt.
+    is_heard: bool,
     qemu: Process,
     qemu_log: Log,
     console: Log,
     output: Log,
+    channel: Channel,
+    /// With the id of its request.
+    pending: Option<(Vec<u8>, Answer)>,
 }
 
 impl Guest {
     pub fn boot(
         machine: &Machine,
         run: &RunFolder,
-        logs: &Path,
+        logs: &Folder,
         index: u8,
         nic: &Nic,
-        interactive: bool,
+        job: &Job,
     ) -> Result<Self> {
-        let log = |kind| Log::create(logs.join(format!("guest{index}-{kind}.log")));
-        let (qemu_log, console, output) = (log("qemu")?, log("console")?, log("output")?);
-        let terminals = Terminals { console: console.path(), output: output.path(), interactive };
+        let [qemu_log, console, output] =
+            GUEST_LOGS.map(|kind| Log::create(logs, &logs::guest_log(index, kind)));
+        let (qemu_log, console, output) = (qemu_log?, console?, output?);
+        let (channel, qemus_end) = Channel::new()?;
+        let interactive = job.is_interactive(index);
+        let terminals = Terminals {
+            console: &console.spool().writer()?,
+            output: &output.spool().writer()?,
+            channel: &qemus_end,
+            interactive,
+        };
         let mut command = machine.command(run, index, nic, &terminals);
-        command.stderr(qemu_log.writer()?);
+        command.stderr(qemu_log.spool().writer()?);
         if !interactive {
             // Ctrl-C is for the lab, which then stops everything in order.
-            command.process_group(0).stdin(Stdio::null()).stdout(qemu_log.writer()?);
+            command.process_group(0).stdin(Stdio::null()).stdout(qemu_log.spool().writer()?);
         }
         Ok(Self {
             index,
             interactive,
-            state: State::Running,
-            warned: false,
-            cases: Vec::new(),
+            progress: Progress::new(!machine.modules(index).is_empty()),
+            is_heard: matches!(job, Job::Script(_)),
             qemu: Process::spawn(&mut command)?,
             qemu_log,
             console,
             output,
+            channel,
+            pending: None,
         })
     }
 
-    /// Updates the state, and prints new output if `stream` is set.
-    pub fn poll(&mut self, run: &RunFolder, stream: bool) -> Result<()> {
+    /// Takes in what is new. The tests that its output reports go to `cases`.
+    pub fn poll(&mut self, relay: &Relay, cases: &mut Vec<Case>) -> Result<()> {
         // Read before the logs, which then hold all that led up to it.
-        let job_status = run.job_status(self.index)?;
         let qemu_status = self.qemu.exit_status()?;
+        let request = self.channel.next_request()?;
 
-        if stream {
-            let lines = self.output.new_lines()?;
-            self.cases.extend(lines.iter().filter_map(|line| Case::from_line(self.index, line)));
-            self.print(lines)?;
+        self.qemu_log.new_lines()?;
+        let lines = self.output.new_lines()?;
+        self.take_output(lines, cases)?;
+        self.console.new_lines()?.iter().for_each(|line| self.progress.read_kernel_line(line));
+        if let Some(Request { id, words }) = request {
+            self.pending = Some((id, self.answer(&words, relay, cases)?));
         }
-        for line in self.console.new_lines()? {
-            self.warned |= line.contains(WARNING_MARK);
-            if line.contains(PANIC_MARK) {
-                self.state = State::Panicked;
-            }
-        }
-        self.state = match (self.state, job_status, qemu_status) {
-            (_, _, Some(status)) if !status.success() => {
+        match qemu_status {
+            Some(status) if status.success() => self.progress.powered_off(),
+            Some(status) => {
                 self.qemu_log.show(None);
                 bail!("the QEMU of guest {} ended with {status}", self.index);
             }
-            (State::Running, Some(status), _) => State::Finished { status },
-            (State::Running, None, Some(_)) => State::PoweredOff,
-            (state, ..) => state,
-        };
+            None => {}
+        }
         Ok(())
     }
 
-    /// Prints the output that no newline has ended.
-    pub fn flush(&mut self) -> io::Result<()> {
+    pub fn reply(&mut self, guests: &[Position]) -> Result<()> {
+        let Some((id, answer)) = &mut self.pending else { return Ok(()) };
+        let reply = match answer {
+            Answer::Ready(reply) => Some(mem::take(reply)),
+            Answer::AtBarrier(wait) => wait.reply(guests),
+            Answer::FromEmulator(call) => call.reply()?,
+        };
+        if let Some(reply) = reply {
+            self.channel.reply(id, reply)?;
+            self.pending = None;
+        }
+        Ok(())
+    }
+
+    fn answer(
+        &mut self,
+        words: &[OsString],
+        relay: &Relay,
+        cases: &mut Vec<Case>,
+    ) -> Result<Answer> {
+        let verb = words.first().and_then(|verb| verb.to_str()).unwrap_or_default();
+        match (verb, words.get(1..).unwrap_or_default()) {
+            ("ctl", words) => {
+                let refuse = |error| Answer::Ready(Reply::error(1, format!("wasmnic: {error:#}")));
+                return Ok(relay.call(words).map_or_else(refuse, Answer::FromEmulator));
+            }
+            ("barrier", []) => {
+                self.progress.barriers += 1;
+                return Ok(Answer::AtBarrier(Wait::at(self.progress.barriers)));
+            }
+            ("barrier", [again]) => return Ok(Answer::AtBarrier(Wait::at(number(again)?))),
+            ("booted", []) => {
+                self.end_output_line(cases)?;
+                let earlier = self.progress.booted();
+                return Ok(Answer::Ready(
+                    earlier.map_or(Reply::new(1, ""), |it| Reply::new(0, it)),
+                ));
+            }
+            ("started", []) => self.progress.started(),
+            ("rebooting", []) => self.progress.rebooting(),
+            ("broken", [reason]) => self.progress.fail(Failure::broken(reason.to_string_lossy())),
+            ("ended", [status, kernel_log]) => {
+                self.end_output_line(cases)?;
+                self.take_kernel_log(&kernel_log.to_string_lossy())?;
+                self.progress.ended(number(status)?);
+            }
+            _ => return Ok(Answer::Ready(Reply::error(2, format!("the lab cannot `{verb}`")))),
+        }
+        Ok(Answer::Ready(Reply::default()))
+    }
+
+    /// The console may have been quiet during the boot, or be behind.
+    fn take_kernel_log(&mut self, text: &str) -> Result<()> {
+        if !self.progress.kernel.warned && text.contains(WARNING_MARK) {
+            self.console.append(format!("--- dmesg\n{text}\n").as_bytes())?;
+        }
+        text.lines().for_each(|line| self.progress.read_kernel_line(line));
+        Ok(())
+    }
+
+    fn end_output_line(&mut self, cases: &mut Vec<Case>) -> Result<()> {
         let line = self.output.take_partial_line();
-        self.print(line)
+        self.take_output(Vec::from_iter(line), cases)
     }
 
-    pub fn stop(&mut self) -> io::Result<()> {
-        self.qemu.stop().map(drop)
-    }
-
-    pub fn show_output(&self) {
-        self.output.show(None);
-    }
-
-    pub fn show_console(&self) {
-        self.console.show(self.warned.then_some(WARNING_MARK));
-    }
-
-    fn print(&self, lines: impl IntoIterator<Item = String>) -> io::Result<()> {
+    fn take_output(&self, lines: Vec<String>, cases: &mut Vec<Case>) -> Result<()> {
+        if !self.interactive {
+            cases.extend(lines.iter().filter_map(|line| Case::from_line(self.index, line)));
+        }
         let mut stdout = io::stdout().lock();
-        lines.into_iter().try_for_each(|line| writeln!(stdout, "[{}] {line}", self.index))
+        for line in lines.iter().filter(|_| self.is_heard) {
+            writeln!(stdout, "[{}] {line}", self.index)
+                .context("cannot write to standard output")?;
+        }
+        Ok(())
     }
+
+    /// Also takes in the last of its logs.
+    pub fn stop(&mut self, cases: &mut Vec<Case>) -> Result<()> {
+        self.qemu.stop()?;
+        self.pending = None;
+        let lines = self.output.finish()?;
+        self.take_output(lines, cases)?;
+        self.console.finish()?.iter().for_each(|line| self.progress.read_kernel_line(line));
+        self.qemu_log.finish().map(drop)
+    }
+
+    /// Puts the guest's name before the reason.
+    pub fn blame(&self, Failure { status, reason }: &Failure) -> Failure {
+        Failure { status: *status, reason: format!("guest {} {reason}", self.index) }
+    }
+
+    pub fn show_logs(&self) {
+        self.console.show(self.progress.kernel.warned.then_some(WARNING_MARK));
+        if !self.is_heard && !self.interactive {
+            self.output.show(None);
+        }
+    }
+}
+
+fn number<T: FromStr>(word: &OsString) -> Result<T> {
+    let number = word.to_str().and_then(|word| word.parse().ok());
+    number.context("a guest's request has a wrong number")
 }

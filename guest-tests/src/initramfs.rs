@@ -9,12 +9,18 @@ use cpio::NewcBuilder;
 use cpio::newc::ModeFileType::{Directory, Regular};
 
 use crate::kernel::Kernel;
+use crate::module::Module;
 
 /// ext4 asks the crypto API for CRC32C by name, so `modules.dep` does not show that need.
 const BOOT_MODULES: [&str; 7] =
     ["virtio_pci", "virtio_blk", "virtio_console", "crc32c_generic", "ext4", "9pnet_virtio", "9p"];
 
-pub fn write(destination: &Path, busybox: &Path, kernel: &Kernel) -> Result<()> {
+pub fn write(
+    destination: &Path,
+    busybox: &Path,
+    kernel: &Kernel,
+    rebuilt: &[Module],
+) -> Result<()> {
     let read =
         |path: &Path| fs::read(path).with_context(|| format!("cannot read {}", path.display()));
     let entry = |name: &str, kind, content: Vec<u8>| {
@@ -24,6 +30,7 @@ pub fn write(destination: &Path, busybox: &Path, kernel: &Kernel) -> Result<()> 
 
     let mut entries = vec![
         entry("dev", Directory, Vec::new()),
+        entry("host", Directory, Vec::new()),
         entry("root", Directory, Vec::new()),
         entry("modules", Directory, Vec::new()),
         entry("init", Regular, include_bytes!("guest/initramfs-init").into()),
@@ -32,7 +39,8 @@ pub fn write(destination: &Path, busybox: &Path, kernel: &Kernel) -> Result<()> 
     for (position, module) in kernel.module_files(&BOOT_MODULES)?.iter().enumerate() {
         let file_name = module.file_name().unwrap_or_default().display();
         let name = format!("modules/{position:02}-{file_name}");
-        entries.push(entry(&name, Regular, read(module)?));
+        let file = rebuilt.iter().find(|it| it.replaces(module)).map_or(module, |it| &it.file);
+        entries.push(entry(&name, Regular, read(file)?));
     }
     cpio::write_cpio(entries.into_iter(), File::create(destination)?)?;
     Ok(())

@@ -1,10 +1,10 @@
 //! The result of a run as JUnit XML.
 
-use std::fs::File;
-use std::path::Path;
+use std::io;
 
-use anyhow::{Context, Result};
 use quick_xml::Writer;
+
+const BLANKS: [char; 2] = [' ', '\t'];
 
 pub struct Case {
     pub class: String,
@@ -13,7 +13,7 @@ pub struct Case {
     pub message: String,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Outcome {
     Passed,
     Skipped,
@@ -23,23 +23,40 @@ pub enum Outcome {
 impl Case {
     /// A line of a guest's output that starts with `ok`, `pass`, `skip` or `fail`, and a name.
     pub fn from_line(guest: u8, line: &str) -> Option<Self> {
-        let mut words = line.splitn(3, ' ');
-        let outcome = match words.next()? {
+        let (word, rest) = line.split_once(BLANKS)?;
+        let outcome = match word {
             "ok" | "pass" => Outcome::Passed,
-            "skip" | "excused" => Outcome::Skipped,
-            "fail" | "crash" | "timeout" => Outcome::Failed,
+            "skip" => Outcome::Skipped,
+            "fail" => Outcome::Failed,
             _ => return None,
         };
-        let (name, message) = (words.next()?.into(), words.next().unwrap_or_default().into());
-        Some(Self { class: format!("guest{guest}"), name, outcome, message })
+        let rest = rest.trim_matches(BLANKS);
+        let (name, message) = rest.split_once(BLANKS).unwrap_or((rest, ""));
+        let class = format!("guest{guest}");
+        (!name.is_empty()).then(|| Self {
+            class,
+            name: name.into(),
+            outcome,
+            message: message.into(),
+        })
+    }
+
+    /// The case that stands for the whole run.
+    pub fn of_run(failure: Option<&str>) -> Self {
+        Self {
+            class: "lab".into(),
+            name: "run".into(),
+            outcome: failure.map_or(Outcome::Passed, |_| Outcome::Failed),
+            message: failure.unwrap_or_default().into(),
+        }
     }
 }
 
-pub fn write(path: &Path, cases: &[Case]) -> Result<()> {
+pub fn render(cases: &[Case]) -> io::Result<Vec<u8>> {
     let count = |outcome| cases.iter().filter(|case| case.outcome == outcome).count().to_string();
-    let printable = |text: &str| text.replace(char::is_control, " ");
-    let file = File::create(path).with_context(|| format!("cannot write {}", path.display()))?;
-    let mut writer = Writer::new_with_indent(file, ' ', 2);
+    let is_not_xml = |c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}');
+    let printable = |text: &str| text.replace(is_not_xml, " ");
+    let mut writer = Writer::new_with_indent(Vec::new(), ' ', 2);
     let suite = writer.create_element("testsuite").with_attributes([
         ("name", "wasmnic-lab"),
         ("tests", &*cases.len().to_string()),
@@ -65,5 +82,28 @@ pub fn write(path: &Path, cases: &[Case]) -> Result<()> {
         }
         Ok(())
     })?;
-    Ok(())
+    Ok(writer.into_inner())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Case, Outcome, render};
+
+    #[test]
+    fn a_case_is_one_of_four_words_and_a_name() {
+        let read = |line| Case::from_line(0, line).map(|it| (it.outcome, it.name, it.message));
+        assert_eq!(read("fail\t a b c"), Some((Outcome::Failed, "a".into(), "b c".into())));
+        assert_eq!(read("pass a"), Some((Outcome::Passed, "a".into(), String::new())));
+        for line in ["timeout is 14", "crash a", "excused a", "failed a", " fail a", "fail ", "ok"]
+        {
+            assert_eq!(read(line), None, "{line}");
+        }
+    }
+
+    #[test]
+    fn only_what_xml_allows_is_written() {
+        let case = Case::from_line(0, "fail a\u{ffff}<\0 \u{fffe}\"\x1b&").unwrap();
+        let xml = String::from_utf8(render(&[case]).unwrap()).unwrap();
+        assert!(xml.contains(r#"name="a &lt; ""#) && xml.contains(r#"" &quot; &amp;""#), "{xml}");
+    }
 }

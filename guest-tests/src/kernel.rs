@@ -15,6 +15,10 @@ use crate::process;
 
 const IMAGE_IN_BUILD_TREE: &str = "arch/x86/boot/bzImage";
 
+const HEADER_BASE: usize = 0x200;
+const HEADER_MAGIC_AT: usize = 0x202;
+const VERSION_OFFSET_AT: usize = 0x20e;
+
 #[derive(Clone)]
 pub enum KernelChoice {
     Old,
@@ -33,23 +37,6 @@ impl FromStr for KernelChoice {
             "new" => Self::New,
             path => Self::Path(path.into()),
         })
-    }
-}
-
-/// A rebuilt module.
-#[derive(Clone)]
-pub struct Module {
-    pub guest: Option<u8>,
-    pub file: PathBuf,
-}
-
-impl FromStr for Module {
-    type Err = Infallible;
-
-    fn from_str(text: &str) -> Result<Self, Infallible> {
-        let numbered =
-            text.split_once(':').and_then(|(guest, file)| Some((guest.parse().ok()?, file)));
-        Ok(Self { guest: numbered.map(|it| it.0), file: numbered.map_or(text, |it| it.1).into() })
     }
 }
 
@@ -108,6 +95,18 @@ impl Kernel {
             installed => installed,
         };
         Ok(Self { image, modules, _installed: None })
+    }
+
+    /// What `uname -r` will say, if the image has the header of x86's boot protocol.
+    pub fn release(&self) -> Result<Option<String>> {
+        let image = fs::read(&self.image)?;
+        let find = || {
+            image.get(HEADER_MAGIC_AT..)?.starts_with(b"HdrS").then_some(())?;
+            let offset = u16::from_le_bytes(*image.get(VERSION_OFFSET_AT..)?.first_chunk()?);
+            let version = image.get(HEADER_BASE + usize::from(offset)..)?;
+            str::from_utf8(version.split(|&byte| byte == b' ').next()?).ok()
+        };
+        Ok(find().map(str::to_owned))
     }
 
     pub fn headers(&self) -> Result<PathBuf> {

@@ -5,49 +5,38 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use crate::barrier::Position;
 use crate::cache::Cache;
 use crate::cli::Options;
-use crate::guest::{Guest, State};
-use crate::junit::{self, Case, Outcome};
+use crate::folder::Folder;
+use crate::guest::Guest;
+use crate::job::Job;
+use crate::junit::Case;
 use crate::machine::Machine;
 use crate::network::{self, Emulator};
+use crate::outputs::Outputs;
 use crate::process::{Interruption, POLL_INTERVAL};
-use crate::run_folder::{Job, RunFolder};
-use crate::{logs, relay};
+use crate::relay::Relay;
+use crate::run_folder::RunFolder;
+use crate::verdict::{BROKEN_LAB, Failure, TIMED_OUT, Verdict};
 
-const GUEST_FAULT: u8 = 1;
-
-/// As timeout(1) has it.
-const TIMED_OUT: u8 = 124;
-
-#[derive(PartialEq)]
-pub enum Verdict {
-    Passed,
-    Failed { status: u8, reason: String },
-    Interrupted { status: u8 },
-}
-
-impl Verdict {
-    pub fn status(&self) -> u8 {
-        match self {
-            Self::Passed => 0,
-            Self::Failed { status, .. } | Self::Interrupted { status } => *status,
-        }
-    }
-}
-
-pub fn run(cache: &Cache, options: &Options, job: &Job) -> Result<Verdict> {
-    let machine = Machine::prepare(cache, options, job)?;
+pub fn run(
+    options: &Options,
+    job: &Job,
+    outputs: &Outputs,
+    cases: &mut Vec<Case>,
+) -> Result<Verdict> {
+    let Outputs { logs, share, .. } = outputs;
+    let machine = Machine::prepare(&Cache::open()?, options, job, share.as_ref())?;
     let interruption = Interruption::watch()?;
-    let run = RunFolder::create(options, job)?;
+    let run = RunFolder::create(options, job, share.as_ref())?;
     machine.write_images(&run)?;
-    let logs = logs::create_folder(options.out.as_deref())?;
-    eprintln!("wasmnic-lab: logs are in {}", logs.display());
+    eprintln!("wasmnic-lab: logs are in {}", logs.path().display());
 
     let (mut emulator, nics) = if options.soft_roce {
         (None, network::soft_roce_nics(options.guests)?)
     } else {
-        let (mut emulator, nics) = Emulator::start(options, run.path(), &logs)?;
+        let (mut emulator, nics) = Emulator::start(options, run.path(), logs)?;
         while !emulator.is_listening()? {
             if let Some(status) = interruption.exit_status() {
                 return Ok(Verdict::Interrupted { status });
@@ -56,65 +45,48 @@ pub fn run(cache: &Cache, options: &Options, job: &Job) -> Result<Verdict> {
         }
         (Some(emulator), nics)
     };
-    let mut guests = (0..)
-        .zip(&nics)
-        .map(|(index, nic)| {
-            Guest::boot(&machine, &run, &logs, index, nic, job.is_interactive(index))
-        })
-        .collect::<Result<Vec<_>>>()?;
+    let script_folder = job.script().and_then(|script| script.folder.as_deref());
+    let relay = Relay {
+        program: emulator.as_ref().map(|emulator| emulator.program().into()),
+        run_folder: run.path(),
+        outputs,
+        script_folder: script_folder.map(Folder::open).transpose()?,
+    };
+    let guests =
+        (0..).zip(&nics).map(|(index, nic)| Guest::boot(&machine, &run, logs, index, nic, job));
+    let mut guests = guests.collect::<Result<Vec<_>>>()?;
 
-    let stream = matches!(job, Job::Script(_));
-    let timeout =
-        (stream && options.gdb.is_none()).then(|| Duration::from_secs(options.timeout.into()));
-    let deadline = timeout.map(|timeout| Instant::now() + timeout);
+    let has_timeout = matches!(job, Job::Script(_)) && options.gdb.is_none();
+    let deadline =
+        has_timeout.then(|| Instant::now() + Duration::from_secs(options.timeout.into()));
     let mut verdict = loop {
         if let Some(status) = interruption.exit_status() {
             break Verdict::Interrupted { status };
         }
         emulator.as_mut().map_or(Ok(()), Emulator::check_running)?;
-        relay::answer_requests(emulator.as_ref().map(Emulator::program), &run, &logs)?;
-        guests.iter_mut().try_for_each(|guest| guest.poll(&run, stream))?;
+        guests.iter_mut().try_for_each(|guest| guest.poll(&relay, cases))?;
         if let Some(verdict) = judge(&guests, deadline) {
             break verdict;
         }
+        let positions = Vec::from_iter(guests.iter().map(|guest| Position::of(&guest.progress)));
+        guests.iter_mut().try_for_each(|guest| guest.reply(&positions))?;
         sleep(POLL_INTERVAL);
     };
 
-    for guest in &mut guests {
-        guest.stop()?;
-        guest.flush()?;
+    let mut errors = Vec::from_iter(guests.iter_mut().filter_map(|guest| guest.stop(cases).err()));
+    if let (Verdict::Passed, Some(failure)) = (&verdict, late_failure(&guests)) {
+        verdict.add(failure);
     }
-    let has_reports = emulator.as_mut().map_or(Ok(false), Emulator::stop)?;
-    if has_reports && verdict == Verdict::Passed {
-        verdict = Verdict::Failed {
-            status: GUEST_FAULT,
-            reason: "the driver checker has reports".into(),
-        };
+    match emulator.as_mut().map_or(Ok(None), Emulator::stop) {
+        Ok(failure) => failure.into_iter().for_each(|failure| verdict.add(failure)),
+        Err(error) => errors.push(error),
     }
-    let mut whole = Case {
-        class: "lab".into(),
-        name: "run".into(),
-        outcome: Outcome::Passed,
-        message: String::new(),
-    };
-    if let Verdict::Failed { status, reason } = &verdict {
+    errors.extend(outputs.check_recordings_exist().err());
+    errors.into_iter().for_each(|error| verdict.add(error.into()));
+
+    if let Verdict::Failed(Failure { status, .. }) = verdict {
         emulator.iter().for_each(Emulator::show_log);
-        for guest in guests.iter().filter(|guest| is_suspect(guest, *status)) {
-            guest.show_console();
-            if !stream && !guest.interactive {
-                guest.show_output();
-            }
-        }
-        eprintln!("wasmnic-lab: {reason}; logs are in {}", logs.display());
-        (whole.outcome, whole.message) = (Outcome::Failed, reason.clone());
-    }
-    if let Some(path) =
-        options.junit.as_ref().filter(|_| !matches!(verdict, Verdict::Interrupted { .. }))
-    {
-        junit::write(
-            path,
-            &Vec::from_iter(guests.into_iter().flat_map(|it| it.cases).chain([whole])),
-        )?;
+        guests.iter().filter(|guest| is_suspect(guest, status)).for_each(Guest::show_logs);
     }
     Ok(verdict)
 }
@@ -123,35 +95,34 @@ pub fn run(cache: &Cache, options: &Options, job: &Job) -> Result<Verdict> {
 /// A prompt lasts until its own guest ends.
 fn judge(guests: &[Guest], deadline: Option<Instant>) -> Option<Verdict> {
     let deciding = if guests[0].interactive { &guests[..1] } else { guests };
-    let failed = |status, guest: &Guest, what: &str| {
-        let reason = format!("guest {} {what}", guest.index);
-        Verdict::Failed { status, reason }
+    if let Some(failure) = failure(deciding) {
+        return Some(Verdict::Failed(failure));
+    }
+    let Some(guest) = deciding.iter().find(|guest| !guest.progress.has_ended()) else {
+        return Some(Verdict::Passed);
     };
-
-    let failure = deciding.iter().find_map(|guest| match guest.state {
-        State::Running | State::Finished { status: 0 } => None,
-        State::Finished { status } => Some(failed(status, guest, &format!("exited with {status}"))),
-        State::Panicked => Some(failed(GUEST_FAULT, guest, "had a kernel panic")),
-        State::PoweredOff => Some(failed(GUEST_FAULT, guest, "powered off")),
-    });
-    if failure.is_some() {
-        return failure;
-    }
-    if let Some(guest) = deciding.iter().find(|guest| guest.state == State::Running) {
-        let is_late = deadline.is_some_and(|deadline| Instant::now() > deadline);
-        return is_late.then(|| failed(TIMED_OUT, guest, "timed out"));
-    }
-    Some(match guests.iter().find(|guest| guest.warned) {
-        Some(guest) => failed(GUEST_FAULT, guest, "had a kernel warning"),
-        None => Verdict::Passed,
+    let is_late = deadline.is_some_and(|deadline| Instant::now() > deadline);
+    is_late.then(|| {
+        Verdict::Failed(guest.blame(&Failure { status: TIMED_OUT, reason: "timed out".into() }))
     })
 }
 
-fn is_suspect(guest: &Guest, run_status: u8) -> bool {
-    match guest.state {
-        _ if guest.warned => true,
-        State::Running => run_status == TIMED_OUT,
-        State::Finished { status } => status != 0,
-        State::Panicked | State::PoweredOff => true,
-    }
+/// Of several, one of the set-up may have caused the others.
+fn failure(guests: &[Guest]) -> Option<Failure> {
+    let failures = guests.iter().filter_map(|guest| Some(guest.blame(guest.progress.failure()?)));
+    failures.min_by_key(|failure| failure.status != BROKEN_LAB)
+}
+
+/// What did not end the run, and still fails it.
+fn late_failure(guests: &[Guest]) -> Option<Failure> {
+    failure(guests).or_else(|| {
+        let guest = guests.iter().find(|guest| guest.progress.kernel.warned)?;
+        Some(guest.blame(&Failure::finding("had a kernel warning")))
+    })
+}
+
+fn is_suspect(Guest { progress, .. }: &Guest, run_status: u8) -> bool {
+    progress.kernel.warned
+        || progress.failure().is_some()
+        || (run_status == TIMED_OUT && !progress.has_ended())
 }

@@ -1,61 +1,104 @@
-//! The folder that keeps a run's logs, and following them as they grow.
+//! A run's logs. Other processes write to memory, and the lab copies that to the files: QEMU would
+//! not mention a full disk, and would drop what a pipe has no room for.
 
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, ErrorKind};
-use std::path::{self, Path, PathBuf};
+use std::fs::File;
+use std::io::{self, Write};
+use std::mem;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use rustix::fs::{FallocateFlags, MemfdFlags, fallocate, memfd_create};
 
-const DEFAULT_PARENT: &str = "wasmnic-lab-out";
+use crate::folder::{self, Folder};
+
+pub const EMULATOR_LOG: &str = "wasmnic.log";
+pub const GUEST_LOGS: [&str; 3] = ["qemu", "console", "output"];
 
 /// Enough for an oops with its registers and call trace.
 const TAIL_LINES: usize = 80;
 
-pub fn create_folder(chosen: Option<&Path>) -> Result<PathBuf> {
-    let folder = path::absolute(chosen.unwrap_or(DEFAULT_PARENT.as_ref()))?;
-    fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
-    if chosen.is_some() {
-        return Ok(folder);
-    }
-    let mut number = 1;
-    loop {
-        let numbered = folder.join(number.to_string());
-        match fs::create_dir(&numbered) {
-            Ok(()) => return Ok(numbered),
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => number += 1,
-            Err(error) => {
-                return Err(error).context(format!("cannot create {}", numbered.display()));
-            }
-        }
-    }
+/// The rest of a longer line counts as the next.
+const MAX_LINE_BYTES: usize = 16 << 20;
+
+pub fn guest_log(index: u8, kind: &str) -> String {
+    format!("guest{index}-{kind}.log")
 }
 
-/// A file that another process writes.
-pub struct Log {
-    path: PathBuf,
-    reader: BufReader<File>,
-    partial_line: Vec<u8>,
+/// Every name that a log of any run can have.
+pub fn all_names() -> impl Iterator<Item = String> {
+    let of_guest = |index| GUEST_LOGS.map(|kind| guest_log(index, kind));
+    (0..u8::MAX).flat_map(of_guest).chain([EMULATOR_LOG.into()])
 }
 
-impl Log {
-    pub fn create(path: PathBuf) -> Result<Self> {
-        File::create(&path).with_context(|| format!("cannot create {}", path.display()))?;
-        Ok(Self { reader: BufReader::new(File::open(&path)?), partial_line: Vec::new(), path })
-    }
+/// A file in memory, which another process writes.
+pub struct Spool {
+    file: File,
+    taken: u64,
+}
 
-    pub fn path(&self) -> &Path {
-        &self.path
+impl Spool {
+    pub fn new() -> io::Result<Self> {
+        Ok(Self { file: memfd_create("spool", MemfdFlags::CLOEXEC)?.into(), taken: 0 })
     }
 
     pub fn writer(&self) -> io::Result<File> {
-        File::options().append(true).open(&self.path)
+        // Appending keeps the writes of two threads apart.
+        File::options().append(true).open(folder::path_of_open(&self.file))
+    }
+
+    /// What has come since the last call.
+    pub fn take(&mut self) -> io::Result<Vec<u8>> {
+        let bytes = read_from(&self.file, self.taken)?;
+        if !bytes.is_empty() {
+            self.taken += bytes.len() as u64;
+            let free = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+            fallocate(&self.file, free, 0, self.taken)?;
+        }
+        Ok(bytes)
+    }
+}
+
+pub struct Log {
+    path: PathBuf,
+    file: File,
+    length: u64,
+    spool: Spool,
+    partial_line: Vec<u8>,
+    last_line: String,
+}
+
+impl Log {
+    pub fn create(folder: &Folder, name: &str) -> Result<Self> {
+        let path = folder.path().join(name);
+        let file = folder.replace(name.as_ref());
+        Ok(Self {
+            file: file.with_context(|| format!("cannot create {}", path.display()))?,
+            path,
+            length: 0,
+            spool: Spool::new()?,
+            partial_line: Vec::new(),
+            last_line: String::new(),
+        })
+    }
+
+    pub fn spool(&self) -> &Spool {
+        &self.spool
+    }
+
+    pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
+        self.length += bytes.len() as u64;
+        self.file.write_all(bytes).with_context(|| format!("cannot write {}", self.path.display()))
     }
 
     /// The lines that were completed since the last call.
-    pub fn new_lines(&mut self) -> io::Result<Vec<String>> {
+    pub fn new_lines(&mut self) -> Result<Vec<String>> {
+        let bytes = self.spool.take()?;
+        self.append(&bytes)?;
         let mut lines = Vec::new();
-        while self.reader.read_until(b'\n', &mut self.partial_line)? > 0 {
-            if self.partial_line.ends_with(b"\n") {
+        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+            self.partial_line.extend(piece);
+            if piece.ends_with(b"\n") || self.partial_line.len() > MAX_LINE_BYTES {
                 lines.extend(self.take_partial_line());
             }
         }
@@ -63,14 +106,31 @@ impl Log {
     }
 
     pub fn take_partial_line(&mut self) -> Option<String> {
-        let line = std::mem::take(&mut self.partial_line);
-        let text = String::from_utf8_lossy(&line);
-        (!line.is_empty()).then(|| text.trim_end_matches(['\r', '\n']).to_owned())
+        let line = mem::take(&mut self.partial_line);
+        (!line.is_empty()).then(|| {
+            self.last_line = String::from_utf8_lossy(&line).trim_end_matches(['\r', '\n']).into();
+            self.last_line.clone()
+        })
+    }
+
+    pub fn last_line(&self) -> &str {
+        &self.last_line
+    }
+
+    /// Returns the remaining lines, once the writer has ended.
+    pub fn finish(&mut self) -> Result<Vec<String>> {
+        let mut lines = self.new_lines()?;
+        lines.extend(self.take_partial_line());
+        let found = self.file.metadata()?;
+        let is_whole = found.nlink() > 0 && found.len() == self.length;
+        ensure!(is_whole, "{} was removed or changed during the run", self.path.display());
+        Ok(lines)
     }
 
     /// Shows the end of the file on stderr, or the part around the first `mark` in it.
     pub fn show(&self, mark: Option<&str>) {
-        let content = fs::read(&self.path).unwrap_or_default();
+        let is_ours = self.file.metadata().is_ok_and(|found| found.len() <= self.length);
+        let content = is_ours.then(|| read_from(&self.file, 0).ok()).flatten().unwrap_or_default();
         let content = String::from_utf8_lossy(&content);
         let lines: Vec<_> = content.lines().collect();
         let marked = mark.and_then(|mark| lines.iter().position(|line| line.contains(mark)));
@@ -80,4 +140,17 @@ impl Log {
             eprintln!("--- {}\n{excerpt}", self.path.display());
         }
     }
+}
+
+/// A run that ends with an error keeps its logs too.
+impl Drop for Log {
+    fn drop(&mut self) {
+        let _ = self.new_lines();
+    }
+}
+
+fn read_from(file: &File, offset: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; file.metadata()?.len().saturating_sub(offset) as usize];
+    file.read_exact_at(&mut bytes, offset)?;
+    Ok(bytes)
 }

@@ -1,29 +1,37 @@
 //! The QEMU command line of a guest.
 
 use std::ffi::OsString;
-use std::fs;
+use std::fs::{self, File};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde_json::json;
 
 use crate::cache::{self, Cache};
 use crate::cli::{Accelerator, Options};
+use crate::folder::Folder;
 use crate::initramfs;
+use crate::job::Job;
 use crate::kernel::Kernel;
+use crate::module::{self, Module};
 use crate::network::Nic;
 use crate::process;
-use crate::qemu::Qemu;
-use crate::run_folder::{Job, RunFolder};
-
-/// The NIC is alone behind the first root port.
-pub const NIC_ADDRESS: &str = "0000:01:00.0";
+use crate::qemu::{self, Qemu};
+use crate::run_folder::RunFolder;
 
 /// An oops must end the run. The rest skips boot work that a throwaway guest has no use for.
 const KERNEL_ARGUMENTS: &str = "console=ttyS0 loglevel=5 oops=panic panic=0 \
     mitigations=off cryptomgr.notests no_timer_check tsc=reliable";
+
+/// x86 cuts off the rest.
+const MAX_KERNEL_ARGUMENT_BYTES: usize = 2047;
+
+/// For the lab's own devices. It is in the last free slot, so that no other bus changes its number.
+const LAB_PORT: &str = "pcie-root-port,id=lab-port,chassis=255,addr=1e,hotplug=off";
+const LAST_FUNCTION: usize = 7;
 
 /// The file is sparse.
 const OWN_ROOT_SIZE: &str = "32G";
@@ -35,26 +43,42 @@ pub struct Machine<'a> {
     accelerator: Accelerator,
     /// The last serves all further guests.
     kernels: Vec<Kernel>,
+    /// For each guest.
+    modules: Vec<Vec<Module>>,
     root: PathBuf,
     script_folder: Option<&'a Path>,
-    share: Option<PathBuf>,
+    share: Option<&'a Folder>,
 }
 
-/// Where a guest's two character devices lead.
+/// Where a guest's character devices lead.
 pub struct Terminals<'a> {
-    pub console: &'a Path,
-    pub output: &'a Path,
+    pub console: &'a File,
+    pub output: &'a File,
+    pub channel: &'a UnixStream,
     pub interactive: bool,
 }
 
 impl<'a> Machine<'a> {
-    pub fn prepare(cache: &Cache, options: &'a Options, job: &'a Job) -> Result<Self> {
-        let share = options.share.as_deref().map(existing_folder).transpose()?;
+    pub fn prepare(
+        cache: &Cache,
+        options: &'a Options,
+        job: &'a Job,
+        share: Option<&'a Folder>,
+    ) -> Result<Self> {
+        let modules = module::assign(&options.module, options.guests)?;
+        ensure!(
+            kernel_arguments(options).len() <= MAX_KERNEL_ARGUMENT_BYTES,
+            "--append makes the kernel's command line longer than {MAX_KERNEL_ARGUMENT_BYTES} bytes"
+        );
         let kernels = options.kernel.iter().map(|choice| Kernel::find(cache, choice));
         let kernels = kernels.collect::<Result<Vec<_>>>()?;
         let qemu = Qemu::find(cache)?;
         let accelerator = match options.accel {
-            Some(chosen) => chosen,
+            Some(Accelerator::Kvm) => {
+                ensure!(qemu::cpu_can_virtualize()?, "--accel kvm needs a CPU with vmx or svm");
+                Accelerator::Kvm
+            }
+            Some(Accelerator::Tcg) => Accelerator::Tcg,
             None => qemu.best_accelerator(&kernels[0])?,
         };
         Ok(Self {
@@ -62,6 +86,7 @@ impl<'a> Machine<'a> {
             qemu,
             accelerator,
             kernels,
+            modules,
             root: cache.root(&options.package)?,
             script_folder: job.script().and_then(|script| script.folder.as_deref()),
             share,
@@ -72,14 +97,25 @@ impl<'a> Machine<'a> {
         &self.kernels[usize::from(guest).min(self.kernels.len() - 1)]
     }
 
+    pub fn modules(&self, guest: u8) -> &[Module] {
+        &self.modules[usize::from(guest)]
+    }
+
     pub fn write_images(&self, run: &RunFolder) -> Result<()> {
         let busybox = self.root.join("busybox");
         for guest in 0..self.options.guests {
-            initramfs::write(&run.initramfs(guest), &busybox, self.kernel(guest))?;
+            let (kernel, modules) = (self.kernel(guest), self.modules(guest));
+            for module in modules {
+                module.check_fits(kernel)?;
+                run.add_module(guest, module)?;
+            }
+            initramfs::write(&run.initramfs(guest), &busybox, kernel, modules)?;
+            if self.options.root.is_some() {
+                // The user's root need not have it.
+                fs::copy(&busybox, run.guest(guest).join("bin/busybox"))?;
+            }
         }
         if let Some(folder) = &self.options.root {
-            // The user's root need not have it.
-            fs::copy(&busybox, run.lab().join("bin/busybox"))?;
             let mut mkfs = Command::new(cache::host_tool("mkfs.ext4")?);
             mkfs.args(["-q", "-O", "^has_journal", "-d"]).arg(folder).arg(run.own_root());
             process::output(mkfs.arg(OWN_ROOT_SIZE))?;
@@ -92,7 +128,8 @@ impl<'a> Machine<'a> {
         command.current_dir(run.path());
         self.add_board(&mut command);
         self.add_kernel(&mut command, run, index);
-        add_nic(&mut command, nic, index);
+        add_nic(&mut command, nic, index, self.options.iommu);
+        command.args(["-device", LAB_PORT]);
         self.add_storage(&mut command, run, index);
         if let Some(first_port) = self.options.gdb {
             let address = format!("127.0.0.1:{}", first_port + u16::from(index));
@@ -116,16 +153,9 @@ impl<'a> Machine<'a> {
     }
 
     fn add_kernel(&self, command: &mut Command, run: &RunFolder, index: u8) {
-        // The kernel hands a variable that it does not know to init.
-        let mut arguments = vec![KERNEL_ARGUMENTS.to_owned(), format!("LAB_INDEX={index}")];
-        if self.options.iommu {
-            arguments.push("intel_iommu=on".to_owned());
-        }
-        arguments.extend(self.options.gdb.map(|_| "nokaslr".to_owned()));
-        arguments.extend_from_slice(&self.options.append);
         command.arg("-kernel").arg(&self.kernel(index).image);
         command.arg("-initrd").arg(run.initramfs(index));
-        command.arg("-append").arg(arguments.join(" "));
+        command.arg("-append").arg(kernel_arguments(self.options));
     }
 
     fn add_storage(&self, command: &mut Command, run: &RunFolder, index: u8) {
@@ -134,25 +164,51 @@ impl<'a> Machine<'a> {
             self.options.root.as_ref().map_or(self.root.join("root.ext4"), |_| run.own_root());
         command.arg("-drive").arg(with_path(drive, &root));
 
-        let mut export = |tag: &str, folder: &Path, read_only: &str| {
-            let options = format!(
-                "local,id={tag},security_model=none,multidevs=remap,readonly={read_only},path="
-            );
+        let read_only = "security_model=none,readonly=on";
+        let (own, no_modules) = (run.guest(index), run.no_modules());
+        let modules = self.kernel(index).modules.as_ref().unwrap_or(&no_modules);
+        let folders = [
+            Some(("lab", own.as_path(), read_only)),
+            Some(("modules", modules.as_path(), read_only)),
+            self.script_folder.map(|folder| ("script", folder, read_only)),
+            self.share.map(|folder| ("share", folder.path(), writable(folder))),
+        ];
+        for (function, (tag, folder, access)) in folders.into_iter().flatten().enumerate() {
+            let options = format!("local,id={tag},multidevs=remap,{access},path=");
             command.arg("-fsdev").arg(with_path(&options, folder));
-            command.args(["-device", &format!("virtio-9p-pci,fsdev={tag},mount_tag={tag}")]);
-        };
-        export("lab", &run.lab(), "off");
-        export("modules", self.kernel(index).modules.as_ref().unwrap_or(&run.no_modules()), "on");
-        if let Some(folder) = self.script_folder {
-            export("script", folder, "on");
+            let device = format!("virtio-9p-pci,fsdev={tag},mount_tag={tag}");
+            add_spared(command, &device, function);
         }
-        if let Some(folder) = &self.share {
-            export("share", folder, "off");
-        }
+        process::forbid_keeping_setuid(command);
     }
 }
 
-fn add_nic(command: &mut Command, nic: &Nic, index: u8) {
+fn kernel_arguments(options: &Options) -> String {
+    let mut arguments = vec![KERNEL_ARGUMENTS];
+    arguments.extend(options.iommu.then_some("intel_iommu=on"));
+    arguments.extend(options.gdb.map(|_| "nokaslr"));
+    arguments.extend(options.append.iter().map(String::as_str));
+    arguments.join(" ")
+}
+
+/// Whatever a guest makes is a plain file or folder on the host. QEMU notes the owner, the mode
+/// and the kind that guests see in extended attributes, or where there are none in hidden files.
+fn writable(share: &Folder) -> &'static str {
+    if share.has_extended_attributes() {
+        "security_model=mapped-xattr,fmode=0666,dmode=0777"
+    } else {
+        "security_model=mapped-file,fmode=0666,dmode=0777"
+    }
+}
+
+/// Adds a device that is spared the reset of a suspend, which takes a place behind a port. 9P does
+/// not outlive a reset, and on Linux 7.3 neither does a serial port.
+fn add_spared(command: &mut Command, device: &str, function: usize) {
+    let place = format!("bus=lab-port,addr=0.{function},multifunction=on");
+    command.args(["-device", &format!("{device},{place},x-pcie-pm-no-soft-reset=on")]);
+}
+
+fn add_nic(command: &mut Command, nic: &Nic, index: u8, iommu: bool) {
     let unix = |socket| json!({"type": "unix", "path": socket});
     let netdev = match nic {
         Nic::VfioUser { .. } => None,
@@ -170,7 +226,10 @@ fn add_nic(command: &mut Command, nic: &Nic, index: u8) {
         }
         _ => {
             let mac = format!("52:54:00:00:00:{:02x}", index + 1);
-            json!({"driver": "virtio-net-pci", "bus": "nic-port", "netdev": "net", "mac": mac, "romfile": ""})
+            json!({
+                "driver": "virtio-net-pci", "bus": "nic-port", "netdev": "net", "mac": mac,
+                "romfile": "", "iommu_platform": iommu,
+            })
         }
     };
     command.args(["-device", "pcie-root-port,id=nic-port,chassis=1"]);
@@ -181,27 +240,22 @@ fn add_nic(command: &mut Command, nic: &Nic, index: u8) {
 }
 
 fn add_terminals(command: &mut Command, terminals: &Terminals) {
-    let output = if terminals.interactive {
-        "stdio,id=output,signal=off,logfile="
-    } else {
-        "file,id=output,path="
-    };
-    command.arg("-chardev").arg(with_path("file,id=console,path=", terminals.console));
+    let console = process::pass_on(command, terminals.console);
+    command.args(["-chardev", &format!("file,id=console,path=/proc/self/fd/{console}")]);
     command.args(["-serial", "chardev:console"]);
-    command.arg("-chardev").arg(with_path(output, terminals.output));
-    command.args(["-device", "virtio-serial-pci,max_ports=2"]);
+
+    add_spared(command, "virtio-serial-pci,max_ports=2", LAST_FUNCTION);
+    let output = process::pass_on(command, terminals.output);
+    let kind = if terminals.interactive { "stdio,signal=off,logfile" } else { "file,path" };
+    command.args(["-chardev", &format!("{kind}=/proc/self/fd/{output},id=output")]);
     command.args(["-device", "virtconsole,chardev=output"]);
+    let channel = process::pass_on(command, terminals.channel);
+    command.args(["-chardev", &format!("socket,id=channel,fd={channel}")]);
+    command.args(["-device", "virtserialport,chardev=channel,name=wasmnic-lab"]);
 }
 
 /// Appends a path to a QEMU option list, in which a comma is written twice.
 fn with_path(options: &str, path: &Path) -> OsString {
     let pieces: Vec<_> = path.as_os_str().as_bytes().split(|&byte| byte == b',').collect();
     OsString::from_vec([options.as_bytes(), &pieces.join(&b",,"[..])].concat())
-}
-
-fn existing_folder(path: &Path) -> Result<PathBuf> {
-    let folder =
-        fs::canonicalize(path).with_context(|| format!("cannot share {}", path.display()))?;
-    ensure!(folder.is_dir(), "cannot share {}: not a folder", path.display());
-    Ok(folder)
 }

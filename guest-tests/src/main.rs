@@ -2,81 +2,108 @@
 //!
 //! A run goes through these modules in order:
 //!
-//! 1. [`cache`] builds QEMU, the kernels and the root file system from Debian's packages, once.
-//! 2. [`network`] starts wasmnic and decides which NIC each guest gets.
+//! 1. [`report`] claims the [`outputs`], and [`usage`] refuses options that could not take effect.
+//! 2. [`cache`] builds QEMU, the kernels and the root file system from Debian's packages, once.
 //! 3. [`run_folder`] and [`initramfs`] write what the guests run; the sources are in `guest/`.
-//! 4. [`machine`] turns all that into a QEMU command line, for the binary that [`qemu`] found.
-//! 5. [`lab`] starts each [`guest`] and watches them until there is a verdict.
+//! 4. [`network`] starts wasmnic and decides which NIC each guest gets.
+//! 5. [`machine`] turns all that into a QEMU command line, for the binary that [`qemu`] found.
+//! 6. [`lab`] starts each [`guest`] and watches them until there is a [`verdict`].
 //!
-//! Guests and host talk through files alone: the run folder, which the guests mount as `/lab`,
-//! and the logs that QEMU writes.
+//! Guests are not trusted. They speak to the lab over a [`channel`], and the only host folder that
+//! they can write to is `--share`.
 
+mod barrier;
 mod cache;
+mod channel;
 mod cli;
+mod config;
+mod file_kind;
+mod folder;
 mod guest;
 mod initramfs;
+mod job;
 mod junit;
 mod kernel;
+mod kernel_log;
 mod lab;
 mod logs;
 mod machine;
+mod module;
 mod network;
+mod outputs;
 mod process;
+mod progress;
 mod qemu;
 mod relay;
+mod report;
 mod run_folder;
 mod sweep;
+mod usage;
+mod verdict;
 
-use std::fs;
+use std::env;
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
-use clap::{CommandFactory, Parser};
+use anyhow::{Result, bail};
+use clap::{ArgMatches, CommandFactory, FromArgMatches};
 use clap_complete::Shell;
 
 use crate::cache::Cache;
 use crate::cli::{Cli, Command, Options};
-use crate::kernel::Kernel;
+use crate::job::{Job, Script};
+use crate::kernel::{Kernel, KernelChoice};
 use crate::qemu::Qemu;
-use crate::run_folder::{Job, Script};
-
-/// `git bisect run` skips a commit on this status.
-const BROKEN_LAB: u8 = 125;
+use crate::verdict::BROKEN_LAB;
 
 fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
-        Ok(cli) => cli,
+    let arguments = Vec::from_iter(env::args_os());
+    let status = match Cli::command().try_get_matches_from(&arguments) {
+        Ok(matches) => execute(&matches),
         Err(error) if error.use_stderr() => {
             let _ = error.print();
-            return BROKEN_LAB.into();
+            report::fail_earlier_junit(&arguments, "the command line is wrong").map(|()| BROKEN_LAB)
         }
         Err(help) => help.exit(),
     };
-    execute(cli.command).unwrap_or_else(|error| {
+    ExitCode::from(status.unwrap_or_else(|error| {
         eprintln!("wasmnic-lab: {error:#}");
-        BROKEN_LAB.into()
-    })
+        BROKEN_LAB
+    }))
 }
 
-fn execute(command: Command) -> Result<ExitCode> {
-    let cache = Cache::open()?;
-    let run =
-        |options, job| lab::run(&cache, &options, &job).map(|verdict| verdict.status().into());
-    match command {
+fn execute(matches: &ArgMatches) -> Result<u8> {
+    process::survive_file_size_limit()?;
+    let run = |options: Options, input: Option<&Path>, job: Result<Job>| {
+        let report = report::produce(&options, input.as_slice(), |outputs, cases| {
+            usage::check(matches, &options)?;
+            lab::run(&options, &job?, outputs, cases)
+        });
+        Ok(report.verdict.status())
+    };
+    match Cli::from_arg_matches(matches)?.command {
         Command::Run { options, command } => {
-            return run(options, Job::Script(Script::new(&command)?));
+            let job = Script::new(&command).map(Job::Script);
+            return run(options, command.first().map(Path::new), job);
         }
         Command::Shell { options, command } => {
             let others = (!command.is_empty()).then(|| Script::new(&command));
-            return run(options, Job::Shell { others: others.transpose()? });
+            let job = others.transpose().map(|others| Job::Shell { others });
+            return run(options, command.first().map(Path::new), job);
         }
         Command::RdmaCore { options, expected, only } => {
-            let script = rdma_core_script(expected.as_deref(), &only)?;
-            return run(Options { guests: 1, ..options }, Job::Script(script));
+            let job = Script::rdma_core(expected.as_deref(), &only).map(Job::Script);
+            return run(Options { guests: 1, ..options }, expected.as_deref(), job);
         }
         Command::Sweep { options, all, only } => {
-            return sweep::run(&cache, options, all, &only).map(ExitCode::from);
+            let options = Options { guests: 1, no_nic_up: true, ..options };
+            let report = report::produce(&options, &[], |outputs, cases| {
+                sweep::clear_earlier(outputs)?;
+                usage::check(matches, &options)?;
+                sweep::run(&options, all, &only, outputs, cases)
+            });
+            return Ok(report.verdict.status());
         }
         Command::Manual { folder } => {
             clap_mangen::generate_to(Cli::command(), &folder)?;
@@ -84,26 +111,23 @@ fn execute(command: Command) -> Result<ExitCode> {
                 clap_complete::generate_to(shell, &mut Cli::command(), "wasmnic-lab", &folder)?;
             }
         }
-        Command::Prepare { kernel } => {
-            Qemu::find(&cache)?;
-            cache.root(&[])?;
-            kernel.iter().try_for_each(|choice| Kernel::find(&cache, choice).map(drop))?;
-        }
+        Command::Prepare { kernel } => prepare(&kernel)?,
         Command::Headers { kernel } => {
-            println!("{}", Kernel::find(&cache, &kernel)?.headers()?.display());
+            let headers = Kernel::find(&Cache::open()?, &kernel)?.headers()?;
+            writeln!(io::stdout(), "{}", headers.display())?;
         }
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(0)
 }
 
-fn rdma_core_script(expected: Option<&Path>, only: &[String]) -> Result<Script> {
-    let find = |file: &Path| {
-        fs::canonicalize(file).with_context(|| format!("cannot find {}", file.display()))
-    };
-    let expected = expected.map(find).transpose()?;
-    let name = expected.as_deref().and_then(Path::file_name);
-    let option = name.map(|name| format!("--expected=/lab/script/{}", name.display()));
-    let words = ["rdma-core-tests"].into_iter().chain(option.as_deref()).chain(["--"]);
-    let folder = expected.as_ref().map(|file| file.with_file_name(""));
-    Script::in_guest(words.chain(only.iter().map(String::as_str)), folder)
+fn prepare(kernels: &[KernelChoice]) -> Result<()> {
+    let cache = Cache::open()?;
+    for choice in kernels {
+        if let KernelChoice::Path(path) = choice {
+            bail!("the cache has the kernels `old`, `stable` and `new`, not {}", path.display());
+        }
+        Kernel::find(&cache, choice)?;
+    }
+    Qemu::find(&cache)?;
+    cache.root(&[]).map(drop)
 }

@@ -11,14 +11,17 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
 use crate::cli::Options;
-use crate::logs::Log;
+use crate::folder::Folder;
+use crate::logs::{EMULATOR_LOG, Log};
 use crate::process::{self, Process};
+use crate::verdict::Failure;
 
 /// Long enough to compile every plugin on a busy machine.
 const TIME_TO_LISTEN: Duration = Duration::from_secs(120);
 
-/// How `wasmnic serve --strict` ends after a report.
+/// How `wasmnic serve` ends after a report under `--strict`, and after a plugin's unasked crash.
 const HAS_REPORTS: i32 = 3;
+const PLUGIN_CRASHED: i32 = 4;
 
 /// A guest's NIC. Sockets are named relative to the run folder, where QEMU and wasmnic both run,
 /// which keeps them below the 108 bytes that a socket's path may have.
@@ -79,7 +82,7 @@ pub struct Emulator {
 
 impl Emulator {
     /// Starts wasmnic, and says which NIC each guest gets.
-    pub fn start(options: &Options, run_folder: &Path, logs: &Path) -> Result<(Self, Vec<Nic>)> {
+    pub fn start(options: &Options, run_folder: &Path, logs: &Folder) -> Result<(Self, Vec<Nic>)> {
         let program = find_program()?;
         let config = match &options.config {
             Some(config) => path::absolute(config)?,
@@ -90,8 +93,10 @@ impl Emulator {
         let topology =
             serde_json::from_str(&topology).context("cannot read `wasmnic check --json`")?;
         let nics = assign_nics(topology, options.guests)?;
+        let has_driver = nics.iter().any(|nic| matches!(nic, Nic::VfioUser { .. }));
+        ensure!(has_driver || !options.strict, "--strict checks nothing: the config has no NIC");
 
-        let log = Log::create(logs.join("wasmnic.log"))?;
+        let log = Log::create(logs, EMULATOR_LOG)?;
         let mut command = Command::new(&program);
         command.arg("serve").arg(config).args(["--dir", "."]);
         for (flag, file) in [("--capture", &options.capture), ("--trace", &options.trace)] {
@@ -102,7 +107,7 @@ impl Emulator {
         command.args(options.strict.then_some("--strict"));
         // In a group of its own it outlasts Ctrl-C, so that no guest sees its NIC vanish.
         command.current_dir(run_folder).process_group(0);
-        command.stdin(Stdio::null()).stdout(log.writer()?).stderr(log.writer()?);
+        command.stdin(Stdio::null()).stdout(log.spool().writer()?).stderr(log.spool().writer()?);
         let process = Process::spawn(&mut command)?;
 
         let sockets = nics.iter().filter_map(Nic::socket).map(|name| run_folder.join(name));
@@ -126,9 +131,11 @@ impl Emulator {
     }
 
     pub fn check_running(&mut self) -> Result<()> {
-        if let Some(status) = self.process.exit_status()? {
+        let status = self.process.exit_status()?;
+        self.log.new_lines()?;
+        if let Some(status) = status {
             self.show_log();
-            bail!("wasmnic ended early with {status}");
+            bail!("wasmnic ended early with {status}: {}", self.cause());
         }
         Ok(())
     }
@@ -137,15 +144,23 @@ impl Emulator {
         self.log.show(None);
     }
 
-    /// Returns whether a strict run has had reports.
-    pub fn stop(&mut self) -> Result<bool> {
+    /// Returns what wasmnic holds against the run.
+    pub fn stop(&mut self) -> Result<Option<Failure>> {
         let status = self.process.stop()?;
-        let has_reports = status.code() == Some(HAS_REPORTS);
-        if !status.success() && !has_reports {
-            self.show_log();
-            bail!("wasmnic ended with {status} when told to stop");
-        }
-        Ok(has_reports)
+        self.log.finish()?;
+        let cause = self.cause();
+        Ok(match status.code() {
+            Some(0) => None,
+            Some(HAS_REPORTS) => {
+                Some(Failure::finding(format!("the driver checker has reports: {cause}")))
+            }
+            Some(PLUGIN_CRASHED) => Some(Failure::finding(format!("a plugin crashed: {cause}"))),
+            _ => Some(Failure::broken(format!("wasmnic ended with {status}: {cause}"))),
+        })
+    }
+
+    fn cause(&self) -> &str {
+        self.log.last_line().trim_start_matches("wasmnic: ")
     }
 }
 

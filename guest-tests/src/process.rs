@@ -1,6 +1,7 @@
 //! Child processes that do not outlive the lab, and the signals that end it.
 
 use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Arc;
@@ -9,8 +10,9 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::process::{Pid, Signal, kill_process, set_parent_process_death_signal};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 
 /// How often the lab looks at its processes and their logs.
 pub const POLL_INTERVAL: Duration = Duration::from_millis(20);
@@ -29,6 +31,29 @@ pub fn output(command: &mut Command) -> Result<String> {
         String::from_utf8_lossy(&output.stderr).trim_end()
     );
     Ok(String::from_utf8(output.stdout)?)
+}
+
+/// Lets the child have a file, and returns its number there. It must stay open until the spawn.
+pub fn pass_on(command: &mut Command, file: &impl AsRawFd) -> RawFd {
+    let number = file.as_raw_fd();
+    // SAFETY: the descriptor is open, as the caller keeps it so.
+    let keep =
+        move || Ok(fcntl_setfd(unsafe { BorrowedFd::borrow_raw(number) }, FdFlags::empty())?);
+    // SAFETY: the closure makes one system call, and neither allocates nor locks.
+    unsafe { command.pre_exec(keep) };
+    number
+}
+
+/// Has a file lose its setuid bit when the child writes to it, as for any user but root.
+pub fn forbid_keeping_setuid(command: &mut Command) {
+    const CAP_FSETID: libc::c_ulong = 4;
+    let forbid = || {
+        // SAFETY: the call takes no pointer. It is refused to users who lack the right anyway.
+        unsafe { libc::prctl(libc::PR_CAPBSET_DROP, CAP_FSETID) };
+        Ok(())
+    };
+    // SAFETY: the closure makes one system call, and neither allocates nor locks.
+    unsafe { command.pre_exec(forbid) };
 }
 
 /// A child that ends when this is dropped, or when the lab is killed.
@@ -67,6 +92,11 @@ impl Drop for Process {
     fn drop(&mut self) {
         let _ = self.stop();
     }
+}
+
+/// A file that outgrows `ulimit -f` then gives a write error, as a full disk does.
+pub fn survive_file_size_limit() -> io::Result<()> {
+    signal_hook::flag::register(SIGXFSZ, Arc::default()).map(drop)
 }
 
 /// Catches the signals that ask the lab to end, so that it can clean up first.

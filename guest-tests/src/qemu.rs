@@ -56,8 +56,7 @@ impl Qemu {
 
     /// In a nested VM `/dev/kvm` can open and yet run no guest, so this starts a kernel on it.
     pub fn best_accelerator(&self, kernel: &Kernel) -> Result<Accelerator> {
-        let cpu = fs::read_to_string("/proc/cpuinfo")?;
-        if !cpu.split_whitespace().any(|flag| matches!(flag, "vmx" | "svm")) {
+        if !cpu_can_virtualize()? {
             return Ok(Accelerator::Tcg);
         }
 
@@ -80,6 +79,11 @@ impl Qemu {
         }
         Ok(Accelerator::Tcg)
     }
+}
+
+pub fn cpu_can_virtualize() -> Result<bool> {
+    let cpu = fs::read_to_string("/proc/cpuinfo")?;
+    Ok(cpu.split_whitespace().any(|flag| matches!(flag, "vmx" | "svm")))
 }
 
 fn host_qemu_fits() -> bool {

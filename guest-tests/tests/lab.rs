@@ -10,23 +10,18 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
-use support::{LAB, Outcome, lab_run, test_folder};
+use support::{LAB, Outcome, lab_with_script, test_folder};
 
 const ONE_BARE_GUEST: [&str; 4] = ["--soft-roce", "--guests", "1", "--no-nic-up"];
 
-fn lab_with_script(folder: &Path, options: &[&str], script: &str) -> Command {
-    fs::write(folder.join("job.sh"), script).unwrap();
-    let mut lab = lab_run(folder);
-    lab.args(options).arg("job.sh");
-    lab
-}
+const IDLE: &str = "echo up; sleep 600";
 
 fn run(options: &[&str], script: &str) -> Outcome {
     Outcome::of(&mut lab_with_script(&test_folder(), options, script))
 }
 
 /// A `wasmnic` with one listening stream port, which runs `serve` when told to serve.
-fn mock_emulator(folder: &Path, serve: &str) -> Command {
+fn mock_emulator(folder: &Path, serve: &str, script: &str) -> Command {
     let topology = r#"{"nics":[],"ports":[{"name":"wire","kind":"stream","socket":"wire.sock"}]}"#;
     let source = format!("#!/bin/sh\n[ $1 = check ] && echo '{topology}' && exit\n{serve}\n");
     let mock = folder.join("mock");
@@ -35,7 +30,7 @@ fn mock_emulator(folder: &Path, serve: &str) -> Command {
     assert!(
         Command::new("sh").args(["-c", install]).arg(&mock).arg(source).status().unwrap().success()
     );
-    let mut lab = lab_with_script(folder, &["--guests", "1", "--no-nic-up"], "echo up; sleep 600");
+    let mut lab = lab_with_script(folder, &["--guests", "1", "--no-nic-up"], script);
     lab.env("WASMNIC", mock);
     lab
 }
@@ -49,7 +44,7 @@ fn processes_naming(folder: &Path) -> usize {
 }
 
 #[test]
-fn guests_meet_share_files_and_survive_a_reboot() {
+fn guests_meet_share_files_and_survive_a_reboot_and_a_suspend() {
     let folder = test_folder().join("odd, 'name\" here");
     fs::create_dir(&folder).unwrap();
     let script = r#"
@@ -65,6 +60,12 @@ fn guests_meet_share_files_and_survive_a_reboot() {
         echo "MTU $(cat "/sys/class/net/$LAB_NETDEV/mtu"), $(nproc) CPUs"
         grep -o my.word /proc/cmdline
         test -e "/sys/bus/pci/devices/$LAB_PCI/iommu_group"
+        features=$(cat "/sys/class/net/$LAB_NETDEV/device/features")
+        echo "uses the IOMMU: ${features:33:1}"
+        ((LAB_INDEX == 0)) || { echo +2 >/sys/class/rtc/rtc0/wakealarm; echo mem >/sys/power/state; }
+        barrier
+        modprobe 8021q
+        echo "awake, $(cat /share/note0)"
         printf 'no newline'
     "#;
     let options = "--soft-roce --share . --mtu 2000 --cpus 2 --iommu --append my.word --kernel new";
@@ -76,6 +77,8 @@ fn guests_meet_share_files_and_survive_a_reboot() {
         "[0] from 1",
         "[1] fd00:0000:0000:0000:0000:0000:0000:0002",
         "[1] MTU 2000, 2 CPUs",
+        "[0] uses the IOMMU: 1",
+        "[1] awake, from 0",
         "[0] no newline",
     ];
     Outcome::of(lab.arg("it's $HOME, \"quoted\"")).expect(0, &texts);
@@ -109,7 +112,7 @@ fn a_panic_fails_and_shows_the_console() {
 
 #[test]
 fn a_kernel_warning_fails_once_the_script_has_ended() {
-    let script = "echo l >/proc/sysrq-trigger; echo went on";
+    let script = "dmesg -n 1; echo l >/proc/sysrq-trigger; dmesg -C; echo went on";
     let texts = ["guest 0 had a kernel warning", "Call Trace:", "[0] went on"];
     run(&ONE_BARE_GUEST, script).expect(1, &texts);
 }
@@ -131,30 +134,36 @@ fn the_shell_takes_commands() {
 }
 
 #[test]
-fn wrong_options_are_a_broken_lab() {
-    let cases: [(&[&str], &str); 6] = [
-        (&["--guests", "0"], "--guests"),
-        (&["--soft-roce", "--guests", "3"], "at most two guests"),
-        (&["--kernel", "nowhere"], "nowhere is not `old`, `stable`, `new`, an image"),
-        (&["--share", "job.sh"], "cannot share job.sh"),
-        (&["--soft-roce", "--qemu-arg", "-nonsense"], "-nonsense: invalid option"),
-        (&["missing.sh"], "cannot find the script missing.sh"),
-    ];
-    for (options, cause) in cases {
-        run(options, "true").expect(125, &[cause]);
-    }
-}
-
-#[test]
 fn a_missing_or_dying_emulator_is_a_broken_lab() {
     let folder = test_folder();
-    let mut lab = mock_emulator(&folder, "echo out of luck >&2; exit 3");
+    let mut lab = mock_emulator(&folder, "echo out of luck >&2; exit 3", IDLE);
     Outcome::of(&mut lab).expect(125, &["out of luck", "wasmnic ended early"]);
     Outcome::of(lab.env("WASMNIC", "nowhere")).expect(125, &["cannot find nowhere"]);
 
-    let mut lab = mock_emulator(&folder, ": >wire.sock; sleep 2; exit 3");
+    let mut lab = mock_emulator(&folder, ": >wire.sock; sleep 2; exit 3", IDLE);
     Outcome::of(&mut lab).expect(125, &["wasmnic ended early"]);
     assert_eq!(processes_naming(&folder), 0);
+}
+
+#[test]
+fn what_the_emulator_holds_against_a_run_fails_it() {
+    let serve = ": >wire.sock; trap 'echo wasmnic: the cause >&2; exit $ENDING' TERM
+        while sleep 0.1; do :; done";
+    let mut lab = mock_emulator(&test_folder(), serve, "true");
+    Outcome::of(lab.env("ENDING", "1")).expect(125, &["exit status: 1: the cause"]);
+    Outcome::of(lab.env("ENDING", "4")).expect(1, &["a plugin crashed: the cause"]);
+}
+
+#[test]
+fn a_failed_case_fails_the_run_and_the_file_agrees() {
+    let script = r"
+        echo +2 >/sys/class/rtc/rtc0/wakealarm; echo mem >/sys/power/state; barrier
+        printf 'timeout is 14\nok first\nfail last'";
+    let options = [&ONE_BARE_GUEST[..], &["--kernel", "old", "--junit", "result.xml"]].concat();
+    let outcome = run(&options, script);
+    outcome.expect(1, &["the case last failed in guest0"]);
+    let junit = fs::read_to_string(outcome.folder.join("result.xml")).unwrap();
+    assert!(junit.contains(r#"tests="3" failures="2""#), "{junit}");
 }
 
 #[test]
@@ -162,7 +171,7 @@ fn no_process_outlives_a_signal() {
     for signal in [Signal::INT, Signal::KILL] {
         let folder = test_folder();
         let serve = ": >wire.sock; trap 'exit 0' TERM; while sleep 0.1; do :; done";
-        let mut lab = mock_emulator(&folder, serve);
+        let mut lab = mock_emulator(&folder, serve, IDLE);
         let mut lab = lab.env("TMPDIR", &folder).stdout(Stdio::piped()).spawn().unwrap();
         let mut output = BufReader::new(lab.stdout.take().unwrap()).lines();
         assert_eq!(output.next().unwrap().unwrap(), "[0] up");

@@ -41,6 +41,14 @@ pub fn lab_run(folder: &Path) -> Command {
     command
 }
 
+/// `wasmnic-lab run` of a script with this text.
+pub fn lab_with_script(folder: &Path, options: &[&str], script: &str) -> Command {
+    fs::write(folder.join("job.sh"), script).unwrap();
+    let mut lab = lab_run(folder);
+    lab.args(options).arg("job.sh");
+    lab
+}
+
 /// Held while guests carry traffic: RDMA's timeouts do not allow for a host that is overbooked.
 pub fn whole_host() -> MutexGuard<'static, ()> {
     static HOST: Mutex<()> = Mutex::new(());

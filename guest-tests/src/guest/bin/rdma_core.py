@@ -12,16 +12,22 @@ import select
 import signal
 import sys
 import tempfile
+import textwrap
 import time
 import unittest
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 SUITE = Path("/usr/share/doc/rdma-core/tests")
 HUGE_PAGES = Path("/sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages")
 EXIT_STATUS = {"pass": 0, "fail": 1, "skip": 77}
+BROKEN_LAB = 125
+
+
+class SetUpError(Exception):
+    """The tests cannot be run as asked."""
 
 
 def load_tests(gid_index: str) -> dict[str, unittest.TestCase]:
@@ -51,13 +57,39 @@ def read_expectations(path: Path) -> dict[str, str]:
                 pass
             case [first, *_] if first.startswith("#"):
                 pass
+            case [_, name, *_] if name in expectations:
+                raise SetUpError(f"{path.name}:{number}: {name} is listed twice")
             case ["pass", name]:
                 expectations[name] = "pass"
             case ["excused", name, _, *_]:
                 expectations[name] = "excused"
             case _:
-                sys.exit(f"{path}:{number}: expected `pass NAME` or `excused NAME REASON`")
+                raise SetUpError(f"{path.name}:{number}: not `pass NAME` or `excused NAME REASON`")
     return expectations
+
+
+def choose(
+    tests: dict[str, unittest.TestCase], parts: list[str], listed: Iterable[str]
+) -> dict[str, unittest.TestCase]:
+    for name in listed:
+        if name not in tests:
+            raise SetUpError(f"the expected test {name} does not exist")
+    for part in parts:
+        if not any(part in name for name in tests):
+            raise SetUpError(f"no test has `{part}` in its name")
+    return {
+        name: test
+        for name, test in tests.items()
+        if not parts or any(part in name for part in parts)
+    }
+
+
+def judge(outcome: str, expected: str | None) -> str:
+    """Returns the word that starts the test's line, and that the lab takes for its result."""
+    if outcome == "pass":
+        return "pass"
+    is_allowed = expected == "excused" or (outcome == "skip" and expected is None)
+    return "skip" if is_allowed else "fail"
 
 
 def run_here(test: unittest.TestCase) -> str:
@@ -102,26 +134,29 @@ def main() -> None:
     parser.add_argument("only", nargs="*", help="run the tests whose names contain one of these")
     arguments = parser.parse_args()
 
-    expectations = read_expectations(arguments.expected) if arguments.expected else {}
-    HUGE_PAGES.write_text("32")
-    tests = load_tests(arguments.gid_index)
-    problems = [f"{name} does not exist" for name in expectations if name not in tests]
+    try:
+        expectations = read_expectations(arguments.expected) if arguments.expected else {}
+        HUGE_PAGES.write_text("32")
+        tests = choose(load_tests(arguments.gid_index), arguments.only, expectations)
+    except (SetUpError, OSError, ImportError, UnicodeError) as error:
+        print("rdma-core's tests cannot run:", error)
+        sys.exit(BROKEN_LAB)
 
     totals: Counter[str] = Counter()
+    problems = []
     for name, test in tests.items():
-        if arguments.only and not any(part in name for part in arguments.only):
-            continue
         start = time.monotonic()
         outcome, output = run_forked(test, arguments.timeout)
-        expected = expectations.get(name)
-        if outcome not in ("pass", "skip") and expected == "excused":
-            outcome = "excused"
-        totals[outcome] += 1
+        word = judge(outcome, expectations.get(name))
         reason = output.rpartition("\n")[2] if outcome == "skip" else ""
-        print(f"{outcome} {name} ({time.monotonic() - start:.1f} s) {reason}", flush=True)
+        if word != outcome:
+            reason = f"excused {outcome}" if word == "skip" else f"{outcome} {reason}"
+        totals["excused" if word == "skip" and outcome != "skip" else outcome] += 1
+        print(f"{word} {name} ({time.monotonic() - start:.1f} s) {reason}", flush=True)
 
-        if outcome != "pass" and expected != "excused" and (outcome != "skip" or expected):
-            print(output, flush=True)
+        if word == "fail":
+            # Indented, no line of it can pass for a result.
+            print(textwrap.indent(output, "  "), flush=True)
             problems.append(f"{name}: {outcome}")
 
     if not totals["pass"]:

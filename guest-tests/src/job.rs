@@ -1,0 +1,81 @@
+//! What the guests are to do.
+
+use std::fs::{self, File};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+const MAX_COPIED_BYTES: u64 = 1 << 20;
+
+pub enum Job {
+    Script(Script),
+    /// A prompt in the first guest.
+    Shell {
+        others: Option<Script>,
+    },
+}
+
+impl Job {
+    pub fn script(&self) -> Option<&Script> {
+        match self {
+            Self::Script(script) => Some(script),
+            Self::Shell { others } => others.as_ref(),
+        }
+    }
+
+    pub fn is_interactive(&self, guest: u8) -> bool {
+        matches!(self, Self::Shell { .. }) && guest == 0
+    }
+}
+
+pub struct Script {
+    /// The guests see all of it, so that a script can use the files beside it.
+    pub folder: Option<PathBuf>,
+    /// Its own file, if that is small enough for the guests to hold a copy.
+    pub text_file: Option<PathBuf>,
+    pub command_line: String,
+}
+
+impl Script {
+    pub fn new(command: &[String]) -> Result<Self> {
+        let (name, arguments) = command.split_first().context("no script was given")?;
+        let path =
+            fs::canonicalize(name).with_context(|| format!("cannot find the script {name}"))?;
+        let metadata = path.metadata()?;
+        ensure!(metadata.is_file(), "the script {name} is not a file");
+        File::open(&path).with_context(|| format!("cannot read the script {name}"))?;
+
+        let file_name = path.file_name().unwrap_or_default();
+        let in_guest = format!("/lab/script/{}", file_name.display());
+        let is_executable = metadata.permissions().mode() & 0o111 != 0;
+        let words = (!is_executable)
+            .then_some("bash")
+            .into_iter()
+            .chain([in_guest.as_str()])
+            .chain(arguments.iter().map(String::as_str));
+        let script = Self::in_guest(words, Some(path.with_file_name("")))?;
+        Ok(Self { text_file: (metadata.len() <= MAX_COPIED_BYTES).then_some(path), ..script })
+    }
+
+    pub fn rdma_core(expected: Option<&Path>, only: &[String]) -> Result<Self> {
+        let find = |file: &Path| {
+            let found = fs::canonicalize(file).ok().filter(|found| found.is_file());
+            found.with_context(|| format!("cannot find the file {}", file.display()))
+        };
+        let expected = expected.map(find).transpose()?;
+        let name = expected.as_deref().and_then(Path::file_name);
+        let option = name.map(|name| format!("--expected=/lab/script/{}", name.display()));
+        let words = ["rdma-core-tests"].into_iter().chain(option.as_deref()).chain(["--"]);
+        let folder = expected.as_ref().map(|file| file.with_file_name(""));
+        Self::in_guest(words.chain(only.iter().map(String::as_str)), folder)
+    }
+
+    /// A command that the guests have. They see `folder` as /lab/script.
+    pub fn in_guest<'a>(
+        words: impl IntoIterator<Item = &'a str>,
+        folder: Option<PathBuf>,
+    ) -> Result<Self> {
+        Ok(Self { folder, text_file: None, command_line: shlex::try_join(words)? })
+    }
+}

@@ -1,0 +1,89 @@
+//! What the lines on a guest's console mean.
+
+/// Every warning, oops, stall and sanitizer report has one.
+pub const WARNING_MARK: &str = "Call Trace:";
+
+/// The last line of a panic.
+const PANIC_MARK: &str = "end Kernel panic";
+
+/// How the guest's two init scripts say why they give up.
+const SET_UP_MARK: &str = "cannot be set up: ";
+
+/// Panics for want of a root, an init or memory.
+const SET_UP_PANICS: [&str; 5] =
+    ["kill init", "mount root", "working init", "Requested init", "deadlocked on memory"];
+
+/// How the loader turns away a module that is not built for this kernel or its other modules.
+const MODULE_REFUSALS: [&str; 9] = [
+    ": version magic '",
+    ": disagrees about version of symbol ",
+    ": no symbol version for ",
+    ": Unknown symbol ",
+    ": exports duplicate symbol ",
+    "section size must match the kernel's built struct module size",
+    "failed to validate module [",
+    "x86/modules: Invalid relocation target",
+    " module is rejected",
+];
+
+#[derive(Default)]
+pub struct KernelLog {
+    pub warned: bool,
+    pub panic: Option<Panic>,
+    pub refused_module: Option<String>,
+    pub set_up_fault: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Panic {
+    OfSetUp,
+    OfKernel,
+}
+
+impl KernelLog {
+    pub fn read(&mut self, line: &str) {
+        let has = |marks: &[&str]| marks.iter().any(|mark| line.contains(mark));
+        self.warned |= line.contains(WARNING_MARK);
+        if line.contains(PANIC_MARK) {
+            self.panic = Some(if has(&SET_UP_PANICS) { Panic::OfSetUp } else { Panic::OfKernel });
+        }
+        if has(&MODULE_REFUSALS) {
+            let message = line.split_once("] ").map_or(line, |(_time, message)| message);
+            self.refused_module.get_or_insert(message.into());
+        }
+        if let Some((_, cause)) = line.split_once(SET_UP_MARK) {
+            self.set_up_fault = Some(cause.into());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{KernelLog, Panic};
+
+    fn read(line: &str) -> KernelLog {
+        let mut log = KernelLog::default();
+        log.read(line);
+        log
+    }
+
+    #[test]
+    fn an_oops_is_the_kernels_fault_and_a_missing_root_is_not() {
+        let panic =
+            |cause| read(&format!("---[ end Kernel panic - not syncing: {cause} ]---")).panic;
+        assert_eq!(panic("Fatal exception"), Some(Panic::OfKernel));
+        assert_eq!(
+            panic("VFS: Unable to mount root fs on unknown-block(0,0)"),
+            Some(Panic::OfSetUp)
+        );
+    }
+
+    #[test]
+    fn an_unsigned_module_is_not_a_refused_one() {
+        let unsigned =
+            "[ 1.0] a: module verification failed: signature and/or required key missing";
+        assert_eq!(read(unsigned).refused_module, None);
+        let refusal = read("[ 1.0] a: Unknown symbol b (err -2)").refused_module;
+        assert_eq!(refusal.unwrap(), "a: Unknown symbol b (err -2)");
+    }
+}

@@ -1,0 +1,42 @@
+//! Refuses the options that a command could only ignore.
+
+use anyhow::{Result, bail, ensure};
+use clap::ArgMatches;
+use clap::parser::ValueSource;
+
+use crate::cli::Options;
+
+/// `matches` are those of the whole command line, and `options` what the command will run with.
+pub fn check(matches: &ArgMatches, options: &Options) -> Result<()> {
+    let (command, matches) = matches.subcommand().expect("a command is required");
+    let is_given = |id| matches.value_source(id) == Some(ValueSource::CommandLine);
+    let unused: &[&str] = match command {
+        "shell" => &["timeout"],
+        "rdma-core" => &["no_nic_up"],
+        "sweep" => &["soft_roce", "capture", "trace", "share", "mtu"],
+        _ => &[],
+    };
+    if let Some(id) = unused.iter().find(|id| is_given(id)) {
+        bail!("`{command}` has no use for --{}", id.replace('_', "-"));
+    }
+    let has_other_count = is_given("guests") && matches.get_one("guests") != Some(&options.guests);
+    ensure!(!has_other_count, "`{command}` boots one guest, whatever --guests says");
+    ensure!(!(is_given("gdb") && is_given("timeout")), "with --gdb there is no --timeout");
+    ensure!(
+        options.kernel.len() <= options.guests.into(),
+        "--kernel is given {} times, and there is no guest {}",
+        options.kernel.len(),
+        options.guests
+    );
+    ensure!(
+        !(command == "shell" && is_given("command") && options.guests == 1),
+        "the script is for the guests without a prompt, and there is none"
+    );
+    if let Some(config) = &options.config {
+        ensure!(config.is_file(), "the config {} is not a file", config.display());
+    }
+    if let Some(root) = &options.root {
+        ensure!(root.is_dir(), "the root {} is not a folder", root.display());
+    }
+    Ok(())
+}
