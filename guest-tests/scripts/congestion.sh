@@ -12,7 +12,7 @@ check_parameters() {
 }
 
 optional_counter() {
-    rdma -json statistic show link "$LAB_RDMA_DEVICE/1" | jq ".[0].$1"
+    rdma --json statistic show link "$LAB_RDMA_DEVICE/1" | jq ".[0].$1"
 }
 
 check_notifications() {

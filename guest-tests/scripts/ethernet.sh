@@ -53,7 +53,7 @@ flap_link() {
 # A stream whose segments the NIC cuts and sums, and that the peer's kernel checks.
 expect_offloaded_stream() {
     on_receiver ethtool -K "$LAB_NETDEV" rx off
-    expect_counted sender tx_tso_packets '>' 0 packets tcp
+    expect_counted sender tx_tso_packets '>' 0 packets tcp "$@"
     on_receiver ethtool -K "$LAB_NETDEV" rx on
 }
 
@@ -137,10 +137,8 @@ check_offloads_behind_a_routing_header() {
     if is_server; then
         echo 1 | tee /proc/sys/net/ipv6/conf/{all,"$LAB_NETDEV"}/seg6_enabled >/dev/null
         ip address add $LAB_IP6 dev lo nodad
-    else
-        ip route add $LAB_IP6 encap seg6 mode inline segs "$through" dev "$LAB_NETDEV"
     fi
-    expect_offloaded_stream
+    expect_offloaded_stream "$through"
 }
 
 check_big_tcp() {
@@ -153,7 +151,7 @@ check_big_tcp() {
 }
 
 check_timestamps() {
-    expect_output 'PTP Hardware Clock: 0' ethtool -T "$LAB_NETDEV"
+    expect_output hardware-raw-clock ethtool -T "$LAB_NETDEV"
     packets timestamps
 }
 

@@ -62,10 +62,15 @@ def require(condition: bool, problem: str) -> None:
         sys.exit(f"FAILED: {problem}")
 
 
-def tcp(end: End) -> None:
+def tcp(end: End, through: str | None = None) -> None:
+    """With `through`, a segment routing header takes the stream past that address."""
     data = noise(4 << 20)
     with end.open(socket.SOCK_STREAM) as own:
         if end.is_sender:
+            if through:
+                route = bytes([0, 4, 4, 1, 1]).ljust(24, b"\0")
+                route += socket.inet_pton(end.family, through)
+                own.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_RTHDR, route)
             own.connect(end.receiver)
             own.sendall(data)
         else:

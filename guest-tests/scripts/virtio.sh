@@ -26,6 +26,8 @@ check_configuration_window() {
 }
 
 check_service_vlans() {
+    # mlx5e would warn that it has to stop stripping tags.
+    ((LAB_INDEX == 1)) || ethtool -K "$LAB_NETDEV" rxvlan off
     ip link add link "$LAB_NETDEV" name service up type vlan protocol 802.1ad id 5
     ip address add "10.0.5.$((LAB_INDEX + 1))/24" dev service
     barrier
