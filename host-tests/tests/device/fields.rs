@@ -2,7 +2,7 @@
 
 use mlx5_driver::layout::*;
 use mlx5_driver::opcode::*;
-use mlx5_driver::{Network, Refused};
+use mlx5_driver::{Endpoint, Link, Network, Refused, Work, syndrome};
 use wasmnic_spec::Layout;
 
 const BAD_PARAMETER: Refused = Refused(3);
@@ -57,4 +57,19 @@ fn a_modifier_another_port_and_bytes_past_the_end_are_refused() {
     for bit in [OP_MOD, OTHER_VPORT, 0x1ff] {
         assert_eq!(run(Some(bit)), Some(BAD_PARAMETER), "bit {bit:#x}");
     }
+}
+
+#[test]
+fn a_work_entry_with_a_modifier_or_an_unknown_mask_fails() {
+    const BSF_EN: u64 = 1 << 12;
+    let driver = Network::new().add_nic(0);
+    let (mut here, mut there) = Endpoint::pair(&driver, &driver, Link::default());
+    let mut work = Work::write(here.region.piece(0, 8), there.region.piece(0, 8));
+    wqe_ctrl_seg::OPMOD.set(work.bytes_mut(), 1);
+    assert_eq!(here.execute(work), syndrome::LOCAL_OPERATION);
+
+    let (key, context) = (there.region.key, driver.key_context(0, 8, 12));
+    let mut edit =
+        |mask: u64| there.execute(Work::edit_key(key, mask.to_be_bytes(), &context, &[]));
+    assert_eq!([edit(0), edit(BSF_EN)], [0, syndrome::BIND_FAILED]);
 }

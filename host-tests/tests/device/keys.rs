@@ -131,3 +131,29 @@ fn memory_unmapped_in_mid_transfer_fails_the_transfer_alone() {
     let (mut here, there) = Endpoint::pair(&a, &b, Link::default());
     assert_eq!(here.execute(Work::write(here.region.piece(0, 8), there.region.piece(0, 8))), 0);
 }
+
+/// As Linux 4.19 to 5.10 register memory.
+#[test]
+fn the_drivers_umr_queue_pair_reads_its_list_through_a_key_of_another_pd() {
+    use mlx5_driver::layout::{qpc, wqe_umr_ctrl_seg as umr};
+    const REG_UMR: u8 = 0xc;
+    let driver = Network::new().add_nic(0);
+    let cq = driver.create_cq(4);
+    let qp = driver.try_create_qp(&cq, 4, |context| qpc::ST.set(context, REG_UMR)).unwrap();
+    qp.connect(&driver, 0, Link::default());
+    let mut end = Endpoint { driver: driver.clone(), cq, qp, region: driver.register(4096) };
+
+    let mut context = driver.key_context(0, 0, 0);
+    mkc::ACCESS_MODE_1_0.set(&mut context, 0);
+    mkc::LENGTH64.set(&mut context, true);
+    mkc::PD.set(&mut context, driver.allocate(mlx5_driver::opcode::ALLOC_PD));
+    let whole_bus = driver.create_key(&context, &[]).unwrap();
+
+    let edited = driver.register(4096).key;
+    for (key, outcome) in [(whole_bus, 0), (whole_bus + 1, syndrome::LOCAL_PROTECTION)] {
+        let mut work = Work::new(0x25).immediate(edited);
+        umr::XLT_OCTOWORDS.set(work.segment(umr::SIZE), 4);
+        work.segment(mkc::SIZE);
+        assert_eq!(end.execute(work.data(Piece { key, ..end.region.piece(0, 64) })), outcome);
+    }
+}

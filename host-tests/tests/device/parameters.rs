@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use mlx5_driver::layout::{cmd_hca_cap, qpc, query_hca_cap_out};
 use mlx5_driver::opcode::*;
-use mlx5_driver::{Driver, Network, Refused};
+use mlx5_driver::{Driver, Endpoint, Link, Network, Refused, Work, syndrome};
 
 use crate::pairs;
 
@@ -24,6 +24,25 @@ fn a_limit_or_a_disabled_feature_is_both_advertised_and_enforced() {
     );
     (1..8).for_each(|_| _ = driver.allocate(ALLOC_PD));
     assert_eq!(driver.try_create(ALLOC_PD, &[0; 16]), Err(Refused(8)));
+}
+
+#[test]
+fn without_xrc_and_atomics_linux_still_gets_what_it_cannot_do_without() {
+    const ALLOC_XRCD: u16 = 0x80e;
+    let mut spec = Network::spec(0);
+    spec.device.parameters = pairs("disable=xrc,atomics");
+    let driver = Driver::probe(&Network::new(), spec);
+    let answer = driver.try_command(QUERY_HCA_CAP, &[0; 16], query_hca_cap_out::SIZE).unwrap();
+    let page = query_hca_cap_out::CAPABILITY.of(&answer);
+    assert!(cmd_hca_cap::XRC.get(page) && cmd_hca_cap::ATOMIC.get(page));
+
+    let domains = [(); 3].map(|()| driver.try_create(ALLOC_XRCD, &[0; 16]).is_ok());
+    assert_eq!(domains, [true, true, false], "the kernel keeps two for itself");
+    let (mut here, there) = Endpoint::pair(&driver, &driver, Link::default());
+    assert!(driver.try_create_qp(&here.cq, 4, |context| qpc::ST.set(context, 3)).is_err());
+    assert!(!qpc::RAE.get(&there.qp.context()));
+    let atomic = Work::fetch_add(here.region.piece(0, 8), there.region.piece(0, 8), 1);
+    assert_eq!(here.execute(atomic), syndrome::LOCAL_OPERATION);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use mlx5_driver::layout::*;
 use mlx5_driver::opcode::*;
-use mlx5_driver::{Driver, Network};
+use mlx5_driver::{Driver, Endpoint, Link, Network, Work};
 
 const QUERY_CQ: u16 = 0x402;
 const QUERY_DCT: u16 = 0x713;
@@ -47,6 +47,18 @@ fn rdma_objects() {
         *create_dct_in::DCT_CONTEXT_ENTRY.of_mut(input) = given;
     });
     assert_eq!(*query_dct_out::DCT_CONTEXT_ENTRY.of(&query(&driver, QUERY_DCT, dct)), given);
+}
+
+#[test]
+fn a_queue_pair_tells_how_far_its_rings_are() {
+    let driver = Network::new().add_nic(0);
+    let (mut here, mut there) = Endpoint::pair(&driver, &driver, Link::default());
+    there.qp.receive(there.region.piece(0, 8));
+    here.execute(Work::send(here.region.piece(0, 8)));
+    there.qp.receive(there.region.piece(0, 8));
+    let (sender, receiver) = (&here.qp.context(), &there.qp.context());
+    assert_eq!(qpc::HW_SQ_WQEBB_COUNTER.get(sender), 1);
+    assert_eq!((qpc::HW_RQ_COUNTER.get(receiver), qpc::SW_RQ_COUNTER.get(receiver)), (1, 2));
 }
 
 #[test]

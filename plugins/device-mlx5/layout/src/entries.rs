@@ -3,13 +3,16 @@
 layouts! {
     /// The start of a send WQE. Its first eight bytes are also the send doorbell.
     mod wqe_ctrl_seg[0x10] {
+        OPMOD: u8 = (0x0, 8),
         INDEX: u16 = (0x8, 16),
         OPCODE: u8 = (0x18, 8),
         QPN: u32 = (0x20, 24),
         /// The WQE's size in units of 16 bytes.
         DS: u8 = (0x38, 8),
+        SIGNATURE: ignored = (0x40, 8),
         FENCE: u8 = (0x58, 3),
         CQ_UPDATE: bool = (0x5c, 1),
+        CQ_UPDATE_MODE: ignored = (0x5d, 1),
         SOLICITED: bool = (0x5e, 1),
         /// The immediate, the key to invalidate, or the key that a UMR edits.
         IMM: u32 = (0x60, 32),
@@ -31,8 +34,11 @@ layouts! {
     mod av[0x30] {
         /// A dynamic target's access key, or in its first half a datagram's queue key.
         DC_KEY: u64 = (0x0, 64),
+        EXTENDED: ignored = (0x40, 1),
         DQP: u32 = (0x48, 24),
+        STAT_RATE: ignored = (0x60, 4),
         ETH_PRIO: u8 = (0x64, 3),
+        FL_MLID: ignored = (0x68, 8),
         UDP_SPORT: u16 = (0x70, 16),
         RMAC: u64 = (0xa0, 48),
         TCLASS: u8 = (0xd0, 8),
@@ -43,11 +49,14 @@ layouts! {
     }
 
     mod wqe_eth_seg[0x10] {
+        SWP_OFFSETS: ignored = (0x0, 32),
         L4_CSUM: bool = (0x20, 1),
         L3_CSUM: bool = (0x21, 1),
         L4_INNER_CSUM: bool = (0x22, 1),
         L3_INNER_CSUM: bool = (0x23, 1),
+        SWP_FLAGS: ignored = (0x28, 8),
         MSS: u16 = (0x30, 16),
+        FLOW_TABLE_METADATA: ignored = (0x40, 32),
         INLINE_HDR_SZ: u16 = (0x60, 16),
         INLINE_HDR_START: bytes = (0x70, 16),
     }
@@ -60,9 +69,15 @@ layouts! {
         ADDR: u64 = (0x40, 64),
     }
 
-    mod wqe_inline_seg[0x4] { DATA: bytes = (0x20, 0) }
+    mod wqe_inline_seg[0x4] {
+        BYTE_COUNT: u32 = (0x1, 31),
+        DATA: bytes = (0x20, 0),
+    }
 
-    mod wqe_srq_next_seg[0x10] { NEXT_WQE_INDEX: u16 = (0x10, 16) }
+    mod wqe_srq_next_seg[0x10] {
+        NEXT_WQE_INDEX: u16 = (0x10, 16),
+        SIGNATURE: ignored = (0x20, 8),
+    }
 
     mod wqe_umr_ctrl_seg[0x30] {
         INLINE: bool = (0x0, 1),
@@ -78,8 +93,11 @@ layouts! {
 
     /// The fields of a key that a UMR changes.
     mod mkey_mask[0x8] {
+        RELAXED_ORDERING_READ: ignored = (16, 1),
         PAGE_SIZE_5: bool = (21, 1),
         FREE: bool = (34, 1),
+        RELAXED_ORDERING_WRITE: ignored = (38, 1),
+        SMALL_FENCE: ignored = (40, 1),
         A: bool = (42, 1),
         RW: bool = (43, 1),
         RR: bool = (44, 1),
@@ -103,7 +121,9 @@ layouts! {
 
     /// In place of a key's first entry, this makes the others repeat.
     mod wqe_umr_repeat_block_seg[0x10] {
+        BYTE_COUNT: ignored = (0x0, 32),
         OP: u32 = (0x20, 32),
+        REPEAT_COUNT: ignored = (0x40, 32),
         NUM_ENT: u16 = (0x70, 16),
     }
 

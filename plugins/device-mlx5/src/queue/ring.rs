@@ -190,9 +190,14 @@ impl WorkRing {
         self.bytes.size().ilog2() as u8 - self.log_stride
     }
 
+    /// For a query.
+    pub fn producer(&self, host: &mut dyn Host) -> u16 {
+        self.record.read(host).unwrap_or(0) as u16
+    }
+
     /// Brings the `wq` part of a query's answer up to date.
     pub fn describe(&self, host: &mut dyn Host, context: &mut [u8]) {
-        wq::SW_COUNTER.set(context, self.record.read(host).unwrap_or(0));
+        wq::SW_COUNTER.set(context, self.producer(host).into());
         wq::HW_COUNTER.set(context, self.consumer.into());
     }
 

@@ -77,6 +77,8 @@ impl<'a> Wqe<'a> {
         let size = size(blocks);
         let fits = size <= blocks.len().min(limits::SEND_WQE_SIZE.into());
         ensure!(fits, Status::LocalOperation, "it claims {size} bytes");
+        let modifier = wqe_ctrl_seg::OPMOD.get(blocks);
+        ensure!(modifier == 0, Status::LocalOperation, "its opcode has the modifier {modifier}");
         Ok(Self { rest: &blocks[..size], ring: &ring.bytes, offset: ring.offset(counter) })
     }
 
@@ -113,7 +115,7 @@ impl<'a> Wqe<'a> {
         while !self.rest.is_empty() {
             if wqe_data_seg::INLINE.get(self.rest) {
                 ensure!(may_be_inline, Status::LocalOperation, "it would receive into inline data");
-                let length = wqe_data_seg::BYTE_COUNT.get(self.rest);
+                let length = wqe_inline_seg::BYTE_COUNT.get(self.rest);
                 self.take_inline(wqe_inline_seg::DATA.byte_offset(), length, segments)?;
             } else {
                 let segment = pointer(self.take(wqe_data_seg::SIZE)?);

@@ -31,7 +31,8 @@ pub fn create(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Resu
     macro_rules! translate {
         ($($field:ident),*) => { $(qpc::$field.set(context, dctc::$field.get(given));)* };
     }
-    translate!(PD, MTU, RRE, RWE, RAE, MIN_RNR_NAK, COUNTER_SET_ID, DC_ACCESS_KEY, USER_INDEX);
+    translate!(PD, MTU, RRE, RWE, MIN_RNR_NAK, COUNTER_SET_ID, DC_ACCESS_KEY, USER_INDEX);
+    qpc::RAE.set(context, dctc::RAE.get(given) && nic.config.has(Feature::Atomics));
     qpc::LOG_RRA_MAX.set(context, nic.config.log_read_depth);
     let reporting = Reporting { cq, user_index: dctc::USER_INDEX.get(given) };
     let dct = Qp {

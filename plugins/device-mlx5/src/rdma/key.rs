@@ -85,6 +85,14 @@ impl Key {
         Ok(key)
     }
 
+    /// Whether this names a valid key for all bus addresses.
+    pub fn spans_the_bus(nic: &Nic, host: &mut dyn Host, name: u32) -> bool {
+        Self::current(nic, host, KeyIndex::of(name)).is_ok_and(|Self { mode, context, .. }| {
+            let is_valid = !mkc::FREE.get(&context) && mkc::MKEY_7_0.get(&context) == name as u8;
+            is_valid && mode == Mode::Physical && mkc::LENGTH64.get(&context)
+        })
+    }
+
     pub fn bound_to(&self) -> Option<u32> {
         Some(mkc::QPN.get(&self.context)).filter(|&qpn| qpn != UNBOUND)
     }

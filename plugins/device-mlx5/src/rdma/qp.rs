@@ -263,6 +263,15 @@ pub fn query(nic: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Resul
         host.query_qp(qpn.0);
         command.awaits = Some(qpn);
     }
+    if let Some(ring) = &qp.send_ring {
+        qpc::HW_SQ_WQEBB_COUNTER.set(context, ring.consumer);
+        qpc::SW_SQ_WQEBB_COUNTER.set(context, ring.producer(host));
+    }
+    if let Receives::OwnQueue(queue) = qp.source {
+        let ring = &nic.receive_queues.get(Rqn(queue))?.ring;
+        qpc::HW_RQ_COUNTER.set(context, ring.consumer.into());
+        qpc::SW_RQ_COUNTER.set(context, ring.producer(host).into());
+    }
     Ok(())
 }
 

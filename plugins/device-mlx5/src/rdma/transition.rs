@@ -9,6 +9,7 @@ use wasmnic_plugin::types::QpState::{self, *};
 
 use super::qp::{self, Context, MTUS};
 use crate::command::Command;
+use crate::config::Feature;
 use crate::error::{Refusal::*, Result, ensure, error};
 use crate::layout::{ads, modify_qp_in, qp_optpar, qpc};
 use crate::nic::Nic;
@@ -102,7 +103,7 @@ fn step(
 ) -> Result {
     let qpn = command.object();
     let qp = qp::find(nic, qpn)?;
-    let state = host.qp_state(qpn.0);
+    let (state, is_connected) = (host.qp_state(qpn.0), qp.is_connected());
     if state != from {
         // A queue pair can fail just before the command.
         let is_excused = matches!(state, SendError | Error) && from != Reset;
@@ -114,8 +115,11 @@ fn step(
     let mut context = *qp.context;
     copy_owned(given, &mut context);
     copy_optional(modify_qp_in::OPT_PARAM_MASK.of(&command.input), given, &mut context)?;
+    // Linux's connection manager always asks for this right.
+    if !nic.config.has(Feature::Atomics) {
+        qpc::RAE.set(&mut context, false);
+    }
     let log_depth = qpc::LOG_SRA_MAX.get(&context).max(qpc::LOG_RRA_MAX.get(&context));
-    let is_connected = qp.is_connected();
     ensure!(
         log_depth <= nic.config.log_read_depth,
         BadParameter,

@@ -9,6 +9,7 @@ use wasmnic_plugin::types::{Service, Status};
 use super::key::{Key, OCTOWORD};
 use super::qp::Qp;
 use crate::error::{Error, WorkResult, bail, ensure, error};
+use crate::fields;
 use crate::layout::{mkc, mkey_mask, qpc, wqe_ctrl_seg, wqe_data_seg, wqe_umr_ctrl_seg as umr};
 use crate::nic::Nic;
 use crate::number::{KeyIndex, Qpn};
@@ -49,11 +50,13 @@ fn edit(nic: &mut Nic, host: &mut dyn Host, qpn: Qpn, counter: u16) -> WorkResul
     if qp.service != Service::Local {
         check_owner(&key, name, control, qp)?;
     }
-    apply(umr::MKEY_MASK.of(control), wanted, &mut key.context);
+    let mask = umr::MKEY_MASK.of(control);
+    fields::check(&[mkey_mask::LAYOUT], mask).map_err(refused)?;
+    apply(mask, wanted, &mut key.context);
 
     let mut holds = Holds::default();
     holds.add(&nic.pds, mkc::PD.get(&key.context)).map_err(refused)?;
-    let list = translations(host, qpn, control, wqe)?;
+    let list = translations(nic, host, qpn, control, wqe)?;
     key.put_translations(host, index, offset(control), &list).map_err(refused)?;
     key.put(host, index).map_err(refused)?;
     *nic.keys.get_mut(index).map_err(refused)? = key;
@@ -116,6 +119,7 @@ fn offset(control: &[u8]) -> u64 {
 }
 
 fn translations<'a>(
+    nic: &Nic,
     host: &mut dyn Host,
     qpn: Qpn,
     control: &[u8],
@@ -128,6 +132,13 @@ fn translations<'a>(
     let pointer = wqe.take(wqe_data_seg::SIZE)?;
     let (key, address) = (wqe_data_seg::LKEY.get(pointer), wqe_data_seg::ADDR.get(pointer));
     let length = wqe::pointer(pointer).length.min(size as u32);
-    let list = host.read_by_key(qpn.0, key, address, length).map(Cow::Owned);
-    list.ok_or_else(|| error!(Status::LocalProtection, "key {key:#x} does not cover its list"))
+    // Older drivers put their UMR queue pair in another PD than the key of its lists.
+    let is_drivers = nic.qps.get(qpn).is_ok_and(|qp| qp.service == Service::Local);
+    let list = if is_drivers && Key::spans_the_bus(nic, host, key) {
+        host.read(address, length)
+    } else {
+        host.read_by_key(qpn.0, key, address, length)
+    };
+    list.map(Cow::Owned)
+        .ok_or_else(|| error!(Status::LocalProtection, "key {key:#x} does not cover its list"))
 }

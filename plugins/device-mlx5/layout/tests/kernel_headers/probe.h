@@ -35,3 +35,6 @@ typedef unsigned long long u64, __be64;
 #define SAME(offset, width, found_offset, found_width) ((offset) == (found_offset) && (width) == (found_width))
 #define STARTS_AT(offset, width, place) SAME_START(offset, place)
 #define SAME_START(offset, found_offset, found_width) ((offset) == (found_offset))
+#define OVERLAPS(offset, width, place) MEETS(offset, width, place)
+#define MEETS(offset, width, found_offset, found_width) \
+    ((offset) <= (found_offset) ? (found_offset) < (offset) + (width) + !(width) : (offset) < (found_offset) + (found_width))
