@@ -73,3 +73,19 @@ fn a_context_keeps_to_its_own() {
     own.destroy(DESTROY_MKEY, key).unwrap();
     own.destroy(DESTROY_UMEM, own.umem).unwrap();
 }
+
+/// Linux 5.10 allocates a context's UARs as its own.
+#[test]
+fn a_cq_may_use_the_kernels_uar_but_not_another_contexts() {
+    let driver = Network::new().add_nic(0);
+    let (own, other) = (Context::new(&driver), Context::new(&driver));
+    let cq = |uar| {
+        let mut input = vec![0; create_cq_in::SIZE + 8];
+        let context = create_cq_in::CQ_CONTEXT.of_mut(&mut input);
+        cqc::UAR_PAGE.set(context, uar);
+        cqc::C_EQN_OR_APU_ELEMENT.set(context, 1);
+        own.run(CREATE_CQ, input)
+    };
+    assert!(cq(driver.allocate(ALLOC_UAR)).is_ok());
+    assert_eq!(cq(other.run(ALLOC_UAR, vec![0; 16]).unwrap()), Err(BAD_RESOURCE));
+}

@@ -57,7 +57,8 @@ impl Nic {
             takes_page_faults: false,
             port: Port::new(&config),
             ring_pages: PageQuota::default(),
-            uars: Table::default(),
+            // Older drivers allocate a user context's UARs without naming it.
+            uars: Table::public(Uar::COUNT),
             eqs: Eqs::default(),
             cqs: Cqs::new(1 << config.log_cqs),
             qps: Table::limited(1 << config.log_qps),
