@@ -3,7 +3,7 @@
 use crate::plugin::wit::DropCause;
 use crate::record::Record;
 
-const NAMES: [(DropCause, &str); 10] = [
+const NAMES: [(DropCause, &str); 11] = [
     (DropCause::PortDisabled, "dropped_port_disabled"),
     (DropCause::Malformed, "dropped_malformed"),
     (DropCause::NoQueuePair, "dropped_no_queue_pair"),
@@ -14,6 +14,7 @@ const NAMES: [(DropCause, &str); 10] = [
     (DropCause::Refused, "dropped_refused"),
     (DropCause::NoRoom, "dropped_no_room"),
     (DropCause::NoSourceAddress, "dropped_no_source_address"),
+    (DropCause::ByRule, "dropped_by_rule"),
 ];
 
 #[derive(Default)]

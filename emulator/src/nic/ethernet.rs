@@ -13,7 +13,7 @@ use crate::ids::Qpn;
 use crate::net::{Frame, Headers, Mac, checksum, offload};
 use crate::plugin::wit::device::{Completion, FrameDone, FrameFlags, Operation};
 use crate::plugin::wit::steering::Hashed;
-use crate::plugin::wit::{Counter, Status};
+use crate::plugin::wit::{Counter, DropCause, Status};
 
 const ADDRESSES: usize = ethernet::ETHERTYPE.byte_offset();
 
@@ -68,12 +68,14 @@ impl Hardware {
 
     fn send_outgoing(&mut self, loopback_domain: u32, Link { switch, port }: &mut Link) {
         for frame in self.ethernet.outgoing.drain(..) {
-            let too_long = frame.len() > self.port.max_frame;
-            match too_long {
-                true => self.counters.port.too_long_to_send += 1,
-                false => self.counters.link.sent(&frame),
+            if frame.len() > self.port.max_frame {
+                self.counters.port.too_long_to_send += 1;
+                switch.pool.recycle(frame);
+                continue;
             }
-            if too_long || !self.port.enabled {
+            self.counters.link.sent(&frame);
+            if !self.port.enabled {
+                self.counters.drops.count(DropCause::PortDisabled, 1);
                 switch.pool.recycle(frame);
                 continue;
             }
@@ -103,7 +105,9 @@ impl Hardware {
     }
 
     fn deliver_frame(&mut self, frame: &[u8], headers: &Headers, choice: &Choice) {
-        let Some(queue) = self.receive_queues.get(choice.queue) else { return };
+        let Some(queue) = self.receive_queues.get(choice.queue) else {
+            return self.counters.drops.count(DropCause::NoQueuePair, 1);
+        };
         let Some(entry) = self.receive_queues.next_entry(choice.queue) else {
             return self.counters.count(queue.settings.counter_set, Counter::OutOfBuffer);
         };
@@ -122,6 +126,7 @@ impl Hardware {
             dma.scatter(user, &entry.segments, ADDRESSES, &frame[ADDRESSES + removed..])
         });
         if let Err(cause) = placed {
+            self.counters.drops.count(DropCause::Refused, 1);
             self.note_denial(format_args!("receive queue {:#x}", choice.queue.0), cause);
             return self.fail_receive_queue(choice.queue, Status::LocalProtection);
         }

@@ -12,6 +12,7 @@ use super::counters::Counters;
 use crate::ids::{Qpn, QueueId};
 use crate::limits;
 use crate::net::{Frame, Headers, Ip, IpHeader, Mac, rss};
+use crate::plugin::wit::DropCause;
 use crate::plugin::wit::steering::{Casts, Field, Group, HashFunction, Hashed, Rule, Target};
 
 /// The tables and groups that one frame may visit, since tables can form a loop.
@@ -132,7 +133,10 @@ impl Steering {
         let headers = &Headers::parse(frame);
         let bth =
             headers.roce(frame).and_then(|it| frame.get(it.bth_start..it.bth_start + bth::SIZE));
-        self.walk(&[root], &Subject { frame, headers, bth, sender }, counters, |_, _| {})
+        let subject = Subject { frame, headers, bth, sender };
+        let passes = self.walk(&[root], &subject, counters, |_, _| {});
+        counters.drops.count(DropCause::ByRule, (!passes).into());
+        passes
     }
 
     /// Visits each group that the rules lead to, with the flow's tag. False if a rule said to drop.

@@ -7,7 +7,7 @@ use mlx5_driver::layout::{
     eth_2863_cntrs_grp_data_layout as mib, eth_per_prio_grp_data_layout as per_priority, *,
 };
 use mlx5_driver::opcode::*;
-use mlx5_driver::{Driver, Endpoint, Link, Network, Work};
+use mlx5_driver::{Driver, Endpoint, Kind, Link, Network, Work};
 use wasmnic::LinkSpec;
 
 const IEEE_802_3: u8 = 0x00;
@@ -143,6 +143,35 @@ fn a_sender_counts_the_pauses_of_a_slower_link() {
     write(&mut here, &there, 1 << 20);
     let pauses = |driver| ieee::A_PAUSE_MAC_CTRL_FRAMES_RECEIVED.get(&group(driver, IEEE_802_3, 0));
     assert!(pauses(&a) > 0 && pauses(&b) == 0);
+}
+
+#[test]
+fn a_dynamic_target_counts_an_initiator_that_connects() {
+    let network = Network::new();
+    let (a, b) = (network.add_nic(0), network.add_nic(1));
+    let there = Endpoint::new(&b, Kind::Reliable);
+    let mut input = [0; create_dct_in::SIZE];
+    let context = create_dct_in::DCT_CONTEXT_ENTRY.of_mut(&mut input);
+    let set = b.allocate(ALLOC_Q_COUNTER) as u8;
+    dctc::PD.set(context, b.pd());
+    dctc::CQN.set(context, there.cq.number);
+    dctc::SRQN_XRQN.set(context, b.create_srq().number);
+    dctc::MTU.set(context, 3);
+    dctc::RWE.set(context, true);
+    dctc::COUNTER_SET_ID.set(context, set);
+    let target = b.try_create(CREATE_DCT, &input).unwrap();
+
+    let cq = a.create_cq(4);
+    let qp = a.create_qp(Kind::DynamicInitiator, &cq, 4, Some(&a.create_srq()));
+    qp.connect(&b, target, Link::default());
+    let mut here = Endpoint { region: a.register(4096), driver: a, cq, qp };
+    let write = Work::new(0x08).addressed(&b, target, 0, false).remote(there.region.piece(0, 8));
+    assert_eq!(here.execute(write.data(here.region.piece(0, 8))), 0);
+
+    let mut input = [0; query_q_counter_in::SIZE];
+    query_q_counter_in::COUNTER_SET_ID.set(&mut input, set);
+    let output = b.try_command(QUERY_Q_COUNTER, &input, query_q_counter_out::SIZE).unwrap();
+    assert_eq!(query_q_counter_out::RX_DCT_CONNECT.get(&output), 1);
 }
 
 /// Makes the root a table with one counting entry. `describe` sets a mask or a value, and
