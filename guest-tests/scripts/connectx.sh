@@ -40,6 +40,13 @@ check_ucx_dc_mlx5() {
     ucx dc_mlx5
 }
 
+# Its atomics go through an indirect key over memory that is paged in on demand.
+check_ucx_atomics() {
+    export UCX_NET_DEVICES=$LAB_RDMA_DEVICE:1
+    local test=(-l -t fadd -d "$UCX_NET_DEVICES" -x rc_mlx5 -B -s 8 -n 20 -w 0 -f)
+    expect_output ' 20 ' timeout 60 ucx_perftest "${test[@]}" </dev/hvc0
+}
+
 check_on_demand_paging() {
     is_server || wasmnic ctl start-trace paging.txt
     transfers --on-demand --cases rc-send,rc-write,rc-read,rc-atomic

@@ -50,6 +50,39 @@ check_vlan() {
     ip link delete vlan7
 }
 
+check_roce_v1() {
+    expect "the index of the IPv4 RoCEv2 GID" "$LAB_GID4" == 3
+    expect_output 'RoCE v1' cat "/sys/class/infiniband/$LAB_RDMA_DEVICE/ports/1/gid_attrs/types/2"
+    pingpong rc -g 2 -n 10
+    pingpong ud -g 0 -n 10
+}
+
+# It falls back to TCP without a word, so only a counter shows that it used RDMA.
+check_smc() {
+    modprobe smc
+    expect_counted rx_write_requests '>' 0 pair "$here/smc.py"
+}
+
+check_two_macvlans_of_one_nic() {
+    local pod
+    for pod in 1 2; do
+        ip netns add pod$pod
+        ip link add link "$LAB_NETDEV" name net$pod type macvlan mode bridge
+        ip link set net$pod netns pod$pod up
+        ip -n pod$pod address add "10.$((LAB_INDEX + 1)).0.$pod/24" dev net$pod
+    done
+    local rping=(timeout 60 rping -V -C 2 -a "10.$((LAB_INDEX + 1)).0.1")
+    ip netns exec pod1 "${rping[@]}" -s &
+    eventually ip netns exec pod1 sh -c 'rdma resource show cm_id | grep -q LISTEN'
+    expect_output 'ping data: rdma-ping-1' ip netns exec pod2 "${rping[@]}" -c -v
+    wait $!
+    ip -all netns delete
+}
+
+check_latency_with_events() {
+    perftest ib_send_lat --events -n 50
+}
+
 check_multicast() {
     local join=(timeout 60 mckey -m 239.1.2.3 -b "$LAB_IP4" -C 10)
     if is_server; then
@@ -59,7 +92,7 @@ check_multicast() {
         wait $!
     else
         barrier
-        "${join[@]}" -s
+        "${join[@]}" -s -l
     fi
 }
 

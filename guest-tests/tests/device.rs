@@ -59,6 +59,7 @@ variants! {
     resets: new | old stable physical;
     storage: | old stable new physical;
     soft_roce_peer: | stable new;
+    options: | stable;
     ucx_and_paging: | stable new physical;
 }
 
@@ -83,12 +84,16 @@ fn storage((kernel, config): Variant) {
     run(kernel, config, "storage.sh", "").expect(0, &["ok nvme", "ok nfs"]);
 }
 
+fn options((kernel, config): Variant) {
+    run(kernel, config, "options.sh", "").expect(0, &["ok connection_manager_examples"]);
+}
+
 fn soft_roce_peer((kernel, _): Variant) {
     run(kernel, Some("rxe-peer.toml"), "interop.sh", "").expect(0, &["ok rping"]);
 }
 
 fn ucx_and_paging((kernel, config): Variant) {
-    let checks = "ucx_rc_verbs ucx_rc_mlx5 ucx_ud_mlx5 ucx_dc_mlx5 on_demand_paging";
+    let checks = "ucx_rc_verbs ucx_rc_mlx5 ucx_ud_mlx5 ucx_dc_mlx5 ucx_atomics on_demand_paging";
     run(kernel, config, "connectx.sh", checks).expect(0, &["ok on_demand_paging"]);
 }
 
@@ -126,7 +131,7 @@ fn both_directions_and_ip_versions() {
 
 #[test]
 fn physical_function_with_blueflame() {
-    run("", Some(PHYSICAL), "connectx.sh", "identity thread_domains")
+    run("", Some(PHYSICAL), "connectx.sh", "identity ucx_atomics thread_domains")
         .expect(0, &["ok thread_domains"]);
 }
 

@@ -8,7 +8,7 @@ use crate::plugin::wit::keys::Access;
 #[derive(Clone, Copy)]
 pub struct User {
     pub qp: Option<Qpn>,
-    /// With none, no key fits.
+    /// With none, no key of a domain fits.
     pub protection_domain: Option<u32>,
     pub right: Access,
 }

@@ -60,3 +60,20 @@ fn a_cq_that_allows_compression_gets_plain_entries() {
     });
     assert_eq!(enhanced.err(), Some(Refused(3)));
 }
+
+#[test]
+fn an_arm_behind_the_producer_fires_unless_nothing_has_moved_since_the_last_event() {
+    let driver = Network::new().add_nic(0);
+    let mut end = endpoint(&driver, |_| {});
+    let fires = |end: &Endpoint| {
+        end.cq.arm();
+        driver.event().is_some()
+    };
+    for _ in 0..3 {
+        write(&mut end, 2);
+        assert_eq!([fires(&end), fires(&end)], [true, false]);
+        end.wait();
+        assert!(fires(&end));
+        end.wait();
+    }
+}

@@ -187,6 +187,7 @@ fn connectx(page: &mut [u8], config: &Config) {
             // Implicit on-demand paging needs both.
             FIXED_BUFFER_SIZE: true,
             NULL_MKEY: true,
+            DUMP_FILL_MKEY: true,
             DCT: config.has(Feature::Dc),
             MAX_WQE_SZ_SQ_DC: SEND_WQE_SIZE,
             LOG_MAX_RA_REQ_DC: config.log_read_depth,

@@ -59,7 +59,7 @@ impl Device for TrafficSource {
         host.put_key(MemoryKey {
             key: KEY,
             valid: true,
-            protection_domain: 0,
+            protection_domain: None,
             access: Access::all(),
             bound_to: None,
             start: 0,

@@ -112,7 +112,7 @@ impl Keys {
         };
         Record::of("number", Value::hex(key.key))
             .with("valid", key.valid)
-            .with("pd", key.protection_domain)
+            .with("pd", key.protection_domain.unwrap_or(0))
             .with("start", Value::hex(key.start))
             .with("length", Value::hex(key.length))
             .with("layout", layout)
@@ -260,7 +260,8 @@ impl Entry {
         let own = &self.key;
         if own.key != key {
             Err(Denied::NoSuchKey(key))
-        } else if Some(own.protection_domain) != user.protection_domain {
+        } else if own.protection_domain != user.protection_domain && own.protection_domain.is_some()
+        {
             Err(Denied::OtherDomain(key))
         } else if !own.access.contains(user.right)
             || own.bound_to.is_some_and(|qp| Some(qp) != user.qp.map(|user| user.0))
@@ -285,7 +286,7 @@ mod tests {
         MemoryKey {
             key,
             valid: true,
-            protection_domain: 3,
+            protection_domain: Some(3),
             access,
             bound_to: None,
             start,
@@ -338,7 +339,12 @@ mod tests {
             (MemoryKey { length: u64::MAX, ..good }, u64::MAX, 2, Err(Denied::OutOfBounds(0x501))),
             (MemoryKey { key: 0x502, ..good }, 100, 1, Err(Denied::NoSuchKey(0x501))),
             (MemoryKey { valid: false, ..good }, 100, 1, Err(Denied::NoSuchKey(0x501))),
-            (MemoryKey { protection_domain: 4, ..good }, 100, 1, Err(Denied::OtherDomain(0x501))),
+            (
+                MemoryKey { protection_domain: Some(4), ..good },
+                100,
+                1,
+                Err(Denied::OtherDomain(0x501)),
+            ),
             (MemoryKey { bound_to: Some(8), ..good }, 100, 1, Err(Denied::NotAllowed(0x501))),
             (
                 MemoryKey { access: Access::REMOTE_WRITE, ..good },

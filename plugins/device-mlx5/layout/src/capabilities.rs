@@ -11,6 +11,7 @@ layouts! {
         LOG_MAX_CQ: u8 = (0xdb, 5),
         LOG_MAX_EQ_SZ: u8 = (0xe0, 8),
         LOG_MAX_MKEY: u8 = (0xea, 6),
+        DUMP_FILL_MKEY: bool = (0xf8, 1),
         LOG_MAX_EQ: u8 = (0xfc, 4),
         MAX_INDIRECTION: u8 = (0x100, 8),
         FIXED_BUFFER_SIZE: bool = (0x108, 1),

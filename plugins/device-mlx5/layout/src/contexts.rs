@@ -118,7 +118,10 @@ layouts! {
         KLM_PAS_MTT: bytes = (0x880, 0),
     }
 
-    mod query_special_contexts_out[0x20] { NULL_MKEY: u32 = (0x80, 32) }
+    mod query_special_contexts_out[0x20] {
+        DUMP_FILL_MKEY: u32 = (0x40, 32),
+        NULL_MKEY: u32 = (0x80, 32),
+    }
 
     mod page_fault_resume_in[0x10] { PAGE_FAULT_INFO: [mem_page_fault_info] = (0x40, 64) }
 

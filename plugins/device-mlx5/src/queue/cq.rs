@@ -79,7 +79,7 @@ pub struct Cq {
     uar: Uar,
     eqn: Eqn,
     producer: u32,
-    /// What the doorbell record held when it was last read, which is only when the ring seems full.
+    /// What the doorbell record held when it was last read: at an event, or when the ring seems full.
     consumer: u32,
     /// Drivers step over each resize entry, but say so only when they next poll.
     unreported_resizes: u32,
@@ -88,6 +88,8 @@ pub struct Cq {
     is_collapsed: bool,
     fault: Option<CqFault>,
     arm: Option<Arm>,
+    /// The consumer and the producer at the latest event.
+    announced: (u32, u32),
     /// The index that follows the latest solicited or failed entry.
     after_solicited: u32,
     moderation: Moderation,
@@ -126,6 +128,10 @@ impl Cq {
     /// How many entries the armed event would announce, if one of them calls for it.
     fn unannounced(&self) -> Option<u32> {
         let arm = self.arm?;
+        // perftest arms again before it polls, and takes a second event for a second entry.
+        if (distance(self.announced.0, arm.consumer), self.announced.1) == (0, self.producer) {
+            return None;
+        }
         let waiting = distance(arm.consumer, self.producer);
         let latest = if arm.solicited_only { self.after_solicited } else { self.producer };
         (1..=waiting).contains(&distance(arm.consumer, latest)).then_some(waiting)
@@ -148,7 +154,8 @@ impl Cq {
     }
 
     fn fire(&mut self, host: &mut dyn Host, eqs: &mut Eqs, cqn: Cqn) {
-        self.arm = None;
+        self.refresh_consumer(host);
+        (self.arm, self.announced) = (None, (self.consumer, self.producer));
         eqs.post(host, self.eqn, Event::Completion(cqn));
     }
 
@@ -307,6 +314,7 @@ pub fn create(nic: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result 
         is_collapsed: cqc::CC.get(context),
         fault: None,
         arm: None,
+        announced: (0, 0),
         after_solicited: 0,
         moderation: Moderation {
             period: cqc::CQ_PERIOD.get(context),

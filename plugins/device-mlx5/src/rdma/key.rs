@@ -24,6 +24,8 @@ const LOG_LARGEST_PAGE: u8 = 63;
 const UNBOUND: u32 = 0xff_ffff;
 /// Linux wants one named before it offers implicit paging, and then uses a key of its own.
 const NULL_KEY: u32 = 0x200;
+/// What `ibv_alloc_null_mr` gives: it reads as zeros, and writes vanish.
+const DISCARDING_KEY: u32 = 0x700;
 /// In place of a list's first key, it announces an interleaved list.
 const REPEAT_KEY: u32 = 0x400;
 const ABSENT_PAGE: u64 = u64::MAX;
@@ -134,7 +136,7 @@ impl Key {
         granted(host.put_key(MemoryKey {
             key: index.key(mkc::MKEY_7_0.get(context)),
             valid,
-            protection_domain: mkc::PD.get(context),
+            protection_domain: Some(mkc::PD.get(context)),
             access,
             bound_to: self.bound_to(),
             start,
@@ -281,7 +283,19 @@ fn implied_pages(nic: &Nic, key: &mut Key, command: &mut Command) -> Result<Opti
     Ok(Some(pages.map(|page| page | if buffer.is_writable { 0 } else { READ_ONLY_PAGE }).collect()))
 }
 
-pub fn query_special(_: &mut Nic, _: &mut dyn Host, command: &mut Command) -> Result {
+pub fn query_special(_: &mut Nic, host: &mut dyn Host, command: &mut Command) -> Result {
+    granted(host.put_key(MemoryKey {
+        key: DISCARDING_KEY,
+        valid: true,
+        protection_domain: None,
+        access: Access::LOCAL_WRITE,
+        bound_to: None,
+        start: 0,
+        length: u64::MAX,
+        layout: Layout::Null,
+        takes_faults: false,
+    }))?;
+    query_special_contexts_out::DUMP_FILL_MKEY.set(&mut command.output, DISCARDING_KEY);
     query_special_contexts_out::NULL_MKEY.set(&mut command.output, NULL_KEY);
     Ok(())
 }
