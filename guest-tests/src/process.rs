@@ -36,9 +36,11 @@ pub fn output(command: &mut Command) -> Result<String> {
 /// Lets the child have a file, and returns its number there. It must stay open until the spawn.
 pub fn pass_on(command: &mut Command, file: &impl AsRawFd) -> RawFd {
     let number = file.as_raw_fd();
-    // SAFETY: the descriptor is open, as the caller keeps it so.
-    let keep =
-        move || Ok(fcntl_setfd(unsafe { BorrowedFd::borrow_raw(number) }, FdFlags::empty())?);
+    let keep = move || {
+        // SAFETY: the descriptor is open, as the caller keeps it so.
+        let file = unsafe { BorrowedFd::borrow_raw(number) };
+        Ok(fcntl_setfd(file, FdFlags::empty())?)
+    };
     // SAFETY: the closure makes one system call, and neither allocates nor locks.
     unsafe { command.pre_exec(keep) };
     number

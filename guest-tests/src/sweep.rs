@@ -108,7 +108,7 @@ pub fn run(
     let found = cases.iter().filter(|case| case.has(Outcome::Failed)).count();
     Ok(match ending? {
         Verdict::Passed if found > 0 => {
-            Verdict::Failed(Failure::finding(format!("{found} of the cases had findings")))
+            Verdict::Failed(Failure::finding(format!("the sweep has findings: {found}")))
         }
         Verdict::Passed if !cases.iter().any(|case| case.has(Outcome::Passed)) => {
             nothing_to_fail("no case reached its command".into())
@@ -128,7 +128,7 @@ impl Sweep<'_> {
             match self.boot(options, phase.folder, &words).verdict {
                 Verdict::Passed => {}
                 Verdict::Failed(Failure { status, reason }) => {
-                    let reason = format!("the {} fails even with no fault: {reason}", phase.name);
+                    let reason = format!("cannot trace a good {}: {reason}", phase.name);
                     return Ok(Err(Verdict::Failed(Failure { status, reason })));
                 }
                 interrupted => return Ok(Err(interrupted)),
@@ -286,14 +286,12 @@ pub fn clear_earlier(outputs: &Outputs) -> Result<()> {
             files.try_for_each(fs::remove_file)?;
             // It stays if it holds something of the user's.
             let _ = fs::remove_dir(&path);
-        } else if (is_boot || is_config) && kind.is_symlink() {
-            fs::remove_file(&path)?;
-        } else if is_config
-            && outputs.claims.check_free(&path).is_ok()
-            && kind.is_file()
-            && fs::read_to_string(&path).is_ok_and(|text| text.contains("fail-command"))
-        {
-            fs::remove_file(&path)?;
+        } else if outputs.claims.check_free(&path).is_ok() {
+            let has_rule = || fs::read_to_string(&path).is_ok_and(|it| it.contains("fail-command"));
+            let is_link = (is_boot || is_config) && kind.is_symlink();
+            if is_link || (is_config && kind.is_file() && has_rule()) {
+                fs::remove_file(&path)?;
+            }
         }
     }
     Ok(())

@@ -53,7 +53,7 @@ fn physical() -> Variant {
 }
 
 variants! {
-    basics: old stable new | physical;
+    basics: old new | stable physical;
     verbs: stable | old new physical;
     ethernet: | old stable new physical;
     resets: new | old stable physical;
@@ -217,6 +217,7 @@ fn the_guides_regression_test_passes_with_the_stock_driver() {
     run("--guests 1", None, "../../examples/read_depth.py", "").expect(0, &["ok read_depth"]);
 }
 
+/// This is also the quick run of the basics on `stable`.
 #[test]
 fn device_plugin_from_a_file() {
     let _host = whole_host();
@@ -228,8 +229,8 @@ fn device_plugin_from_a_file() {
     fs::write(folder.join("config.toml"), config).unwrap();
 
     let mut lab = lab_run(&folder);
-    lab.args(["--config", "config.toml"]).arg(script("basics.sh")).args(["ping", "rping"]);
-    Outcome::of(&mut lab).expect(0, &["ok rping"]);
+    lab.args(["--strict", "--config", "config.toml"]).arg(script("basics.sh"));
+    Outcome::of(&mut lab).expect(0, &["ok rping", "ok module_reload"]);
 
     // That the file was used shows when it is spoilt.
     fs::write(plugin, "not a component").unwrap();

@@ -118,6 +118,14 @@ fn a_kernel_warning_fails_once_the_script_has_ended() {
 }
 
 #[test]
+#[ignore = "long"]
+fn a_kernel_warning_that_never_reached_the_console_fails() {
+    let script = "echo 0 >/sys/module/printk/parameters/ignore_loglevel
+        dmesg -n 1; echo l >/proc/sysrq-trigger";
+    run(&ONE_BARE_GUEST, script).expect(1, &["guest 0 had a kernel warning", "Call Trace:"]);
+}
+
+#[test]
 fn an_unasked_restart_fails() {
     run(&ONE_BARE_GUEST, "echo b >/proc/sysrq-trigger").expect(1, &["restarted without"]);
 }

@@ -31,14 +31,8 @@ fn a_leak_is_a_finding_with_a_config_that_has_its_cause() {
 #[test]
 #[ignore = "long"]
 fn a_command_that_the_probe_does_not_use_is_failed_in_the_removal() {
-    let outcome = sweep(ONE_NIC, "DESTROY_QP");
-    assert!(matches!(outcome.status, Some(0 | 1)));
-    assert!(
-        outcome
-            .text
-            .lines()
-            .any(|line| line.starts_with("DESTROY_QP") && line.contains("succeeds"))
-    );
+    // The stock driver warns when it cannot destroy a QP of its own.
+    sweep(ONE_NIC, "DESTROY_QP").expect(1, &["DESTROY_QP-1.toml  kernel warning"]);
 }
 
 #[test]
