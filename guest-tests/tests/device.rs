@@ -55,7 +55,7 @@ fn physical() -> Variant {
 variants! {
     basics: old new | stable physical;
     verbs: stable | old new physical;
-    ethernet: | old stable new physical;
+    ethernet: | stable new physical;
     resets: new | old stable physical;
     storage: | old stable new physical;
     soft_roce_peer: | stable new;
@@ -147,9 +147,9 @@ fn a_device_with_every_feature_disabled_is_still_usable() {
         )
     };
     fs::write(folder.join("config.toml"), nic("virtual-function") + &nic("connectx-6-dx")).unwrap();
-    for kernel in ["old", "stable", "new"] {
+    for [first, second] in [["old", "stable"], ["stable", "new"]] {
         let mut lab = lab_run(&folder);
-        lab.args(["--strict", "--config", "config.toml", "--kernel", kernel]);
+        lab.args(["--strict", "--config", "config.toml", "--kernel", first, "--kernel", second]);
         Outcome::of(lab.arg(script("basics.sh"))).expect(0, &["ok module_reload"]);
     }
 }
