@@ -166,15 +166,22 @@ impl GuestMemory {
         self.each_slice(iova, data.len(), Use::Write, |to, part| ascending::store(to, &data[part]))
     }
 
-    /// Writes ring entries so that a guest that sees an entry's last byte sees all of it.
-    pub(crate) fn publish(&self, iova: u64, entries: &[u8], size: usize) -> Result<(), Unmapped> {
-        let mut address = iova;
-        for entry in entries.chunks(size) {
-            let (body, last) = entry.split_at(entry.len() - 1);
-            self.write(address, body)?;
+    /// Writes ring entries so that a guest that sees an entry's `polled` byte sees all of it.
+    pub(crate) fn publish(
+        &self,
+        iova: u64,
+        entries: &[u8],
+        size: usize,
+        polled: usize,
+    ) -> Result<(), Unmapped> {
+        for start in (0..entries.len()).step_by(size) {
+            let write = |part: Range<usize>| {
+                self.write(iova.wrapping_add((start + part.start) as u64), &entries[start..][part])
+            };
+            write(0..polled)?;
+            write(polled + 1..size)?;
             fence(Ordering::Release);
-            self.write(address.wrapping_add(body.len() as u64), last)?;
-            address = address.wrapping_add(size as u64);
+            write(polled..polled + 1)?;
         }
         Ok(())
     }

@@ -3,8 +3,6 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use wasmnic_spec::roce::{bth, dceth};
-
 use super::Hardware;
 use super::queue_pair::QueuePair;
 use super::receive::Packet;
@@ -28,10 +26,14 @@ pub struct Responders {
 
 impl Hardware {
     /// The responder for a packet that names its initiator.
-    pub(super) fn responder_for(&mut self, target: Qpn, packet: &Packet) -> Option<Qpn> {
+    pub(super) fn responder_for(
+        &mut self,
+        target: Qpn,
+        initiator: u32,
+        packet: &Packet,
+    ) -> Option<Qpn> {
         let is_open = |qp: &&QueuePair| qp.service == Service::DynamicTarget && qp.state.receives();
         self.qps.get(&target).map(|qp| &**qp).filter(is_open)?;
-        let initiator = dceth::INITIATOR.get(&packet.header()[bth::SIZE..]);
         let pairing = (target, packet.source.0, initiator);
         if let Some(&known) = self.responders.by_pairing.get(&pairing) {
             let responder = self.qps.get(&known)?;

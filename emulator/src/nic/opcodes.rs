@@ -4,34 +4,57 @@ use anyhow::{Result, ensure};
 use wasmnic_spec::roce::{bth, xrceth};
 
 use crate::limits;
-use crate::plugin::wit::transport::{Opcode, Traits};
+use crate::plugin::wit::transport::{HeaderField, Opcode, Traits};
 
-pub struct Opcodes([(u8, Traits); 256]);
+pub struct Opcodes([Opcode; 256]);
 
 impl Opcodes {
     pub fn new(declared: &[Opcode]) -> Result<Self> {
-        let mut table = [(0, Traits::empty()); 256];
-        for &Opcode { code, extension_length, traits } in declared {
-            let names = traits.intersects(Traits::NAMES_QUEUE | Traits::NAMES_INITIATOR);
-            let shortest = if names { xrceth::SIZE } else { 0 };
+        let plain = |code| Opcode {
+            code: code as u8,
+            extension_length: 0,
+            traits: Traits::empty(),
+            initiator: None,
+        };
+        let mut table = std::array::from_fn(plain);
+        for &opcode in declared {
+            let Opcode { code, extension_length, traits, initiator } = opcode;
+            let shortest = if traits.contains(Traits::NAMES_QUEUE) { xrceth::SIZE } else { 0 };
             ensure!(
                 (shortest..=limits::TRANSPORT_HEADER - bth::SIZE)
                     .contains(&extension_length.into()),
                 "opcode {code:#04x} cannot have {extension_length} bytes of extension headers"
             );
-            table[usize::from(code)] = (extension_length, traits);
+            let fits = |HeaderField { offset, length }| {
+                (1..=4).contains(&length) && offset.saturating_add(length) <= extension_length
+            };
+            ensure!(initiator.is_none_or(fits), "opcode {code:#04x} has no such `initiator` field");
+            table[usize::from(code)] = opcode;
         }
         Ok(Self(table))
     }
 
+    /// Each of these takes a packet from its BTH on.
+    #[inline]
+    fn of(&self, packet: &[u8]) -> &Opcode {
+        &self.0[usize::from(bth::OPCODE.get(packet))]
+    }
+
     /// With the BTH.
     #[inline]
-    pub fn header_length(&self, opcode: u8) -> usize {
-        bth::SIZE + usize::from(self.0[usize::from(opcode)].0)
+    pub fn header_length(&self, packet: &[u8]) -> usize {
+        bth::SIZE + usize::from(self.of(packet).extension_length)
     }
 
     #[inline]
-    pub fn traits(&self, opcode: u8) -> Traits {
-        self.0[usize::from(opcode)].1
+    pub fn traits(&self, packet: &[u8]) -> Traits {
+        self.of(packet).traits
+    }
+
+    #[inline]
+    pub fn initiator(&self, packet: &[u8]) -> Option<u32> {
+        let HeaderField { offset, length } = self.of(packet).initiator?;
+        let bytes = &packet[bth::SIZE + usize::from(offset)..][..length.into()];
+        Some(bytes.iter().fold(0, |high, &byte| high << u8::BITS | u32::from(byte)))
     }
 }

@@ -152,7 +152,7 @@ pub fn sort_frames(
 ) -> Result<(), PluginError> {
     for place in std::mem::take(&mut hardware.inbound.held.released) {
         for packet in hardware.inbound.held.take(place).into_iter().rev() {
-            let traits = plugins.transport.opcodes.traits(bth::OPCODE.get(packet.header()));
+            let traits = plugins.transport.opcodes.traits(packet.header());
             hardware.add_packet(place.0, packet, traits);
         }
     }
@@ -212,7 +212,7 @@ impl Hardware {
 
         let opcodes = &plugins.transport.opcodes;
         let header = &frame[bth_start..];
-        let header_end = bth_start + opcodes.header_length(bth::OPCODE.get(header));
+        let header_end = bth_start + opcodes.header_length(header);
         let payload_end = icrc_start - usize::from(bth::PAD_COUNT.get(header));
         if payload_end < header_end {
             return Ok(self.drop_frame(DropCause::Malformed, frame));
@@ -263,7 +263,7 @@ impl Hardware {
     #[inline]
     fn admit(&mut self, packet: Packet, ip: &IpHeader, opcodes: &Opcodes) -> Option<Frame> {
         let header = packet.header();
-        let traits = opcodes.traits(bth::OPCODE.get(header));
+        let traits = opcodes.traits(header);
         let destination = bth::DESTINATION_QP.get(header);
         if Mac::destination_of(&packet.frame).is_group() {
             return self.add_multicast(ip.destination, packet, traits);
@@ -278,8 +278,8 @@ impl Hardware {
         }
         let number = match destination {
             roce::MANAGEMENT_QP => self.management_qp,
-            target if traits.contains(Traits::NAMES_INITIATOR) => {
-                self.responder_for(Qpn(target), &packet)
+            target if let Some(initiator) = opcodes.initiator(header) => {
+                self.responder_for(Qpn(target), initiator, &packet)
             }
             other => Some(Qpn(other)),
         };

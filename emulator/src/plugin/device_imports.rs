@@ -58,9 +58,11 @@ impl bus::Host for Sandbox {
         Ok(self.mapped(self.hardware.memory.write(address, &data)).is_some())
     }
 
-    fn publish(&mut self, address: u64, entries: Vec<u8>, entry_size: u32) -> Result<bool> {
-        ensure!(entry_size > 0, "it published entries of no size");
-        let access = self.hardware.memory.publish(address, &entries, entry_size as usize);
+    fn publish(&mut self, address: u64, entries: Vec<u8>, size: u32, polled: u32) -> Result<bool> {
+        let (size, polled) = (size as usize, polled as usize);
+        ensure!(polled < size, "it published entries of {size} bytes, which lack byte {polled}");
+        ensure!(entries.len().is_multiple_of(size), "it published part of an entry");
+        let access = self.hardware.memory.publish(address, &entries, size, polled);
         Ok(self.mapped(access).is_some())
     }
 

@@ -113,7 +113,8 @@ crate::imports::imports! {
         fn read(address: u64, length: u32) -> Option<Vec<u8>> = bus::read;
         fn read_word(address: u64) -> Option<u32> = bus::read_word;
         fn write(address: u64, data: &[u8]) -> bool = bus::write;
-        fn publish(address: u64, entries: &[u8], entry_size: u32) -> bool = bus::publish;
+        fn publish(address: u64, entries: &[u8], entry_size: u32, polled_byte: u32) -> bool
+            = bus::publish;
         fn interrupt(vector: u16) = bus::interrupt;
         fn own_memory(size: u32) -> u64 = bus::own_memory;
 

@@ -1,8 +1,8 @@
 //! Transport plugins. The files in `wit/nic` say what each call means.
 
 pub use crate::bindings::transport::exports::wasmnic::nic::transport::{
-    Acknowledged, Action, Burst, Event, Opcode, Outcome, Packets, Post, ReadBytes, RequestBytes,
-    Sent, Source, Stalled, Target, Traits, Update,
+    Acknowledged, Action, Burst, Event, HeaderField, Opcode, Outcome, Packets, Post, ReadBytes,
+    RequestBytes, Sent, Source, Stalled, Target, Traits, Update,
 };
 pub use crate::bindings::transport::wasmnic::nic::placement::{self, Fault};
 use crate::types::{Arrival, AtomicOperation, Boot, Instant, Progress, Qpn, RemoteMemory};

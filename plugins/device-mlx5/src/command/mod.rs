@@ -217,7 +217,8 @@ impl Slot {
         }
         cmd_layout::STATUS.set(&mut self.descriptor, delivery.map_or_else(|it| it as u8, |()| 0));
         cmd_layout::OWN.set(&mut self.descriptor, false);
-        host.publish(self.address, &self.descriptor, cmd_layout::SIZE as u32);
+        let (size, owner) = (cmd_layout::SIZE as u32, cmd_layout::OWN.byte_offset() as u32);
+        host.publish(self.address, &self.descriptor, size, owner);
         if self.had_eq {
             nic.eqs.broadcast(host, Event::Commands { slots: 1 << self.index });
         }

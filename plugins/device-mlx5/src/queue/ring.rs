@@ -136,12 +136,13 @@ impl Ring {
     }
 
     /// Writes whole entries from entry number `index` on. The ring must be aligned for them.
+    /// Each ends with its owner bit.
     pub fn publish(&self, host: &mut dyn Host, index: u32, entries: &[u8], size: u32) -> bool {
         let mut rest = entries;
         self.runs(index.wrapping_mul(size), entries.len() as u32).all(|(address, length)| {
             let run;
             (run, rest) = rest.split_at(length as usize);
-            host.publish(address, run, size)
+            host.publish(address, run, size, size - 1)
         })
     }
 }

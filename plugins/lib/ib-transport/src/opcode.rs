@@ -214,20 +214,26 @@ impl Class {
     }
 }
 
+const INITIATOR: transport::HeaderField = transport::HeaderField {
+    offset: dceth::INITIATOR.byte_offset() as u8,
+    length: (dceth::INITIATOR.width() / 8) as u8,
+};
+
 pub fn declarations(is_selective: bool) -> Vec<transport::Opcode> {
     let declare = |code| {
         let class = Class::ALL.into_iter().find(|class| class.owns(code))?;
         let operation = class.decode(code)?;
         let mut traits = operation.traits();
         traits.set(Traits::NAMES_QUEUE, class == Class::Extended && !operation.is_response());
-        traits.set(Traits::NAMES_INITIATOR, class == Class::Dynamic && !operation.is_response());
+        let initiator = (class == Class::Dynamic && !operation.is_response()).then_some(INITIATOR);
         let extension_length = (class.header_length(operation) + operation.header_length()) as u8;
-        Some(transport::Opcode { code, extension_length, traits })
+        Some(transport::Opcode { code, extension_length, traits, initiator })
     };
     let gap = transport::Opcode {
         code: GAP_OPCODE,
         extension_length: gap::SIZE as u8,
         traits: Traits::empty(),
+        initiator: None,
     };
     (0..=u8::MAX).filter_map(declare).chain(is_selective.then_some(gap)).collect()
 }
