@@ -44,8 +44,9 @@ expect_output() {
     [[ $output =~ $1 ]] || fail "no '$1' in the output of '${*:2}':"$'\n'"$output"
 }
 
+# SMC tells of each new link at the level of a warning.
 expect_clean_kernel_log() {
-    if dmesg --level=warn+ | grep -E 'mlx5|DMAR.*fault'; then
+    if dmesg --level=warn+ | grep -v '] smc: ' | grep -E 'mlx5|DMAR.*fault'; then
         fail "the driver logged the lines above"
     fi
 }
