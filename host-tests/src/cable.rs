@@ -6,7 +6,8 @@ use wasmnic::PortId;
 use wasmnic_spec::inet::{ethernet, ethertype, ipv4, ipv6, udp};
 use wasmnic_spec::roce::bth;
 
-use crate::{Driver, Network};
+use crate::driver::Driver;
+use crate::network::Network;
 
 /// A RoCE frame without a VLAN tag.
 #[derive(Clone, Debug, PartialEq)]

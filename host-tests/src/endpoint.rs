@@ -2,7 +2,11 @@
 
 use std::time::Duration;
 
-use crate::{Completion, Cq, Driver, Kind, Link, Qp, Region, Work};
+use crate::completion::{Completion, Cq};
+use crate::driver::Driver;
+use crate::key::Region;
+use crate::queue_pair::{Kind, Link, Qp};
+use crate::work::Work;
 
 pub struct Endpoint {
     pub driver: Driver,

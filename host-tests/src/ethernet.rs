@@ -1,9 +1,12 @@
 //! One Ethernet send queue, and one receive queue that every frame is steered to.
 
-use crate::command::opcode::*;
-use crate::layout::*;
+use mlx5_layout::*;
+
+use crate::completion::Cq;
+use crate::driver::Driver;
+use crate::opcode::*;
+use crate::queue_pair::Qp;
 use crate::ram::{PAGE, page_list};
-use crate::{Cq, Driver, Qp};
 
 /// With this, the receive ring fills one page.
 const LOG_DEPTH: u8 = 8;
@@ -76,13 +79,5 @@ impl Driver {
             input.extend(destination);
         });
         self.make(SET_FLOW_TABLE_ROOT, flow_table_in::SIZE, in_table);
-    }
-
-    /// Runs a command that `fill` writes, and returns the number of what it made, if anything.
-    #[track_caller]
-    pub fn make(&self, opcode: u16, size: usize, fill: impl FnOnce(&mut Vec<u8>)) -> u32 {
-        let mut input = vec![0; size];
-        fill(&mut input);
-        self.try_create(opcode, &input).unwrap()
     }
 }

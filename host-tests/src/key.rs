@@ -1,9 +1,11 @@
 //! Memory keys.
 
-use crate::command::opcode::CREATE_MKEY;
-use crate::layout::{create_mkey_in, mkc};
+use mlx5_layout::{create_mkey_in, mkc};
+
+use crate::command::Refused;
+use crate::driver::Driver;
+use crate::opcode::CREATE_MKEY;
 use crate::ram::page_list;
-use crate::{Driver, Refused};
 
 const KEY_BYTE: u8 = 0x5a;
 

@@ -6,8 +6,6 @@ use std::time::Duration;
 
 use wasmnic::{Engine, NicId, NicSpec, PortId, Record};
 
-use crate::Driver;
-
 /// Clones share the engine.
 #[derive(Clone)]
 pub struct Network(Rc<State>);
@@ -50,13 +48,9 @@ impl Network {
         self.0.now.set(now);
     }
 
-    /// The NIC `nicINDEX` with the default plugins, to change before [`Driver::probe`].
+    /// The NIC `nicINDEX` with the default plugins, to change before `Driver::probe`.
     pub fn spec(index: u8) -> NicSpec {
         NicSpec::new(&format!("nic{index}"), [2, 0, 0, 0, 0, index + 1])
-    }
-
-    pub fn add_nic(&self, index: u8) -> Driver {
-        Driver::probe(self, Self::spec(index))
     }
 
     pub fn objects(&self, nic: NicId, only: Option<&str>) -> Vec<Record> {

@@ -1,9 +1,11 @@
 //! The pages that the device borrows.
 
-use crate::command::opcode::{MANAGE_PAGES, QUERY_PAGES};
-use crate::layout::{command_in, manage_pages_in, manage_pages_out, query_pages_out};
+use mlx5_layout::{command_in, manage_pages_in, manage_pages_out, query_pages_out};
+
+use crate::command::Refused;
+use crate::driver::Driver;
+use crate::opcode::{MANAGE_PAGES, QUERY_PAGES};
 use crate::ram::{PAGE, page_list};
-use crate::{Driver, Refused};
 
 impl Driver {
     pub fn give_startup_pages(&self, for_boot: bool) {

@@ -1,10 +1,15 @@
 //! Queue pairs and shared receive queues.
 
-use crate::command::opcode::*;
-use crate::layout::*;
+use mlx5_layout::*;
+
+use crate::command::Refused;
+use crate::completion::Cq;
+use crate::driver::Driver;
+use crate::key::Piece;
+use crate::opcode::*;
 use crate::ram::page_list;
+use crate::work::Work;
 use crate::work::data_segment;
-use crate::{Cq, Driver, Piece, Refused, Work};
 
 const BLOCK: u64 = 64;
 const SEND_DOORBELL: u64 = 0x800;

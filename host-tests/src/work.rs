@@ -1,7 +1,9 @@
 //! Send WQEs.
 
-use crate::layout::*;
-use crate::{Driver, Piece};
+use mlx5_layout::*;
+
+use crate::driver::Driver;
+use crate::key::Piece;
 
 const UNIT: usize = 16;
 

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Input, Rig};
+use super::input::Input;
+use super::rig::Rig;
 
 /// Sound rules, to be spoilt.
 const RULES: [&str; 17] = [

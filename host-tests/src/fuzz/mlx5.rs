@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
-use super::rig::{REGION_SIZE, frame_start};
-use super::{Input, Rig};
-use crate::layout::{command_in, object};
-use crate::{Packet, Piece};
+use mlx5_layout::{command_in, object};
+
+use super::input::Input;
+use super::rig::{REGION_SIZE, Rig, frame_start};
+use crate::cable::Packet;
+use crate::key::Piece;
 
 const OPCODES: [Range<u16>; 11] = [
     0x100..0x10c,
@@ -42,7 +44,7 @@ pub fn abuse_commands(rig: &mut Rig, input: &mut Input) {
         4 => rig.run(input),
         choice => {
             let (mut examples, opcodes) =
-                (driver.last_commands(), &OPCODES[input.below(OPCODES.len())]);
+                (driver.0.commands.last_inputs(), &OPCODES[input.below(OPCODES.len())]);
             let any_opcode = opcodes.start + input.below(opcodes.len()) as u16;
             let (opcode, mut command) = examples.swap_remove(input.below(examples.len()));
             let opcode = if choice < 10 { opcode } else { any_opcode };
@@ -56,7 +58,8 @@ pub fn abuse_commands(rig: &mut Rig, input: &mut Input) {
             command_in::UID.set(&mut command, input.pick(&[0, 0, 1, 2]));
             input.spoil(&mut command, &rig.known);
             let spoils_slot = input.below(16) == 15;
-            driver.submit(opcode, &command, input.pick(&[0x1010, 0x110, 0x10]), |slot| {
+            let output_size = input.pick(&[0x1010, 0x110, 0x10]);
+            driver.0.commands.submit(&driver.0.function, opcode, &command, output_size, |slot| {
                 if spoils_slot {
                     input.spoil(slot, &[]);
                 }

@@ -1,101 +1,13 @@
 //! Fuzz targets. Each takes any bytes as a script of abuse for NICs that are set up already, and
 //! panics if a plugin traps. `ci/fuzz.sh` runs them under libFuzzer.
+//!
+//! May import: `cable`, `ethernet`, `start`.
 
 mod control;
+mod fuzzer;
 mod input;
 mod mlx5;
 mod rig;
 mod virtio;
 
-use std::path::PathBuf;
-
-use wasmnic::{NicSpec, PluginKind, PluginSpec};
-
-use self::input::Input;
-use self::rig::Rig;
-use self::virtio::Virtio;
-use crate::Network;
-
-pub const TARGETS: [&str; 5] = ["commands", "work", "frames", "virtio", "control"];
-
-/// The transport and congestion plugins that an input's first byte chooses from.
-const MIXES: [(&str, &str); 4] =
-    [("rocev2", "none"), ("selective-repeat", "dcqcn"), ("rocev2", "ldcp"), ("rocev2", "dip")];
-
-/// Keeps engines from one input to the next, since a reset is much quicker than a start.
-#[derive(Default)]
-pub struct Fuzzer {
-    /// Other builds of the built-in plugins, to run in their place.
-    builds: Option<PathBuf>,
-    pairs: [Option<[Network; 2]>; MIXES.len()],
-    virtio: Option<Network>,
-}
-
-impl Fuzzer {
-    pub fn with_plugins_from(folder: PathBuf) -> Self {
-        Self { builds: Some(folder), ..Self::default() }
-    }
-
-    pub fn run(&mut self, target: &str, bytes: &[u8]) {
-        let input = &mut Input::new(bytes);
-        let step = match target {
-            "commands" => mlx5::abuse_commands,
-            "work" => mlx5::abuse_work,
-            "frames" => mlx5::abuse_frames,
-            "control" => control::abuse,
-            "virtio" => return self.run_virtio(input),
-            _ => panic!("the targets are {TARGETS:?}"),
-        };
-        let mix = input.below(MIXES.len());
-        let networks = self.pairs[mix].take();
-        let networks = networks.unwrap_or_else(|| [0, 1].map(|at| self.network(at, "mlx5", mix)));
-        let mut rig = Rig::new(&networks, input);
-        while !input.is_empty() {
-            step(&mut rig, input);
-        }
-        // Its faults would outlast a reset.
-        if target == "control" {
-            control::undo(&rig);
-        }
-        if !rig.may_crash {
-            networks.iter().for_each(expect_no_crash);
-            self.pairs[mix] = Some(networks);
-        }
-    }
-
-    fn run_virtio(&mut self, input: &mut Input) {
-        let network = self.virtio.take().unwrap_or_else(|| self.network(0, "virtio-net", 0));
-        let mut device = Virtio::new(&network, input);
-        while !input.is_empty() {
-            device.abuse(input);
-        }
-        expect_no_crash(&network);
-        self.virtio = Some(network);
-    }
-
-    /// An engine with one NIC, which takes any ICRC, and the port `cable`.
-    fn network(&self, index: u8, device: &str, mix: usize) -> Network {
-        let (network, mut spec) = (Network::new(), NicSpec::new("nic", [2, 0, 0, 0, 0, index + 1]));
-        let (transport, congestion) = MIXES[mix];
-        for (kind, name) in
-            PluginKind::ALL.into_iter().zip([device, transport, "ignore", congestion])
-        {
-            let plugin = spec.plugin_mut(kind);
-            *plugin = PluginSpec::builtin(kind, name).unwrap();
-            if let Some(folder) = &self.builds {
-                let file = format!("{kind}_{}.wasm", name.replace('-', "_"));
-                plugin.wasm = std::fs::read(folder.join(file)).unwrap().into();
-            }
-        }
-        if mix == 1 {
-            let physical = [("identity", "connectx-6-dx"), ("blueflame", "true")];
-            spec.device.parameters = physical.map(|(key, value)| (key.into(), value.into())).into();
-        }
-        network.engine().add_nic(spec).unwrap();
-        network
-    }
-}
-
-fn expect_no_crash(network: &Network) {
-    assert_eq!(network.engine().nics()[0].number("crashes"), Some(0), "a plugin crashed");
-}
+pub use fuzzer::{Fuzzer, TARGETS};

@@ -2,10 +2,17 @@
 
 use std::time::Duration;
 
-use super::Input;
-use crate::layout::*;
+use mlx5_layout::*;
+
+use super::input::Input;
+use crate::cable::{Cable, Packet};
+use crate::completion::Cq;
+use crate::driver::Driver;
+use crate::key::{Piece, Region};
+use crate::network::Network;
 use crate::opcode::*;
-use crate::{Cable, Cq, Driver, Kind, Link, Network, Packet, Piece, Qp, Region, Srq, Work};
+use crate::queue_pair::{Kind, Link, Qp, Srq};
+use crate::work::Work;
 
 pub const REGION_SIZE: usize = 32 << 10;
 /// Bounds the time that one input can take, as a message may have a gigabyte.

@@ -2,9 +2,10 @@
 
 use wasmnic::{NicId, PortId};
 
-use super::Input;
+use super::input::Input;
 use super::rig::frame_start;
-use crate::{Network, Ram};
+use crate::network::Network;
+use crate::ram::Ram;
 
 const ENTRIES: u16 = 16;
 const AVAILABLE: u64 = 0x400;

@@ -10,8 +10,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::Target::{AtLeast, AtMost};
-use crate::{Row, median, process};
+use crate::process;
+use crate::row::Target::{AtLeast, AtMost};
+use crate::row::{Row, median};
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../guest-tests/scripts/bench.sh");
 /// Shorter than the script's pause.

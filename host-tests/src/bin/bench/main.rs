@@ -6,6 +6,7 @@
 mod guests;
 mod plot;
 mod process;
+mod row;
 mod without_vm;
 
 use std::{env, fs};
@@ -13,26 +14,7 @@ use std::{env, fs};
 use anyhow::Result;
 use serde_json::json;
 
-pub struct Row {
-    pub name: &'static str,
-    pub unit: &'static str,
-    pub value: f64,
-    pub reference: (&'static str, f64),
-    /// For the value divided by the reference.
-    pub target: Target,
-}
-
-#[derive(Clone, Copy)]
-pub enum Target {
-    AtLeast(f64),
-    AtMost(f64),
-    None,
-}
-
-pub fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
-}
+use crate::row::{Row, Target};
 
 fn main() -> Result<()> {
     let folder = env::current_exe()?.with_file_name("");

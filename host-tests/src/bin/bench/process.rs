@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{Row, Target, median};
+use crate::row::{Row, Target, median};
 
 /// Resident memory without what is shared, which is guest RAM.
 pub fn private_kib(process: &str) -> f64 {

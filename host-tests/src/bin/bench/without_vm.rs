@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 
 use mlx5_driver::{Cq, Driver, Endpoint, Kind, Link, Network, Qp, Work};
 
-use crate::Target::{AtLeast, AtMost};
-use crate::{Row, Target, median, process};
+use crate::process;
+use crate::row::Target::{AtLeast, AtMost};
+use crate::row::{Row, Target, median};
 
 const PACKET: usize = 4096;
 const LARGE: usize = 1 << 20;
