@@ -15,7 +15,7 @@ git ls-files -z | xargs -0 cp --parents --no-dereference --target-directory "$st
 bundled=$stage/source/emulator/bundled
 mkdir -p "$bundled/sdk"
 cp "$binaries"/plugins/wasm32-unknown-unknown/release/*.wasm "$bundled"
-rm "$bundled/test_device.wasm"
+rm "$bundled"/test_*.wasm
 cp -r plugins/sdk/{src,examples} "$bundled/sdk"
 cargo package --quiet --no-verify --manifest-path "$stage/source/Cargo.toml" --target-dir "$stage/crates" \
     --package wasmnic-spec --package wasmnic --package wasmnic-lab

@@ -1,9 +1,12 @@
 //! Completion queues.
 
+use std::time::{Duration, Instant};
+
 use mlx5_layout::{cqc, cqe64, create_cq_in, err_cqe};
 
 use crate::command::Refused;
 use crate::driver::Driver;
+use crate::function::Bus;
 use crate::opcode::CREATE_CQ;
 use crate::ram::page_list;
 use crate::ring::{ENTRY, Ring};
@@ -48,6 +51,24 @@ impl Cq {
     pub fn arm(&self) {
         let words = [self.ring.consumer.get(), self.number].map(u32::to_be_bytes);
         self.driver.write_uar(CQ_ARM, words.as_flattened());
+    }
+
+    /// The next completion, unless `patience` runs out. At a socket this sleeps until an interrupt,
+    /// and takes all events.
+    pub fn wait(&self, patience: Duration) -> Option<Completion> {
+        let socket = match &self.driver.0.function.bus {
+            Bus::Engine(network, _) => return network.run_until(patience, || self.poll()),
+            Bus::Socket(socket) => socket,
+        };
+        let start = Instant::now();
+        loop {
+            if let found @ Some(_) = self.poll() {
+                return found;
+            }
+            self.arm();
+            socket.await_interrupt(patience.checked_sub(start.elapsed())?);
+            while self.driver.event().is_some() {}
+        }
     }
 
     /// As it lies in the ring, new or not.

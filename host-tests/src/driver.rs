@@ -1,12 +1,12 @@
 //! The driver's state, and its ways to the device. The files above this add each kind of object.
 
 use std::cell::Cell;
-use std::net::{Ipv4Addr, Ipv6Addr};
 use std::rc::Rc;
 
 use mlx5_layout::{command_in, command_out, object};
 use wasmnic::NicId;
 
+use crate::address::Address;
 use crate::command::{CommandQueue, Refused};
 use crate::function::Function;
 use crate::network::Network;
@@ -19,7 +19,7 @@ pub struct Driver(pub(crate) Rc<State>);
 
 pub(crate) struct State {
     pub function: Function,
-    mac: u64,
+    address: Address,
     pub commands: CommandQueue,
     pub events: Ring,
     pub event_queue: Cell<u32>,
@@ -28,13 +28,19 @@ pub(crate) struct State {
     pub counter_set: Cell<u8>,
 }
 
+impl From<&Driver> for Address {
+    fn from(driver: &Driver) -> Self {
+        driver.0.address
+    }
+}
+
 impl Driver {
     pub(crate) const LOG_EVENTS: u8 = 10;
 
     /// It has told the device nothing yet.
-    pub(crate) fn new(function: Function, mac: u64) -> Self {
+    pub(crate) fn new(function: Function, address: Address) -> Self {
         Self(Rc::new(State {
-            mac,
+            address,
             commands: CommandQueue::new(&function.ram),
             events: Ring::new(function.ram.allocate(ENTRY << Self::LOG_EVENTS), Self::LOG_EVENTS),
             function,
@@ -45,12 +51,13 @@ impl Driver {
         }))
     }
 
+    /// Only a NIC of this process has this, and the next.
     pub fn network(&self) -> &Network {
-        &self.0.function.network
+        self.0.function.place_in_engine().0
     }
 
     pub fn nic(&self) -> NicId {
-        self.0.function.nic
+        self.0.function.place_in_engine().1
     }
 
     #[inline]
@@ -63,15 +70,20 @@ impl Driver {
     }
 
     pub fn mac(&self) -> u64 {
-        self.0.mac
+        self.0.address.mac
     }
 
     pub fn gid(&self, ipv6: bool) -> [u8; 16] {
-        let host = self.mac() as u8;
-        match ipv6 {
-            true => Ipv6Addr::new(0xfd00, 0, 0, 0, 0, 0, 0, host.into()).octets(),
-            false => Ipv4Addr::new(10, 0, 0, host).to_ipv6_mapped().octets(),
-        }
+        self.0.address.gid(ipv6)
+    }
+
+    /// The device forgets all, as when its guest reboots.
+    pub fn reset(&self) {
+        self.0.function.reset();
+    }
+
+    pub fn read_bar<const N: usize>(&self, offset: u64) -> [u8; N] {
+        self.0.function.read_bar(offset)
     }
 
     pub fn write_bar(&self, offset: u64, data: &[u8]) {

@@ -49,8 +49,7 @@ impl Endpoint {
     /// Lets time pass until the next completion.
     #[track_caller]
     pub fn wait(&self) -> Completion {
-        let patience = Duration::from_secs(60);
-        self.driver.network().run_until(patience, || self.cq.poll()).expect("nothing completed")
+        self.cq.wait(Duration::from_secs(60)).expect("nothing completed")
     }
 
     /// Returns the syndrome of the work's completion.

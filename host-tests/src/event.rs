@@ -36,6 +36,13 @@ impl Driver {
         eqc::UAR_PAGE.set(context, self.0.uar.get());
         input.extend(page_list(ring.address, ring.size()));
         self.0.event_queue.set(self.try_create(CREATE_EQ, &input).unwrap());
+        self.arm_event_queue();
+    }
+
+    fn arm_event_queue(&self) {
+        let (number, consumer) =
+            (self.0.event_queue.get(), self.0.events.consumer.get() % (1 << 24));
+        self.write_uar(EQ_ARM, &(number << 24 | consumer).to_be_bytes());
     }
 
     /// The next asynchronous event that has arrived. It serves requests for pages on the way.
@@ -48,9 +55,8 @@ impl Driver {
     }
 
     pub fn any_event(&self) -> Option<Event> {
-        let (ring, number) = (&self.0.events, &self.0.event_queue);
-        let entry = ring.take(self.ram())?;
-        self.write_uar(EQ_ARM, &(number.get() << 24 | ring.consumer.get()).to_be_bytes());
+        let entry = self.0.events.take(self.ram())?;
+        self.arm_event_queue();
         let queue = eqe_qp_srq::QP_SRQ_N.get(eqe::EVENT_DATA.of(&entry));
         Some(Event { kind: eqe::EVENT_TYPE.get(&entry), queue, entry })
     }

@@ -1,6 +1,6 @@
 //! Memory keys.
 
-use mlx5_layout::{create_mkey_in, mkc};
+use mlx5_layout::{create_mkey_in, mkc, wqe_data_seg};
 
 use crate::command::Refused;
 use crate::driver::Driver;
@@ -15,6 +15,18 @@ pub struct Piece {
     pub key: u32,
     pub address: u64,
     pub length: u32,
+}
+
+impl Piece {
+    /// As work entries and indirect keys name it.
+    #[inline]
+    pub fn segment(self) -> [u8; wqe_data_seg::SIZE] {
+        let mut segment = [0; wqe_data_seg::SIZE];
+        wqe_data_seg::BYTE_COUNT.set(&mut segment, self.length);
+        wqe_data_seg::LKEY.set(&mut segment, self.key);
+        wqe_data_seg::ADDR.set(&mut segment, self.address);
+        segment
+    }
 }
 
 /// Registered memory, whose addresses are also its bus addresses.

@@ -1,6 +1,6 @@
-//! A small mlx5 driver that works the real plugins through the engine, with plain memory and
-//! virtual time. It panics where a real driver would report an error, unless a test wants the
-//! status.
+//! A small mlx5 driver that works the real plugins: through the engine, with plain memory and
+//! virtual time, or through the socket of a `wasmnic serve`. It panics where a real driver would
+//! report an error, unless a test wants the status.
 //!
 //! ```text
 //! let network = Network::new();
@@ -10,6 +10,8 @@
 //! assert_eq!(here.wait().syndrome, 0);
 //! ```
 
+mod address;
+mod bad_plugin;
 mod cable;
 mod command;
 mod completion;
@@ -27,9 +29,12 @@ mod pages;
 mod queue_pair;
 mod ram;
 mod ring;
+mod socket;
 mod start;
 mod work;
 
+pub use address::Address;
+pub use bad_plugin::bad_plugin;
 pub use cable::{Cable, Packet};
 pub use command::Refused;
 pub use completion::{Completion, Cq, syndrome};

@@ -53,6 +53,16 @@ impl Network {
         NicSpec::new(&format!("nic{index}"), [2, 0, 0, 0, 0, index + 1])
     }
 
+    pub fn read_bar<const N: usize>(&self, nic: NicId, offset: u64) -> [u8; N] {
+        let mut data = [0; N];
+        self.engine().read_bar(nic, self.now(), 0, offset, &mut data);
+        data
+    }
+
+    pub fn write_bar(&self, nic: NicId, offset: u64, data: &[u8]) {
+        self.engine().write_bar(nic, self.now(), 0, offset, data);
+    }
+
     pub fn objects(&self, nic: NicId, only: Option<&str>) -> Vec<Record> {
         let (mut engine, mut objects) = (self.engine(), Vec::new());
         for kind in engine.object_kinds(nic, self.now(), only).unwrap() {

@@ -2,6 +2,7 @@
 
 use mlx5_layout::*;
 
+use crate::address::Address;
 use crate::command::Refused;
 use crate::completion::Cq;
 use crate::driver::Driver;
@@ -9,7 +10,6 @@ use crate::key::Piece;
 use crate::opcode::*;
 use crate::ram::page_list;
 use crate::work::Work;
-use crate::work::data_segment;
 
 const BLOCK: u64 = 64;
 const SEND_DOORBELL: u64 = 0x800;
@@ -139,14 +139,14 @@ impl Qp {
     }
 
     /// Takes it from reset to ready to send. A datagram queue pair ignores the peer.
-    pub fn connect(&self, peer: &Driver, peer_qp: u32, link: Link) {
+    pub fn connect(&self, peer: impl Into<Address>, peer_qp: u32, link: Link) {
         self.connect_with(peer, peer_qp, link, |_| {});
     }
 
     /// `change` gets the context.
     pub fn connect_with(
         &self,
-        peer: &Driver,
+        peer: impl Into<Address>,
         peer_qp: u32,
         link: Link,
         change: impl FnOnce(&mut [u8]),
@@ -159,7 +159,8 @@ impl Qp {
     }
 
     /// An input that suits each step of [`Self::connect`].
-    pub fn modification(&self, peer: &Driver, peer_qp: u32, link: Link) -> Vec<u8> {
+    pub fn modification(&self, peer: impl Into<Address>, peer_qp: u32, link: Link) -> Vec<u8> {
+        let peer = peer.into();
         let mut input = vec![0; modify_qp_in::SIZE];
         object::NUMBER.set(&mut input, self.number);
         let context = modify_qp_in::QPC.of_mut(&mut input);
@@ -183,7 +184,7 @@ impl Qp {
         ads::SRC_ADDR_INDEX.set(path, link.ipv6.into());
         ads::HOP_LIMIT.set(path, 64);
         ads::UDP_SPORT.set(path, 0xc000);
-        ads::RMAC.set(path, peer.mac());
+        ads::RMAC.set(path, peer.mac);
         *ads::RGID_RIP.of_mut(path) = peer.gid(link.ipv6);
         input
     }
@@ -226,7 +227,7 @@ impl Qp {
     }
 
     pub fn receive(&mut self, into: Piece) {
-        self.driver.ram().write(self.receive_entry(self.wrap(self.receives)), &data_segment(into));
+        self.driver.ram().write(self.receive_entry(self.wrap(self.receives)), &into.segment());
         self.receives = self.receives.wrapping_add(1);
         self.driver.ram().write(self.record, &u32::from(self.receives).to_be_bytes());
     }
@@ -265,7 +266,7 @@ impl Srq {
         let entry =
             self.buffer + u64::from(self.receives % (1 << Self::LOG_ENTRIES)) * Self::STRIDE;
         self.receives = self.receives.wrapping_add(1);
-        self.driver.ram().write(entry, &[first, data_segment(second)].concat());
+        self.driver.ram().write(entry, &[first, second.segment()].concat());
         self.driver.ram().write(self.record, &u32::from(self.receives).to_be_bytes());
     }
 }

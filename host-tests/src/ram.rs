@@ -7,7 +7,6 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use wasmnic::GuestMemory;
 
 pub const PAGE: u64 = 4096;
-const SIZE: u64 = 1 << 30;
 
 pub struct Ram {
     file: File,
@@ -16,23 +15,31 @@ pub struct Ram {
 }
 
 impl Ram {
+    pub(crate) const SIZE: u64 = 1 << 30;
+
     pub(crate) fn new() -> Self {
         let file = File::from(memfd_create("ram", MemfdFlags::CLOEXEC).unwrap());
-        file.set_len(SIZE).unwrap();
+        file.set_len(Self::SIZE).unwrap();
         let mut view = GuestMemory::default();
-        view.map(0, SIZE, file.try_clone().unwrap(), 0, true).unwrap();
+        view.map(0, Self::SIZE, file.try_clone().unwrap(), 0, true).unwrap();
         Self { file, view, free: Cell::new(PAGE) }
+    }
+
+    pub(crate) fn file(&self) -> &File {
+        &self.file
     }
 
     /// Shows a device the RAM from `offset` on, at the bus address `address`.
     pub fn share(&self, memory: &mut GuestMemory, address: u64, offset: u64) {
-        memory.map(address, SIZE - offset, self.file.try_clone().unwrap(), offset, true).unwrap();
+        memory
+            .map(address, Self::SIZE - offset, self.file.try_clone().unwrap(), offset, true)
+            .unwrap();
     }
 
     /// Whole pages of zeros, which are never freed.
     pub fn allocate(&self, size: u64) -> u64 {
         let address = self.free.replace(self.free.get() + size.next_multiple_of(PAGE));
-        assert!(self.free.get() <= SIZE, "the RAM is used up");
+        assert!(self.free.get() <= Self::SIZE, "the RAM is used up");
         address
     }
 

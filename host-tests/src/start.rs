@@ -1,8 +1,11 @@
 //! Brings a NIC up, as far as RDMA needs it.
 
+use std::path::Path;
+
 use mlx5_layout::*;
 use wasmnic::{NicId, NicSpec};
 
+use crate::address::Address;
 use crate::driver::Driver;
 use crate::function::Function;
 use crate::network::Network;
@@ -23,7 +26,16 @@ impl Driver {
 
     /// For a NIC that the engine has already. The last byte of `mac` ends its IP addresses.
     pub fn attach(network: &Network, nic: NicId, mac: u64) -> Self {
-        let driver = Self::new(Function::new(network, nic), mac);
+        Self::started(Function::in_engine(network, nic), Address { mac })
+    }
+
+    /// For a NIC of a `wasmnic serve`.
+    pub fn connect(socket: &Path, address: Address) -> Self {
+        Self::started(Function::at_socket(socket), address)
+    }
+
+    fn started(function: Function, address: Address) -> Self {
+        let driver = Self::new(function, address);
         driver.start();
         driver
     }

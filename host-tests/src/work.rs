@@ -108,7 +108,7 @@ impl Work {
     #[inline]
     pub fn data(mut self, piece: Piece) -> Self {
         if piece.length > 0 {
-            self.segment(wqe_data_seg::SIZE).copy_from_slice(&data_segment(piece));
+            self.segment(wqe_data_seg::SIZE).copy_from_slice(&piece.segment());
         }
         self
     }
@@ -130,13 +130,4 @@ impl Work {
         wqe_ctrl_seg::DS.set(&mut self.bytes, (self.length / UNIT) as u8);
         &self.bytes.as_chunks().0[..self.length.div_ceil(64)]
     }
-}
-
-#[inline]
-pub(crate) fn data_segment(piece: Piece) -> [u8; wqe_data_seg::SIZE] {
-    let mut segment = [0; wqe_data_seg::SIZE];
-    wqe_data_seg::BYTE_COUNT.set(&mut segment, piece.length);
-    wqe_data_seg::LKEY.set(&mut segment, piece.key);
-    wqe_data_seg::ADDR.set(&mut segment, piece.address);
-    segment
 }

@@ -75,7 +75,7 @@ impl End {
 
         let mut context = driver.key_context(0, 4096, 0);
         mkc::ACCESS_MODE_1_0.set(&mut context, 2);
-        let list = crate::work::data_segment(region.piece(0, 4096));
+        let list = region.piece(0, 4096).segment();
         let spare_key = driver.create_key(&context, &list).unwrap();
         Self { driver, cq, srq, qps, dct, region, spare_key }
     }
@@ -134,7 +134,7 @@ impl Rig {
             }
             0x25 => {
                 let (context, list) = (here.driver.key_context(0, 4096, 12), [own; 2]);
-                let list = list.map(crate::work::data_segment);
+                let list = list.map(Piece::segment);
                 Work::edit_key(here.spare_key, input.any(), &context, list.as_flattened())
             }
             opcode => addressed(Work::new(opcode)).remote(theirs).data(own),

@@ -1,6 +1,7 @@
 //! The real plugins in the real engine, worked by a driver on the host.
 
 mod addresses;
+mod bad_plugins;
 mod checker;
 mod completion_queues;
 mod devx;
