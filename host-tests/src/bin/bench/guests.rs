@@ -11,8 +11,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use crate::process;
+use crate::row::Row;
 use crate::row::Target::{AtLeast, AtMost};
-use crate::row::{Row, median};
+use crate::sample::median;
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../guest-tests/scripts/bench.sh");
 /// Shorter than the script's pause.

@@ -1,50 +1,73 @@
-//! `make bench`. Each row is a median, beside a reference from the same run.
+//! `make bench`. Each row is a figure beside a reference from the same run.
 //!
-//! It writes `bench.json` and `bandwidth.svg` beside its own binary, where it also expects
-//! `wasmnic` and `wasmnic-lab`. With `--no-guests` it leaves the rows out that need them.
+//! `bench [GROUP...]` measures the groups that it names, or all, and exits with 1 if a target is
+//! missed. It writes `bench.json` and `bandwidth.svg` beside its own binary, where it also expects
+//! `wasmnic` and `wasmnic-lab`.
 
+mod bystander;
+mod cores;
 mod guests;
+mod isolation;
+mod misbehaviour;
 mod plot;
 mod process;
 mod row;
+mod sample;
+mod served;
+mod server;
+mod simulation;
 mod without_vm;
 
+use std::path::Path;
+use std::process::ExitCode;
 use std::{env, fs};
 
-use anyhow::Result;
-use serde_json::json;
+use anyhow::{Result, ensure};
 
-use crate::row::{Row, Target};
+use crate::row::Row;
 
-fn main() -> Result<()> {
-    let folder = env::current_exe()?.with_file_name("");
-    let mut rows = without_vm::rows();
-    fs::write(folder.join("bandwidth.svg"), plot::draw(&without_vm::by_size())?)?;
-    rows.extend(process::start_times(&folder.join("wasmnic"))?);
-    if !env::args().any(|argument| argument == "--no-guests") {
-        rows.extend(guests::rows(&folder.join("wasmnic-lab"))?);
-    }
+/// It gets the path of `wasmnic`.
+type Group = fn(&Path) -> Result<Vec<Row>>;
 
-    println!("| Work | Result | Reference | Ratio | Target | Met |\n|---|--:|--:|--:|--:|---|");
-    let mut entries = Vec::new();
-    for Row { name, unit, value, reference: (against, reference), target } in rows {
-        let ratio = value / reference;
-        let (target, is_met) = match target {
-            Target::AtLeast(bound) => (format!("≥ {bound}"), Some(ratio >= bound)),
-            Target::AtMost(bound) => (format!("≤ {bound}"), Some(ratio <= bound)),
-            Target::None => (String::new(), None),
-        };
-        let met = is_met.map_or("", |is_met| if is_met { "yes" } else { "NO" });
-        println!(
-            "| {name} | {value:.2} {unit} | {reference:.2} {against} | {ratio:.3} | {target} | {met} |"
+const GROUPS: [(&str, Group); 8] = [
+    ("no-vm", |_| Ok(without_vm::rows())),
+    ("plot", plot_sizes),
+    ("simulate", simulation::rows),
+    ("socket", served::one_pair),
+    ("scaling", served::scaling),
+    ("isolation", isolation::rows),
+    ("start", process::start_times),
+    ("guests", |wasmnic| guests::rows(&wasmnic.with_file_name("wasmnic-lab"))),
+];
+
+fn plot_sizes(wasmnic: &Path) -> Result<Vec<Row>> {
+    fs::write(wasmnic.with_file_name("bandwidth.svg"), plot::draw(&without_vm::by_size())?)?;
+    Ok(Vec::new())
+}
+
+fn main() -> Result<ExitCode> {
+    let (wanted, names) = (Vec::from_iter(env::args().skip(1)), GROUPS.map(|(name, _)| name));
+    for name in &wanted {
+        ensure!(
+            names.contains(&name.as_str()),
+            "there is no group `{name}`; the groups are {}",
+            names.join(", ")
         );
-        entries.push(json!({
-            "name": name, "unit": unit, "value": value, "reference": reference,
-            "against": against, "ratio": ratio, "target": target, "met": is_met,
-        }));
     }
-    let path = folder.join("bench.json");
-    fs::write(&path, serde_json::to_string_pretty(&entries)?)?;
+    let wasmnic = env::current_exe()?.with_file_name("wasmnic");
+
+    println!("{}", Row::HEADING);
+    let mut rows = Vec::new();
+    for (name, measure) in GROUPS {
+        if wanted.is_empty() || wanted.iter().any(|it| it == name) {
+            rows.extend(measure(&wasmnic)?.into_iter().inspect(|row| println!("{row}")));
+        }
+    }
+    let path = wasmnic.with_file_name("bench.json");
+    fs::write(&path, serde_json::to_string_pretty(&Vec::from_iter(rows.iter().map(Row::json)))?)?;
     println!("\nAlso in {}", path.display());
-    Ok(())
+
+    let missed = Vec::from_iter(rows.iter().filter(|row| row.is_met() == Some(false)));
+    missed.iter().for_each(|row| eprintln!("Missed: {}", row.name));
+    Ok(if missed.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

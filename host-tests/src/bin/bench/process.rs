@@ -8,7 +8,8 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::row::{Row, Target, median};
+use crate::row::{Row, Target};
+use crate::sample::median;
 
 /// Resident memory without what is shared, which is guest RAM.
 pub fn private_kib(process: &str) -> f64 {
@@ -27,7 +28,7 @@ pub fn cpu_seconds(process: &str) -> Result<f64> {
     Ok(nanoseconds / 1e9)
 }
 
-pub fn start_times(wasmnic: &Path) -> Result<[Row; 2]> {
+pub fn start_times(wasmnic: &Path) -> Result<Vec<Row>> {
     let (mut cold, mut warm, mut many) = (Vec::new(), Vec::new(), Vec::new());
     for _ in 0..3 {
         let folder = tempfile::tempdir()?;
@@ -37,7 +38,7 @@ pub fn start_times(wasmnic: &Path) -> Result<[Row; 2]> {
     }
     let [cold, warm, many] = [cold, warm, many].map(median);
     let row = |name, value, reference, target| Row { name, unit: "ms", value, reference, target };
-    Ok([
+    Ok(vec![
         row("Start to listening, warm cache", warm, ("cold", cold), Target::AtMost(0.1)),
         row("The same with 20 NICs", many, ("with 2", warm), Target::AtMost(10.0)),
     ])

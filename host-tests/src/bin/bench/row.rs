@@ -1,5 +1,9 @@
 //! A line of the table.
 
+use std::fmt::{self, Display};
+
+use serde_json::{Value, json};
+
 pub struct Row {
     pub name: &'static str,
     pub unit: &'static str,
@@ -16,7 +20,46 @@ pub enum Target {
     None,
 }
 
-pub fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
+impl Row {
+    pub const HEADING: &str =
+        "| Work | Result | Reference | Ratio | Target | Met |\n|---|--:|--:|--:|--:|---|";
+
+    fn ratio(&self) -> f64 {
+        self.value / self.reference.1
+    }
+
+    pub fn is_met(&self) -> Option<bool> {
+        match self.target {
+            Target::AtLeast(bound) => Some(self.ratio() >= bound),
+            Target::AtMost(bound) => Some(self.ratio() <= bound),
+            Target::None => None,
+        }
+    }
+
+    pub fn json(&self) -> Value {
+        let Self { name, unit, value, reference: (against, reference), target } = self;
+        json!({
+            "name": name, "unit": unit, "value": value, "reference": reference, "against": against,
+            "ratio": self.ratio(), "target": target.to_string(), "met": self.is_met(),
+        })
+    }
+}
+
+impl Display for Row {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let Self { name, unit, value, reference: (against, reference), target } = self;
+        let met = self.is_met().map_or("", |is_met| if is_met { "yes" } else { "NO" });
+        write!(out, "| {name} | {value:.2} {unit} | {reference:.2} {against} ")?;
+        write!(out, "| {:.3} | {target} | {met} |", self.ratio())
+    }
+}
+
+impl Display for Target {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::AtLeast(bound) => write!(out, "≥ {bound}"),
+            Self::AtMost(bound) => write!(out, "≤ {bound}"),
+            Self::None => Ok(()),
+        }
+    }
 }

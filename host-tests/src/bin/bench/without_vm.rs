@@ -1,25 +1,24 @@
 //! A driver on the host works two NICs. Its own time counts as the NICs'.
 
-use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use mlx5_driver::{Cq, Driver, Endpoint, Kind, Link, Network, Qp, Work};
 
 use crate::process;
 use crate::row::Target::{AtLeast, AtMost};
-use crate::row::{Row, Target, median};
+use crate::row::{Row, Target};
+use crate::sample::{
+    LARGE, LARGE_IN_FLIGHT, PACKET, bare_loop, fill, gbps, median, medians, rate, rate_over,
+};
 
-const PACKET: usize = 4096;
-const LARGE: usize = 1 << 20;
 const SMALL: usize = 64;
 const SMALL_IN_FLIGHT: usize = 64;
 const BUSY_QPS: usize = 4096;
 const IDLE_QPS: usize = 60_000;
 const USUAL_KEYS: usize = 10_000;
-const SAMPLE_TIME: Duration = Duration::from_millis(150);
+const FAULT_RULES: usize = 1024;
 /// Long enough for each busy queue pair to have several turns.
 const SPREAD_TIME: Duration = Duration::from_secs(1);
-const SAMPLES: usize = 9;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Operation {
@@ -34,53 +33,13 @@ struct Bench {
     there: Endpoint,
 }
 
-/// Calls `work`, which says how much it did, for one sample. Returns the amount per second.
-fn rate(work: impl FnMut() -> usize) -> f64 {
-    rate_over(SAMPLE_TIME, work)
-}
-
-fn rate_over(time: Duration, mut work: impl FnMut() -> usize) -> f64 {
-    let (start, mut done) = (Instant::now(), 0);
-    while start.elapsed() < time {
-        done += work();
-    }
-    done as f64 / start.elapsed().as_secs_f64()
-}
-
-/// The medians of measurements that take turns, so that a noisy moment hits them all.
-fn medians<const N: usize>(mut sample: impl FnMut() -> [f64; N]) -> [f64; N] {
-    let samples = Vec::from_iter((0..SAMPLES).map(|_| sample()));
-    std::array::from_fn(|column| median(samples.iter().map(|row| row[column]).collect()))
-}
-
-fn gbps(per_second: f64, size: usize) -> f64 {
-    per_second * (size * 8) as f64 / 1e9
-}
-
 impl Bench {
     fn new() -> Self {
         let network = Network::new();
         let (here, there) =
             Endpoint::pair(&network.add_nic(0), &network.add_nic(1), Link::default());
-        [&here, &there].iter().for_each(|end| end.region.write(0, &vec![7; LARGE]));
+        fill(&here, &there);
         Self { network, here, there }
-    }
-
-    /// Packets per second: each is copied into a frame, checksummed twice, and copied out.
-    fn bare_loop(&self) -> f64 {
-        let (from, to) = (&self.here, &self.there);
-        let (source, target) =
-            (from.region.piece(0, LARGE).address, to.region.piece(0, LARGE).address);
-        let mut frame = [0; PACKET];
-        rate(|| {
-            for offset in (0..LARGE as u64).step_by(PACKET) {
-                from.driver.ram().read_into(source + offset, &mut frame);
-                black_box(crc32fast::hash(black_box(&frame)));
-                black_box(crc32fast::hash(black_box(&frame)));
-                to.driver.ram().write(target + offset, &frame);
-            }
-            LARGE / PACKET
-        })
     }
 
     /// Messages per second, posted and completed in batches.
@@ -153,9 +112,9 @@ pub fn rows() -> Vec<Row> {
     let mut bench = Bench::new();
     let [bare, writes, reads, sends, small] = medians(|| {
         let [writes, reads, sends] = [Operation::Write, Operation::Read, Operation::Send]
-            .map(|operation| gbps(bench.messages(operation, LARGE, 4), LARGE));
+            .map(|operation| gbps(bench.messages(operation, LARGE, LARGE_IN_FLIGHT), LARGE));
         [
-            bench.bare_loop(),
+            bare_loop(&bench.here, &bench.there),
             writes,
             reads,
             sends,
@@ -184,6 +143,7 @@ pub fn rows() -> Vec<Row> {
     });
     rows.extend(many_keys());
     rows.extend(many_queue_pairs(&bench));
+    rows.push(idle_fault_rules());
     rows
 }
 
@@ -194,7 +154,7 @@ fn wasm_share() -> Row {
         bench.network.engine().take_plugin_time();
         let start = Instant::now();
         for operation in [Operation::Write, Operation::Read, Operation::Send] {
-            bench.messages(operation, LARGE, 4);
+            bench.messages(operation, LARGE, LARGE_IN_FLIGHT);
         }
         [bench.network.engine().take_plugin_time().div_duration_f64(start.elapsed())]
     });
@@ -205,6 +165,26 @@ fn wasm_share() -> Row {
         value,
         reference,
         target: AtMost(0.1),
+    }
+}
+
+/// With large writes, whose packets cost least and so show the rules' cost most.
+fn idle_fault_rules() -> Row {
+    const UNUSED_QP: u32 = 1 << 23;
+    let mut benches = [Bench::new(), Bench::new()];
+    let network = &benches[0].network;
+    for qp in (UNUSED_QP..).take(FAULT_RULES) {
+        let keys = [("effect".into(), "drop".into()), ("qp".into(), qp.to_string())];
+        network.engine().add_fault(network.now(), &keys).unwrap();
+    }
+    let writes = |bench: &mut Bench| bench.messages(Operation::Write, LARGE, LARGE_IN_FLIGHT);
+    let [with, without] = medians(|| benches.each_mut().map(writes));
+    Row {
+        name: "No VM: with 1,024 fault rules that do not match, of none",
+        unit: "Gb/s",
+        value: gbps(with, LARGE),
+        reference: ("with none", gbps(without, LARGE)),
+        target: Target::None,
     }
 }
 
@@ -286,9 +266,9 @@ fn many_queue_pairs(bench: &Bench) -> [Row; 4] {
 pub fn by_size() -> Vec<(usize, [f64; 2])> {
     let mut bench = Bench::new();
     let measure = |size: usize| {
-        let batch = (4 * LARGE / size).min(SMALL_IN_FLIGHT);
+        let batch = (LARGE_IN_FLIGHT * LARGE / size).min(SMALL_IN_FLIGHT);
         let writes = (0..3).map(|_| gbps(bench.messages(Operation::Write, size, batch), size));
-        (size, [median(writes.collect()), gbps(bench.bare_loop(), PACKET)])
+        (size, [median(writes.collect()), gbps(bare_loop(&bench.here, &bench.there), PACKET)])
     };
     (6..=20).step_by(2).map(|log| 1 << log).map(measure).collect()
 }
