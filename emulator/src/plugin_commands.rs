@@ -15,16 +15,21 @@ macro_rules! sdk_files {
     };
 }
 
-const SDK: [(&str, &str); 9] = sdk_files!(
+const SDK: [(&str, &str); 14] = sdk_files!(
     "src/bindings.rs",
     "src/congestion.rs",
     "src/device.rs",
+    "src/fake/host.rs",
+    "src/fake/memory.rs",
+    "src/fake/mod.rs",
+    "src/fake/placement.rs",
     "src/icrc.rs",
     "src/imports.rs",
     "src/lib.rs",
     "src/parameters.rs",
     "src/runtime.rs",
-    "src/transport.rs"
+    "src/transport.rs",
+    "src/types.rs"
 );
 const EXAMPLES: [(&str, &str); 4] = sdk_files!(
     "examples/device.rs",

@@ -25,8 +25,8 @@ pub mod transport {
         default_bindings_module: "wasmnic_plugin::bindings::transport",
         with: {
             "wasmnic:plugin/logging@0.1.0": generate,
-            "wasmnic:plugin/types@0.1.0": crate::types,
-            "wasmnic:nic/types@0.2.0": crate::types,
+            "wasmnic:plugin/types@0.1.0": crate::bindings::device::wasmnic::plugin::types,
+            "wasmnic:nic/types@0.2.0": crate::bindings::device::wasmnic::nic::types,
         },
     });
 }
@@ -38,7 +38,9 @@ pub mod icrc {
         pub_export_macro: true,
         export_macro_name: "export_icrc_bindings",
         default_bindings_module: "wasmnic_plugin::bindings::icrc",
-        with: { "wasmnic:plugin/types@0.1.0": crate::types },
+        with: {
+            "wasmnic:plugin/types@0.1.0": crate::bindings::device::wasmnic::plugin::types,
+        },
     });
 }
 
@@ -49,6 +51,8 @@ pub mod congestion {
         pub_export_macro: true,
         export_macro_name: "export_congestion_bindings",
         default_bindings_module: "wasmnic_plugin::bindings::congestion",
-        with: { "wasmnic:plugin/types@0.1.0": crate::types },
+        with: {
+            "wasmnic:plugin/types@0.1.0": crate::bindings::device::wasmnic::plugin::types,
+        },
     });
 }

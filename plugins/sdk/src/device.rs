@@ -74,6 +74,13 @@ macro_rules! defaults {
 defaults! {
     Requests { requests, segments, destinations }
     Receives { receives, segments }
+    counters::Tally { packets, bytes }
+    counters::ByCast { unicast, multicast, broadcast }
+    counters::Traffic { ethernet, rdma }
+    counters::PortCounters {
+        sent, received, bad_icrc, too_long_to_send, too_long_to_receive, too_long_for_entry,
+        not_steered, marked, notifications_sent, notifications_handled, notifications_ignored
+    }
     crate::types::Connection {
         remote_qp, mtu, send_psn, receive_psn, initiator_depth, responder_depth, ack_timeout,
         retry_count, rnr_retry_count, rnr_timer, partition_key, queue_key, access_key

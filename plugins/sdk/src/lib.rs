@@ -2,7 +2,8 @@
 //!
 //! A plugin is a plain Rust type that implements the trait of its kind, and one macro call that
 //! makes a component of it. Its imports reach it through a trait too, so the same source runs
-//! natively in unit tests. The `log` crate's macros and panic messages reach the emulator's log.
+//! natively in unit tests, on the hosts of `fake`. The `log` crate's macros and panic messages reach
+//! the emulator's log.
 //!
 //! | Kind | Trait | Macro |
 //! |---|---|---|
@@ -15,19 +16,14 @@
 pub mod bindings;
 pub mod congestion;
 pub mod device;
+#[cfg(not(target_arch = "wasm32"))]
+pub mod fake;
 pub mod icrc;
 mod imports;
 mod parameters;
 #[doc(hidden)]
 pub mod runtime;
 pub mod transport;
+pub mod types;
 
 pub use parameters::Parameters;
-
-/// The terms that several kinds of plugin share.
-pub mod types {
-    pub use crate::bindings::device::wasmnic::nic::types::*;
-    pub use crate::bindings::device::wasmnic::plugin::types::{
-        Boot, Instant, IpAddress, MacAddress, Parameter, Qpn,
-    };
-}

@@ -141,18 +141,7 @@ mod tests {
     type Settings = (Option<bool>, Option<f64>, Option<Vec<u8>>);
 
     fn read(given: &[(&str, &str)]) -> Result<Settings, String> {
-        let parameter =
-            |&(name, value): &(&str, &str)| Parameter { name: name.into(), value: value.into() };
-        let parameters = given.iter().map(parameter).collect();
-        let boot = Boot {
-            nic: "a".into(),
-            mac: 2,
-            bits_per_second: 1,
-            parameters,
-            log_level: 0,
-            after_crash: false,
-        };
-        boot.read_parameters(|it| {
+        crate::fake::boot(given).read_parameters(|it| {
             Ok((it.get("eager")?, it.within("gain", 0.0..=1.0)?, it.list("lanes")?))
         })
     }
