@@ -6,20 +6,25 @@ use wasmnic_plugin::device::diagnostics::Rule;
 use wasmnic_plugin::device::virtqueues::Buffer;
 use wasmnic_plugin::device::{Host, Segment};
 
-use crate::VirtioNet;
+use crate::registers::Registers;
+
+/// `virtio_net_hdr_v1`, which comes before each frame.
+pub const HEADER_SIZE: u32 = 12;
 
 pub struct Chain {
-    pub head: u16,
-    pub buffers: Vec<Buffer>,
+    head: u16,
+    buffers: Vec<Buffer>,
+    /// Of the buffers that the device writes.
+    room: u32,
 }
 
 /// Takes available chains. A broken ring gives none, and stops the device.
-pub fn take(device: &mut VirtioNet, host: &mut impl Host, queue: u16, most: u32) -> Vec<Chain> {
-    if !device.is_running() {
+pub fn take(registers: &mut Registers, host: &mut impl Host, queue: u16, most: u32) -> Vec<Chain> {
+    if !registers.is_running() {
         return Vec::new();
     }
     let Some(batch) = host.take_chains(queue as u8, most.try_into().unwrap_or(u16::MAX)) else {
-        device.break_down(
+        registers.break_down(
             host,
             Rule::MalformedRequest,
             queue,
@@ -30,21 +35,31 @@ pub fn take(device: &mut VirtioNet, host: &mut impl Host, queue: u16, most: u32)
     let mut buffers = batch.buffers.into_iter();
     let chains = batch.chains.into_iter();
     chains
-        .map(|it| Chain {
-            head: it.head,
-            buffers: buffers.by_ref().take(it.buffers.into()).collect(),
-        })
+        .map(|it| Chain::new(it.head, buffers.by_ref().take(it.buffers.into()).collect()))
         .collect()
 }
 
 impl Chain {
-    fn side(&self, writable: bool) -> impl Iterator<Item = &Buffer> {
-        self.buffers.iter().filter(move |buffer| buffer.writable == writable)
+    fn new(head: u16, buffers: Vec<Buffer>) -> Self {
+        let writable = buffers.iter().filter(|buffer| buffer.writable);
+        let room = writable.fold(0, |sum, buffer| buffer.length.saturating_add(sum));
+        Self { head, buffers, room }
     }
 
-    /// Of the buffers that the device writes, or of those that it reads.
-    pub fn length(&self, writable: bool) -> u32 {
-        self.side(writable).fold(0, |sum, buffer| sum.saturating_add(buffer.length))
+    pub fn head(&self) -> u16 {
+        self.head
+    }
+
+    pub fn buffers(&self) -> usize {
+        self.buffers.len()
+    }
+
+    pub fn room(&self) -> u32 {
+        self.room
+    }
+
+    fn side(&self, writable: bool) -> impl Iterator<Item = &Buffer> {
+        self.buffers.iter().filter(move |buffer| buffer.writable == writable)
     }
 
     pub fn segments(&self, writable: bool, range: Range<u32>) -> impl Iterator<Item = Segment> {

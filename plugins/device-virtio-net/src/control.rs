@@ -4,7 +4,9 @@ use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::virtqueues::Used;
 use wasmnic_plugin::types::MacAddress;
 
-use crate::{VirtioNet, chain, feature};
+use crate::filter::{Change, Filter};
+use crate::registers::Registers;
+use crate::{chain, feature};
 
 const RX: u8 = 0;
 const MAC: u8 = 1;
@@ -17,22 +19,22 @@ const LONGEST_COMMAND: u32 = 64 << 10;
 /// A driver waits for each answer, so this many at once is already odd.
 const COMMANDS_AT_ONCE: u32 = 64;
 
-pub fn serve(device: &mut VirtioNet, host: &mut impl Host, queue: u16) {
-    let chains = chain::take(device, host, queue, COMMANDS_AT_ONCE);
+pub fn serve(registers: &mut Registers, filter: &mut Filter, host: &mut impl Host, queue: u16) {
+    let chains = chain::take(registers, host, queue, COMMANDS_AT_ONCE);
     let mut used = Vec::new();
     for chain in chains {
         let command = chain.read(host, LONGEST_COMMAND);
-        let failed = command.and_then(|command| execute(device, &command)).is_none();
-        let is_answered = chain.length(true) > 0 && chain.write(host, &[failed.into()]);
-        used.push(Used { head: chain.head, length: is_answered.into() });
+        let failed = command.and_then(|command| execute(registers, filter, &command)).is_none();
+        let is_answered = chain.room() > 0 && chain.write(host, &[failed.into()]);
+        used.push(Used { head: chain.head(), length: is_answered.into() });
     }
     if !used.is_empty() {
-        device.filter.apply(host);
-        device.give_back(host, queue, &used);
+        filter.apply(host);
+        registers.give_back(host, queue, &used);
     }
 }
 
-fn execute(device: &mut VirtioNet, command: &[u8]) -> Option<()> {
+fn execute(registers: &mut Registers, filter: &mut Filter, command: &[u8]) -> Option<()> {
     let (&[class, code], data) = command.split_first_chunk()?;
     let needed = match (class, code) {
         (RX, _) | (MAC, 0) => feature::CTRL_RX,
@@ -42,33 +44,32 @@ fn execute(device: &mut VirtioNet, command: &[u8]) -> Option<()> {
         (GUEST_OFFLOADS, _) => feature::CTRL_GUEST_OFFLOADS,
         _ => return None,
     };
-    device.registers.has(needed).then_some(())?;
-    let (most_pairs, filter) = (device.pairs(), &mut device.filter);
+    registers.has(needed).then_some(())?;
+
     let number = || data.first_chunk().copied().map(u16::from_le_bytes);
     let vlan = || number().filter(|&id| id < VLAN_IDS);
-    match (class, code) {
-        (RX, 0) => filter.is_promiscuous = *data.first()? != 0,
-        (RX, 1) => filter.takes_all_multicast = *data.first()? != 0,
+    filter.change(match (class, code) {
+        (RX, 0) => Change::Promiscuous(*data.first()? != 0),
+        (RX, 1) => Change::AllMulticast(*data.first()? != 0),
         (MAC, 0) => {
             let (unicast, rest) = address_table(data)?;
-            (filter.unicast, filter.multicast) = (unicast, address_table(rest)?.0);
+            Change::Addresses { unicast, multicast: address_table(rest)?.0 }
         }
         (MAC, 1) => {
-            filter.mac = address(data.first_chunk()?);
-            device.registers.note_change();
+            let mac = address(data.first_chunk()?);
+            registers.note_change();
+            Change::Mac(mac)
         }
-        (VLAN, 0) => _ = filter.vlans.insert(vlan()?),
-        (VLAN, 1) => _ = filter.vlans.remove(&vlan()?),
-        (MQ, 0) => filter.pairs = number().filter(|pairs| (1..=most_pairs).contains(pairs))?,
-        (GUEST_OFFLOADS, 0) => {
-            device.checks_sums = match u64::from_le_bytes(*data.first_chunk()?) {
-                0 => false,
-                feature::GUEST_CSUM if device.registers.has(feature::GUEST_CSUM) => true,
-                _ => return None,
-            };
-        }
+        (VLAN, 0) => Change::AddVlan(vlan()?),
+        (VLAN, 1) => Change::RemoveVlan(vlan()?),
+        (MQ, 0) => Change::Pairs(number().filter(|pairs| (1..=registers.pairs()).contains(pairs))?),
+        (GUEST_OFFLOADS, 0) => match u64::from_le_bytes(*data.first_chunk()?) {
+            0 => Change::CheckSums(false),
+            feature::GUEST_CSUM if registers.has(feature::GUEST_CSUM) => Change::CheckSums(true),
+            _ => return None,
+        },
         _ => return None,
-    }
+    });
     Some(())
 }
 

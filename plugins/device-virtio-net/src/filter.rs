@@ -8,6 +8,9 @@ use wasmnic_plugin::device::steering::{
 };
 use wasmnic_plugin::types::MacAddress;
 
+use crate::feature;
+use crate::registers::Registers;
+
 const VLANS: u32 = 0;
 const ADDRESSES: u32 = 1;
 const QUEUES: u32 = 0;
@@ -20,21 +23,65 @@ const MOST_ADDRESSES: usize = 64;
 
 #[derive(Default)]
 pub struct Filter {
-    pub mac: MacAddress,
-    pub is_promiscuous: bool,
-    pub takes_all_multicast: bool,
-    pub unicast: Vec<MacAddress>,
-    pub multicast: Vec<MacAddress>,
-    pub filters_vlans: bool,
-    pub vlans: BTreeSet<u16>,
+    mac: MacAddress,
+    is_promiscuous: bool,
+    takes_all_multicast: bool,
+    unicast: Vec<MacAddress>,
+    multicast: Vec<MacAddress>,
+    filters_vlans: bool,
+    vlans: BTreeSet<u16>,
     /// How many receive queues are in use.
-    pub pairs: u16,
+    pairs: u16,
+    /// Whether the driver wants to hear that a checksum is good.
+    checks_sums: bool,
+}
+
+/// What a command on the control queue asks for.
+pub enum Change {
+    Promiscuous(bool),
+    AllMulticast(bool),
+    Addresses { unicast: Vec<MacAddress>, multicast: Vec<MacAddress> },
+    Mac(MacAddress),
+    AddVlan(u16),
+    RemoveVlan(u16),
+    Pairs(u16),
+    CheckSums(bool),
 }
 
 impl Filter {
     /// A driver without a control queue gets everything.
     pub fn new(mac: MacAddress) -> Self {
         Self { mac, is_promiscuous: true, pairs: 1, ..Self::default() }
+    }
+
+    pub fn mac(&self) -> MacAddress {
+        self.mac
+    }
+
+    pub fn checks_sums(&self) -> bool {
+        self.checks_sums
+    }
+
+    /// Takes what the features say, until commands say otherwise.
+    pub fn negotiate(&mut self, registers: &Registers) {
+        self.filters_vlans = registers.has(feature::CTRL_VLAN);
+        self.checks_sums = registers.has(feature::GUEST_CSUM);
+    }
+
+    /// The emulator learns of it at the next [`Self::apply`].
+    pub fn change(&mut self, change: Change) {
+        match change {
+            Change::Promiscuous(wanted) => self.is_promiscuous = wanted,
+            Change::AllMulticast(wanted) => self.takes_all_multicast = wanted,
+            Change::Addresses { unicast, multicast } => {
+                (self.unicast, self.multicast) = (unicast, multicast)
+            }
+            Change::Mac(mac) => self.mac = mac,
+            Change::AddVlan(id) => _ = self.vlans.insert(id),
+            Change::RemoveVlan(id) => _ = self.vlans.remove(&id),
+            Change::Pairs(pairs) => self.pairs = pairs,
+            Change::CheckSums(wanted) => self.checks_sums = wanted,
+        }
     }
 
     pub fn apply(&self, host: &mut impl Host) {

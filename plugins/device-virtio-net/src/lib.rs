@@ -2,7 +2,7 @@
 //!
 //! | File | Job |
 //! |---|---|
-//! | `pci` | The registers, through which the driver negotiates features and places its rings |
+//! | `pci`, `registers` | The BAR, through which the driver negotiates features and places its rings |
 //! | `feature`, `window` | What can be negotiated, and the way to those registers from configuration space |
 //! | `transmit`, `receive` | Chains of buffers as the emulator's requests and receive entries |
 //! | `control`, `filter` | The control queue, and the steering that its commands set |
@@ -13,11 +13,13 @@
 #![forbid(unsafe_code)]
 
 mod chain;
+mod config;
 mod control;
 mod feature;
 mod filter;
 mod pci;
 mod receive;
+mod registers;
 mod transmit;
 mod window;
 
@@ -27,29 +29,13 @@ use wasmnic_plugin::device::virtqueues::{Used, Virtqueue};
 use wasmnic_plugin::device::{
     CapabilityAccess, Completion, Demand, Device, Event, Host, PciFunction, Receives, Requests,
 };
-use wasmnic_plugin::types::{Boot, MacAddress, QpState, Qpn, Service, Status};
+use wasmnic_plugin::types::{Boot, QpState, Qpn, Service, Status};
 
+use crate::config::{Config, FRAMING, LARGEST_MTU};
 use crate::filter::Filter;
-use crate::pci::{Registers, status};
 use crate::receive::Receiver;
+use crate::registers::{DEVICE_STATUS, Registers};
 use crate::window::Window;
-
-const MOST_PAIRS: u16 = 16;
-/// What a frame may have beyond the MTU: an Ethernet header and two VLAN tags.
-const FRAMING: u16 = 22;
-const LEAST_MTU: u16 = 68;
-/// The emulator's longest frame has 10 KiB.
-const LARGEST_MTU: u16 = (10 << 10) - FRAMING;
-/// `virtio_net_hdr_v1`, which comes before each frame.
-const HEADER_SIZE: u32 = 12;
-
-#[derive(Clone, Copy)]
-struct Config {
-    mac: MacAddress,
-    pairs: u16,
-    mtu: u16,
-    megabits_per_second: u32,
-}
 
 /// Queues alternate between receiving and sending, and the control queue follows them. The
 /// emulator knows each by its index.
@@ -58,8 +44,7 @@ pub struct VirtioNet {
     registers: Registers,
     window: Window,
     filter: Filter,
-    /// Whether the driver wants to hear that a checksum is good.
-    checks_sums: bool,
+
     /// One for each pair that has been started.
     receivers: Vec<Receiver>,
 }
@@ -67,27 +52,26 @@ pub struct VirtioNet {
 impl VirtioNet {
     fn new(config: Config) -> Self {
         let (registers, filter) = (Registers::new(config.pairs), Filter::new(config.mac));
-        let (window, checks_sums, receivers) = Default::default();
-        Self { config, registers, window, filter, checks_sums, receivers }
+        let (window, receivers) = Default::default();
+        Self { config, registers, window, filter, receivers }
     }
 
-    fn pairs(&self) -> u16 {
-        if self.registers.has(feature::MQ) { self.config.pairs } else { 1 }
-    }
-
-    fn is_running(&self) -> bool {
-        self.registers.status & (status::DRIVER_OK | status::NEEDS_RESET) == status::DRIVER_OK
+    fn set_status(&mut self, host: &mut impl Host, status: u8) {
+        if status == 0 {
+            self.reset(host);
+        } else if self.registers.add_status(status) {
+            self.go_live(host);
+        }
     }
 
     fn go_live(&mut self, host: &mut impl Host) {
-        let control = 2 * self.pairs();
+        let control = 2 * self.registers.pairs();
         for index in 0..=control {
-            let queue = self.registers.queues[usize::from(index)];
+            let Some(layout) = self.registers.layout(index) else { continue };
             // Receive buffers are fetched when frames need them.
-            let layout =
-                Virtqueue { quiet: index < control && index.is_multiple_of(2), ..queue.layout };
-            if queue.is_enabled && !host.put_virtqueue(index as u8, layout) {
-                return self.break_down(
+            let layout = Virtqueue { quiet: index < control && index.is_multiple_of(2), ..layout };
+            if !host.put_virtqueue(index as u8, layout) {
+                return self.registers.break_down(
                     host,
                     Rule::UnmappedDma,
                     index,
@@ -95,10 +79,10 @@ impl VirtioNet {
                 );
             }
         }
-        for pair in 0..u32::from(self.pairs()) {
-            let is_enabled = |index: u32| self.registers.queues[index as usize].is_enabled;
+        for pair in 0..u32::from(self.registers.pairs()) {
+            let is_enabled = self.registers.layout(2 * pair as u16).is_some();
             let settings = ReceiveQueue {
-                state: if is_enabled(2 * pair) { QueueState::Ready } else { QueueState::Stopped },
+                state: if is_enabled { QueueState::Ready } else { QueueState::Stopped },
                 protection_domain: 0,
                 xrc_domain: None,
                 counter_set: 0,
@@ -109,9 +93,8 @@ impl VirtioNet {
             host.set_qp_state(2 * pair + 1, QpState::ReadyToSend);
             self.receivers.push(Receiver::default());
         }
-        self.filter.filters_vlans = self.registers.has(feature::CTRL_VLAN);
+        self.filter.negotiate(&self.registers);
         self.filter.apply(host);
-        self.checks_sums = self.registers.has(feature::GUEST_CSUM);
         let mtu = if self.registers.has(feature::MTU) { self.config.mtu } else { LARGEST_MTU };
         host.set_max_frame(mtu + FRAMING);
         host.set_port_enabled(true);
@@ -129,22 +112,16 @@ impl VirtioNet {
 
     fn notified(&mut self, host: &mut impl Host, queue: u16) {
         let control = 2 * self.receivers.len() as u16;
-        let exists = self.registers.queues.get(usize::from(queue)).is_some_and(|it| it.is_enabled);
-        if !self.is_running() {
+        let exists = self.registers.layout(queue).is_some();
+        if !self.registers.is_running() {
             return;
         }
         if !exists || queue > control {
             host.report(Rule::UnknownObject, &format!("a notification names virtqueue {queue}"));
         } else if queue == control {
-            control::serve(self, host, queue);
+            control::serve(&mut self.registers, &mut self.filter, host, queue);
         } else if !queue.is_multiple_of(2) {
             host.ring(queue.into());
-        }
-    }
-
-    fn give_back(&mut self, host: &mut impl Host, queue: u16, chains: &[Used]) {
-        if host.give_chains(queue as u8, chains) {
-            self.registers.announce_used(host, queue);
         }
     }
 
@@ -152,40 +129,36 @@ impl VirtioNet {
         let target = self.window.target(offset).filter(|it| it.end <= pci::BAR_SIZE)?;
         Some((target.start, (target.end - target.start) as u8))
     }
-
-    /// Stops the device until the driver resets it.
-    fn break_down(&mut self, host: &mut impl Host, rule: Rule, queue: u16, cause: &str) {
-        host.report(rule, &format!("virtqueue {queue}: {cause}"));
-        host.set_port_enabled(false);
-        self.registers.status |= status::NEEDS_RESET;
-        self.registers.announce_change(host);
-    }
 }
 
 impl Device for VirtioNet {
     fn start(_: &mut impl Host, boot: &Boot) -> Result<(Self, PciFunction), String> {
-        let config = boot.read_parameters(|given| {
-            Ok(Config {
-                mac: boot.mac,
-                pairs: given.within("queue_pairs", 1..=MOST_PAIRS)?.unwrap_or(4),
-                mtu: given.within("mtu", LEAST_MTU..=LARGEST_MTU)?.unwrap_or(LARGEST_MTU),
-                megabits_per_second: (boot.bits_per_second / 1_000_000) as u32,
-            })
-        })?;
-        let mut device = Self::new(config);
+        let mut device = Self::new(Config::new(boot)?);
         if boot.after_crash {
-            device.registers.status = status::NEEDS_RESET;
+            device.registers.ask_for_reset();
         }
         let function = pci::function(&device.registers);
         Ok((device, function))
     }
 
     fn read(&mut self, host: &mut impl Host, _bar: u8, offset: u64, size: u8) -> u64 {
-        pci::read(self, host, offset, size.into())
+        match (offset / pci::BLOCK, offset % pci::BLOCK) {
+            (pci::COMMON, offset) => self.registers.read(offset),
+            (pci::INTERRUPT_STATUS, 0) => self.registers.take_interrupt_status().into(),
+            (pci::DEVICE, offset) => {
+                pci::read_device(&self.config, self.filter.mac(), host, offset, size)
+            }
+            _ => 0,
+        }
     }
 
     fn write(&mut self, host: &mut impl Host, _bar: u8, offset: u64, _size: u8, value: u64) {
-        pci::write(self, host, offset, value as u32);
+        match (offset / pci::BLOCK, offset % pci::BLOCK) {
+            (pci::NOTIFY, _) => self.notified(host, value as u16),
+            (pci::COMMON, DEVICE_STATUS) => self.set_status(host, value as u8),
+            (pci::COMMON, offset) => self.registers.write(offset, value as u32),
+            _ => {}
+        }
     }
 
     fn read_capability(&mut self, host: &mut impl Host, access: CapabilityAccess) -> Option<u32> {
@@ -193,7 +166,7 @@ impl Device for VirtioNet {
             return None;
         }
         if let Some((offset, size)) = self.behind_window(access.offset) {
-            let value = pci::read(self, host, offset, size.into());
+            let value = self.read(host, 0, offset, size);
             self.window.set_data(size, value as u32);
         }
         Some(self.window.read(access.offset, access.size))
@@ -202,21 +175,27 @@ impl Device for VirtioNet {
     fn write_capability(&mut self, host: &mut impl Host, access: CapabilityAccess, value: u32) {
         if access.capability == pci::WINDOW_CAPABILITY {
             self.window.write(access.offset, access.size, value);
-            if let Some((offset, _)) = self.behind_window(access.offset) {
-                pci::write(self, host, offset, self.window.data());
+            if let Some((offset, size)) = self.behind_window(access.offset) {
+                self.write(host, 0, offset, size, self.window.data().into());
             }
         }
     }
 
     fn fetch_requests(&mut self, host: &mut impl Host, demands: &[Demand]) -> Requests {
         let mut batch = Requests::default();
-        demands.iter().for_each(|demand| transmit::fetch(self, host, demand, &mut batch));
+        demands
+            .iter()
+            .for_each(|demand| transmit::fetch(&mut self.registers, host, demand, &mut batch));
         batch
     }
 
     fn fetch_receives(&mut self, host: &mut impl Host, demands: &[Demand]) -> Receives {
         let mut batch = Receives::default();
-        demands.iter().for_each(|demand| receive::fetch(self, host, demand, &mut batch));
+        let mut budget = receive::BUFFERS_PER_CALL;
+        for demand in demands {
+            let receiver = &mut self.receivers[demand.queue as usize / 2];
+            receiver.fetch(&mut self.registers, host, demand, &mut budget, &mut batch);
+        }
         batch
     }
 
@@ -236,18 +215,20 @@ impl Device for VirtioNet {
                     }
                 }
                 Completion::Frame(done) => {
-                    receive::finish(self, host, done, &mut used[done.queue as usize])
+                    let (queue, checks_sums) = (done.queue as usize, self.filter.checks_sums());
+                    let receiver = &mut self.receivers[queue / 2];
+                    receiver.finish(&mut self.registers, host, done, checks_sums, &mut used[queue]);
                 }
                 // The emulator has reported the address.
                 Completion::ReceiveFailed(_) => {
-                    self.registers.status |= status::NEEDS_RESET;
+                    self.registers.ask_for_reset();
                     self.registers.announce_change(host);
                 }
                 Completion::Message(_) => unreachable!("it has no RDMA"),
             }
         }
         for (queue, chains) in (0..).zip(used).filter(|(_, chains)| !chains.is_empty()) {
-            self.give_back(host, queue, &chains);
+            self.registers.give_back(host, queue, &chains);
         }
     }
 

@@ -5,7 +5,8 @@ use wasmnic_plugin::device::{
     Demand, Host, Offloads, Operation, PartialChecksum, Request, RequestFlags, Requests, Target,
 };
 
-use crate::{HEADER_SIZE, VirtioNet, chain};
+use crate::chain::{self, HEADER_SIZE};
+use crate::registers::Registers;
 
 const NEEDS_CHECKSUM: u8 = 1;
 const NO_SEGMENTATION: u8 = 0;
@@ -15,8 +16,13 @@ const UDP_DATAGRAMS: u8 = 5;
 /// Added to a kind of segmentation.
 const WITH_ECN: u8 = 0x80;
 
-pub fn fetch(device: &mut VirtioNet, host: &mut impl Host, demand: &Demand, batch: &mut Requests) {
-    for chain in chain::take(device, host, demand.queue as u16, demand.count) {
+pub fn fetch(
+    registers: &mut Registers,
+    host: &mut impl Host,
+    demand: &Demand,
+    batch: &mut Requests,
+) {
+    for chain in chain::take(registers, host, demand.queue as u16, demand.count) {
         let before = batch.segments.len();
         let header = chain.read(host, HEADER_SIZE);
         let operation = match header.as_deref().map(offloads) {
@@ -35,7 +41,7 @@ pub fn fetch(device: &mut VirtioNet, host: &mut impl Host, demand: &Demand, batc
         };
         batch.requests.push(Request {
             qp: demand.queue,
-            tag: chain.head.into(),
+            tag: chain.head().into(),
             flags: RequestFlags::SIGNALLED,
             segments: (batch.segments.len() - before) as u16,
             target: Target::Peer,

@@ -1,10 +1,15 @@
 //! DCQCN's settings. Each is both a parameter in the config and a knob for the driver.
 
 use wasmnic_plugin::congestion::Knob;
-use wasmnic_plugin::types::Boot;
+use wasmnic_plugin::types::{Boot, Instant};
 
 /// The value that stands for 1 in `alpha_retention` and `initial_alpha`.
 pub const ALPHA_SCALE: f64 = 1024.0;
+
+/// The knobs count microseconds.
+pub fn micros(count: u32) -> Instant {
+    Instant::from(count) * 1_000
+}
 
 macro_rules! knobs {
     ($($(#[$doc:meta])* $name:ident = $default:literal in $least:literal..=$most:literal,)*) => {

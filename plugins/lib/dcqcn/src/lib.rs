@@ -14,7 +14,7 @@ use wasmnic_plugin::congestion::{
 };
 use wasmnic_plugin::types::{Boot, Instant, IpAddress, Qpn};
 
-use knobs::Knobs;
+use knobs::{Knobs, micros};
 use rate::Rate;
 
 /// A queue pair that has sent nothing for this long leaves its part to the others.
@@ -43,10 +43,6 @@ struct Group {
     rate: Option<Rate>,
     /// The members that have been sending, and when they last did.
     senders: BTreeMap<Qpn, Instant>,
-}
-
-fn micros(count: u32) -> Instant {
-    Instant::from(count) * 1_000
 }
 
 impl<const PER_DESTINATION: bool> Congestion for Dcqcn<PER_DESTINATION> {

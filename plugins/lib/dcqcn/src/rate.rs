@@ -2,8 +2,7 @@
 
 use wasmnic_plugin::types::Instant;
 
-use crate::knobs::{ALPHA_SCALE, Knobs};
-use crate::micros;
+use crate::knobs::{ALPHA_SCALE, Knobs, micros};
 
 const MEGA: f64 = 1e6;
 const BYTE_UNIT: u64 = 64;

@@ -4,10 +4,10 @@ use wasmnic_plugin::transport::{Fault, Placement};
 use wasmnic_plugin::types::{Arrival, Counter, DropCause};
 use wasmnic_spec::roce::{bth, deth};
 
+use crate::identity::Identity;
 use crate::opcode::Operation;
 use crate::outbox::Outbox;
 use crate::packet::Packet;
-use crate::queue_pair::Identity;
 
 /// What does not fit is dropped. An error is one that has failed a receive entry.
 pub fn receive(

@@ -8,7 +8,7 @@
 //! | `opcode`, `packet` | What the headers say, and how they are written |
 //! | `requester`, `work` | Sending requests, and resending them |
 //! | `responder`, `datagram` | Carrying out the peer's requests |
-//! | `queue_pair` | Routing events to the two halves |
+//! | `queue_pair`, `identity` | Routing events to the two halves, and what both know |
 //! | `gaps`, `reorder`, `requester::selective` | Selective repeat, in place of going back |
 //!
 //! Not implemented: end-to-end credits (it advertises none and ignores the peer's), automatic
@@ -16,6 +16,7 @@
 
 mod datagram;
 mod gaps;
+mod identity;
 mod opcode;
 mod outbox;
 mod packet;

@@ -4,8 +4,8 @@ use wasmnic_plugin::transport::{Action, Burst, Outcome, Source};
 use wasmnic_plugin::types::{Counter, DropCause, Instant};
 use wasmnic_spec::roce::{Psn, bth};
 
+use crate::identity::Identity;
 use crate::opcode::Operation;
-use crate::queue_pair::Identity;
 
 const TYPICAL_HEADER: usize = 32;
 

@@ -7,10 +7,10 @@ use wasmnic_plugin::types::{Counter, DropCause};
 use wasmnic_spec::roce::{GAP_OPCODE, Psn, bth, gap};
 
 use crate::gaps::Gaps;
+use crate::identity::Identity;
 use crate::opcode::Operation;
 use crate::outbox::Outbox;
 use crate::packet::Packet;
-use crate::queue_pair::Identity;
 use crate::work::{Sequence, first_sequence, psn, sequence_near};
 
 #[derive(Default)]

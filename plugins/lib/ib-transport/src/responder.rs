@@ -6,10 +6,10 @@ use wasmnic_plugin::transport::{Action, Fault, Placement, ReadBytes, Source};
 use wasmnic_plugin::types::{Alarm, Arrival, Counter, DropCause, RemoteMemory};
 use wasmnic_spec::roce::{Psn, aeth, atomic_ack_eth, bth};
 
+use crate::identity::Identity;
 use crate::opcode::{Ending, Operation, Position};
 use crate::outbox::Outbox;
 use crate::packet::{Packet, Syndrome};
-use crate::queue_pair::Identity;
 use crate::reorder::Reorder;
 
 const LONGEST_MESSAGE: u32 = 1 << 31;

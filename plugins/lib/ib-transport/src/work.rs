@@ -6,9 +6,9 @@ use wasmnic_plugin::transport::{Post, RequestBytes, Source, Target};
 use wasmnic_plugin::types::{AtomicOperation, Message, RemoteMemory, Trailer};
 use wasmnic_spec::roce::{Psn, atomic_eth, bth, dceth, deth, reth, trailer, xrceth};
 
+use crate::identity::Identity;
 use crate::opcode::{Class, Ending, Operation, Position};
 use crate::outbox::Outbox;
-use crate::queue_pair::Identity;
 
 /// A queue key with this bit stands for the sender's own.
 const OWN_QUEUE_KEY: u32 = 1 << 31;

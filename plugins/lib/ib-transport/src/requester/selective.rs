@@ -7,11 +7,11 @@ use wasmnic_plugin::transport::Placement;
 use wasmnic_plugin::types::{Counter, Instant};
 use wasmnic_spec::roce::Psn;
 
-use super::{Requester, Timer};
+use super::sending::Requester;
+use crate::identity::Identity;
 use crate::opcode::Operation;
 use crate::outbox::Outbox;
 use crate::packet::Packet;
-use crate::queue_pair::Identity;
 use crate::work::{Sequence, Work};
 
 impl Requester {
@@ -67,10 +67,6 @@ impl Requester {
             }
             self.restart_timeout();
         }
-    }
-
-    pub(super) fn restart_timeout(&mut self) {
-        self.timer.take_if(|(_, timer)| matches!(timer, Timer::Acknowledgement));
     }
 }
 
