@@ -2,23 +2,29 @@
 //!
 //! # Architecture
 //!
-//! The driver reaches the device through `bar`, whose doorbells start everything else. Firmware
-//! tools go through `gateway`.
+//! Each folder may import those below it.
 //!
-//! - **Control.** `command` takes commands from the guest's queue and looks each up in one
-//!   table. The handlers keep mlx5's objects in `nic`, and mirror them as the emulator's neutral
-//!   ones: `rdma` has keys, queue pairs and shared receive queues, `ethernet` has the netdev's
-//!   queues and flow steering, and `port` has the link and its counters.
-//!   `fields` refuses what no handler would look at, and `pages` borrows the driver's memory.
-//! - **Data.** `queue` holds the rings. An RDMA write passes through `queue::send`, which
-//!   decodes its WQE, then through the emulator, which moves the bytes, then through
-//!   `queue::completion`, `queue::cq` and `queue::eq`, which report it.
-//! - **Testing drivers.** `fault` makes the device fail on request, and refusals that show a
-//!   driver's mistake go to the emulator's checker.
-//! - The crate `mlx5-layout` says where each field lies, and [`limits`] how much of everything there is.
+//! | Folder | What it owns |
+//! |---|---|
+//! | `bar` | What the driver touches: doorbells, the command queue, the firmware tools' gateway |
+//! | `fault` | The rules that make the device fail on request |
+//! | `function` | All that the driver has made, and the table of commands |
+//! | `commands` | A handler for each command |
+//! | `data` | WQEs into the emulator's requests, and its results into CQEs and events |
+//! | `objects` | Each kind of object, kept in step with the emulator's neutral one |
+//! | `ring` | One ring in guest memory |
+//! | `base` | Limits, numbers, refusals, tables and the config |
+//!
+//! The doorbell of an RDMA write rings in `bar::uar`. The emulator then asks for the request, which
+//! `data::send` decodes from `ring::wqe`. Once the bytes have moved, `data::completion` makes a
+//! CQE, `objects::cqs` writes it to a `ring::cq`, and `objects::eqs` raises the event.
+//!
+//! The crate `mlx5-layout` says where each field lies. Refusals that show a driver's mistake go to
+//! the emulator's checker.
 //!
 //! The guest is untrusted. A bad command is refused with a status, a bad WQE completes with an
-//! error, and neither can make the plugin panic, loop or outgrow its limits.
+//! error, and neither can make the plugin panic, loop or outgrow its limits. Long work is done in
+//! steps, which the timer carries on.
 //!
 //! # Not implemented
 //!
@@ -30,68 +36,48 @@
 #![forbid(unsafe_code)]
 
 mod bar;
-mod blueflame;
-mod capabilities;
-mod command;
-mod config;
-mod devx;
-mod error;
-mod ethernet;
+mod base;
+mod commands;
+mod data;
 mod fault;
-mod fields;
 mod function;
-mod gateway;
-pub mod limits;
-mod listing;
-mod nic;
-mod number;
-mod pages;
-mod port;
-mod queue;
-mod rdma;
-mod table;
+mod objects;
+mod ring;
 
-use mlx5_layout as layout;
 use wasmnic_plugin::device::{
     CapabilityAccess, Completion, Demand, Device, Event, Host, Object, PciFunction, Receives,
     Requests, Timing,
 };
-use wasmnic_plugin::types::{self, Boot, Instant, Parameter, Status};
+use wasmnic_plugin::types;
+use wasmnic_plugin::types::{Boot, Instant, Parameter, Status};
 
-use crate::blueflame::BlueFlame;
-use crate::command::CommandQueue;
-pub use crate::command::commands;
-use crate::config::Config;
-use crate::fault::Faults;
-use crate::gateway::Gateway;
-use crate::nic::Nic;
-use crate::number::Qpn;
+use crate::bar::gateway::Gateway;
+use crate::bar::{map::Bar, pci};
+use crate::base::config::Config;
+use crate::base::number::Qpn;
+use crate::fault::armed::Faults;
+use crate::function::listing;
+use crate::function::state::Function;
 
+/// The device: what outlives a driver.
 pub struct Mlx5 {
-    commands: CommandQueue,
-    nic: Nic,
-    blueflame: BlueFlame,
-    faults: Faults,
+    bar: Bar,
     gateway: Gateway,
+    faults: Faults,
+    function: Function,
     timer: Option<Instant>,
 }
 
 impl Mlx5 {
     /// Ends each call: one interrupt covers all its events, and one timer all that waits.
     fn settle(&mut self, host: &mut impl Host) {
-        while let Some(vector) = self.nic.eqs.next_interrupt() {
-            if !self.faults.loses_interrupt(&mut self.nic, host, vector) {
+        while let Some(vector) = self.function.next_interrupt() {
+            if !self.faults.loses_interrupt(&mut self.function, host, vector) {
                 host.interrupt(vector);
             }
         }
-        let crash = self.faults.crash_due.then_some(0);
-        let waits = [
-            self.nic.cqs.deadline(),
-            self.commands.deadline(),
-            self.blueflame.deadline(),
-            self.nic.pages.deadline(),
-            crash,
-        ];
+        let crash = self.faults.is_crash_due().then_some(0);
+        let waits = [self.function.end_call(), self.bar.deadline(), crash];
         if let Some(deadline) = waits.into_iter().flatten().min()
             && self.timer.is_none_or(|timer| deadline < timer)
         {
@@ -101,38 +87,30 @@ impl Mlx5 {
     }
 
     fn wake(&mut self, host: &mut impl Host) {
-        if self.faults.crash_due {
+        if self.faults.is_crash_due() {
             host.crash();
         }
-        let (nic, now) = (&mut self.nic, host.now());
         self.timer = None;
-        nic.cqs.end_moderation(host, &mut nic.eqs);
-        self.commands.run_delayed(nic, host);
-        function::balance_pages(nic, host);
-        if self.blueflame.deadline().is_some_and(|deadline| deadline <= now) {
-            self.blueflame.end(nic, host);
-        }
+        self.function.wake(host);
+        self.bar.wake(&mut self.function, &self.faults, host);
     }
 }
 
 impl Device for Mlx5 {
     fn start(_: &mut impl Host, boot: &Boot) -> Result<(Self, PciFunction), String> {
         let config = Config::new(boot)?;
-        let (commands, blueflame, faults, gateway, timer) = Default::default();
-        let nic = Nic::new(config);
-        Ok((
-            Self { commands, nic, blueflame, faults, gateway, timer },
-            config::pci_function(&config),
-        ))
+        let (bar, gateway, faults, timer) = Default::default();
+        let device = Self { bar, gateway, faults, function: Function::new(config), timer };
+        Ok((device, pci::function(&config)))
     }
 
     fn read(&mut self, host: &mut impl Host, _bar: u8, offset: u64, size: u8) -> u64 {
-        bar::read(self, host, offset, size.into())
+        self.bar.read(&self.function, host, offset, size.into())
     }
 
     fn write(&mut self, host: &mut impl Host, _bar: u8, offset: u64, size: u8, value: u64) {
         if let Some(bytes) = value.to_le_bytes().get(..size.into()) {
-            bar::write(self, host, offset, bytes);
+            self.bar.write(&mut self.function, &self.faults, host, offset, bytes);
             self.settle(host);
         }
     }
@@ -146,35 +124,35 @@ impl Device for Mlx5 {
     }
 
     fn fetch_requests(&mut self, host: &mut impl Host, demands: &[Demand]) -> Requests {
-        let mut requests = queue::send::fetch(&mut self.nic, host, demands);
-        self.faults.on_requests(&mut self.nic, host, &mut requests);
+        let mut requests = self.function.fetch_requests(host, demands);
+        self.faults.on_requests(&mut self.function, host, &mut requests);
         self.settle(host);
         requests
     }
 
     fn fetch_receives(&mut self, host: &mut impl Host, demands: &[Demand]) -> Receives {
-        let receives = queue::receive::fetch(&mut self.nic, host, demands);
+        let receives = self.function.fetch_receives(host, demands);
         self.settle(host);
         receives
     }
 
     fn execute(&mut self, host: &mut impl Host, qp: types::Qpn, tag: u32) -> Status {
-        rdma::umr::execute(&mut self.nic, host, Qpn(qp), tag.into())
+        self.function.run_umr(host, Qpn(qp), tag.into())
     }
 
     fn complete(&mut self, host: &mut impl Host, completions: &[Completion]) {
-        queue::completion::report(&mut self.nic, host, completions);
+        self.function.complete(host, completions);
         self.settle(host);
     }
 
     fn notify(&mut self, host: &mut impl Host, event: Event) {
-        let nic = &mut self.nic;
+        let function = &mut self.function;
         match event {
             Event::Timer => self.wake(host),
-            Event::Link(_) => port::announce_link(nic, host),
-            Event::Alarm((qp, alarm)) => rdma::qp::raise(nic, host, Qpn(qp), alarm),
-            Event::Progress((qp, progress)) => self.commands.resume(nic, host, Qpn(qp), progress),
-            Event::PageFault(fault) => rdma::paging::report(nic, host, fault),
+            Event::Link(_) => function.announce_link(host),
+            Event::Alarm((qp, alarm)) => function.alarm(host, Qpn(qp), alarm),
+            Event::Progress((qp, progress)) => self.bar.progress(function, host, Qpn(qp), progress),
+            Event::PageFault(fault) => function.page_fault(host, fault),
         }
         self.settle(host);
     }
@@ -186,7 +164,9 @@ impl Device for Mlx5 {
         keys: &[Parameter],
         at_once: bool,
     ) -> Result<Timing, String> {
-        self.faults.add(&mut self.nic, host, fault, keys, at_once).inspect(|_| self.settle(host))
+        self.faults
+            .add(&mut self.function, host, fault, keys, at_once)
+            .inspect(|_| self.settle(host))
     }
 
     fn remove_fault(&mut self, fault: u32) {
@@ -194,11 +174,11 @@ impl Device for Mlx5 {
     }
 
     fn kinds(&mut self) -> Vec<String> {
-        listing::kinds(&mut self.nic)
+        listing::kinds(&self.function)
     }
 
     fn objects(&mut self, kind: &str, first: u32, most: u32) -> Vec<Object> {
-        listing::objects(&mut self.nic, kind, first, most)
+        listing::objects(&self.function, kind, first, most)
     }
 }
 

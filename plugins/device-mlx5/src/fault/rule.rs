@@ -3,9 +3,11 @@
 use wasmnic_plugin::Parameters;
 use wasmnic_plugin::types::{Instant, Parameter, Status};
 
-use crate::command::commands;
-use crate::queue::eq::QpEvent;
-use crate::queue::wqe::opcode::*;
+use crate::base::limits;
+use crate::data::events::Raised;
+use crate::function::dispatch::commands;
+use crate::ring::event::QpEvent;
+use crate::ring::wqe::opcode::*;
 
 #[derive(Clone, Copy)]
 pub enum Match {
@@ -33,14 +35,6 @@ pub enum Effect {
 pub enum Tampering {
     Fail { status: u8, syndrome: u32 },
     Delay(Instant),
-}
-
-#[derive(Clone, Copy)]
-pub enum Raised {
-    Qp(QpEvent),
-    CqError,
-    SrqLimit,
-    Port { up: bool },
 }
 
 /// Shows in the guest's log, and tells an injected failure from a real one.
@@ -131,7 +125,7 @@ const EFFECTS: &[(&str, Reader)] = &[
         Ok((matching, Effect::Event(event, number)))
     }),
     ("lose-interrupt", |keys| {
-        let vector = keys.within("vector", 0..=(1 << crate::limits::LOG_EQS) - 1)?;
+        let vector = keys.within("vector", 0..=(1 << limits::LOG_EQS) - 1)?;
         Ok((Match::Interrupt(vector), Effect::LoseInterrupt))
     }),
     ("crash", |keys| Ok((any_match(keys)?, Effect::Crash))),

@@ -1,0 +1,210 @@
+//! The command queue: 32 slots in one page of guest memory.
+//!
+//! A command can be megabytes long, so a call runs at most one. Drivers ring for one at a time.
+
+use std::collections::VecDeque;
+
+use mlx5_layout::cmd_layout;
+use wasmnic_plugin::device::Host;
+use wasmnic_plugin::device::diagnostics::Rule;
+use wasmnic_plugin::types::{Instant, Progress};
+
+use super::mailbox::Undeliverable;
+use super::{mailbox, trace};
+use crate::base::command::Command;
+use crate::base::limits::PAGE_SIZE;
+use crate::base::number::Qpn;
+use crate::commands::rdma::qp;
+use crate::fault::armed::Faults;
+use crate::fault::rule::Tampering;
+use crate::function::dispatch;
+use crate::function::state::Function;
+
+pub const LOG_SLOTS: u8 = 5;
+pub const LOG_SLOT_SIZE: u8 = cmd_layout::SIZE.ilog2() as u8;
+
+#[derive(Default)]
+pub struct CommandQueue {
+    /// The queue's bus address, in pages.
+    page: u64,
+    /// Slots that have not been read yet, in the order of their doorbells.
+    rung: VecDeque<u32>,
+    /// Have run, and wait for a queue pair's progress or for the end of a teardown.
+    waiting: Vec<(Slot, Command)>,
+    /// Held up by a fault, and not yet run.
+    delayed: Vec<(Instant, Slot, Command)>,
+    /// Serves as the syndrome, which pairs a line in the guest's log with one in the host's.
+    refusals: u32,
+}
+
+struct Slot {
+    index: u32,
+    address: u64,
+    descriptor: Vec<u8>,
+    /// Drivers poll for the commands that create and destroy the command EQ, and an event for a
+    /// slot that they have since freed crashes them.
+    had_eq: bool,
+}
+
+impl CommandQueue {
+    pub fn at(page: u64) -> Self {
+        Self { page, ..Self::default() }
+    }
+
+    /// 0 while there is no queue.
+    pub fn page(&self) -> u64 {
+        self.page
+    }
+
+    pub fn ring(
+        &mut self,
+        function: &mut Function,
+        faults: &Faults,
+        host: &mut dyn Host,
+        slots: u32,
+    ) {
+        for index in (0..1 << LOG_SLOTS).filter(|index| slots & 1 << index != 0) {
+            if !self.is_busy(index) {
+                self.rung.push_back(index);
+            }
+        }
+        self.step(function, faults, host);
+    }
+
+    fn is_busy(&self, index: u32) -> bool {
+        self.rung.contains(&index)
+            || self.waiting.iter().any(|(slot, _)| slot.index == index)
+            || self.delayed.iter().any(|(_, slot, _)| slot.index == index)
+    }
+
+    /// When [`Self::step`] is due.
+    #[inline]
+    pub fn deadline(&self) -> Option<Instant> {
+        let delayed = self.delayed.iter().map(|(due, ..)| *due).filter(|&due| due < Instant::MAX);
+        if self.rung.is_empty() { delayed.min() } else { Some(0) }
+    }
+
+    /// Runs the next command, and gives the answers that have nothing more to wait for.
+    pub fn step(&mut self, function: &mut Function, faults: &Faults, host: &mut dyn Host) {
+        if !function.is_clearing() {
+            let now = host.now();
+            if let Some(position) = self.delayed.iter().position(|(due, ..)| *due <= now) {
+                let (_, slot, command) = self.delayed.remove(position);
+                self.run(function, host, slot, command);
+            } else if let Some(index) = self.rung.pop_front() {
+                self.accept(function, faults, host, index);
+            }
+        }
+        let is_over = |command: &Command| match command.awaits() {
+            Some(qpn) => !function.has_sender(qpn),
+            None => !function.is_clearing(),
+        };
+        for (slot, command) in Vec::from_iter(self.waiting.extract_if(.., |(_, it)| is_over(it))) {
+            slot.answer(function, host, &command);
+        }
+    }
+
+    pub fn resume(
+        &mut self,
+        function: &mut Function,
+        host: &mut dyn Host,
+        qpn: Qpn,
+        progress: Progress,
+    ) {
+        for (slot, mut command) in self.waiting.extract_if(.., |(_, it)| it.awaits() == Some(qpn)) {
+            qp::add_progress(&mut command.output, progress);
+            slot.answer(function, host, &command);
+        }
+    }
+
+    fn accept(
+        &mut self,
+        function: &mut Function,
+        faults: &Faults,
+        host: &mut dyn Host,
+        index: u32,
+    ) {
+        let address = self.page * PAGE_SIZE + u64::from(index << LOG_SLOT_SIZE);
+        let Some(descriptor) = host.read(address, cmd_layout::SIZE as u32) else {
+            let message =
+                format!("the command queue at {address:#x} is not in shared guest memory");
+            return host.report(Rule::UnmappedDma, &message);
+        };
+        if !cmd_layout::OWN.get(&descriptor) {
+            let message =
+                format!("a doorbell rang for command slot {index}, which holds no command");
+            return host.report(Rule::MalformedRequest, &message);
+        }
+        let had_eq = function.has_command_eq();
+        let slot = Slot { index, address, descriptor, had_eq };
+        let mut command = match mailbox::read(host, &slot.descriptor) {
+            Ok(command) => command,
+            Err(fault) => return slot.finish(function, host, Err(fault)),
+        };
+        match faults.on_command(function, host, command.opcode()) {
+            None => self.run(function, host, slot, command),
+            Some(Tampering::Delay(time)) => {
+                self.delayed.push((host.now().saturating_add(time), slot, command));
+            }
+            Some(Tampering::Fail { status, syndrome }) => {
+                command.fail(status, syndrome);
+                slot.answer(function, host, &command);
+            }
+        }
+    }
+
+    fn run(
+        &mut self,
+        function: &mut Function,
+        host: &mut dyn Host,
+        slot: Slot,
+        mut command: Command,
+    ) {
+        if let Err(error) = dispatch::execute(function, host, &mut command) {
+            self.refusals = self.refusals.wrapping_add(1);
+            let (status, syndrome) = (error.status, self.refusals);
+            let message = format!("{} ({status:?}, syndrome {syndrome:#x})", error.cause);
+            match status.rule().filter(|_| !error.is_excused) {
+                Some(rule) => host.report(rule, &message),
+                None => log::warn!("{message}"),
+            }
+            command.fail(status as u8, syndrome);
+        } else if command.awaits().is_some() || function.is_clearing() {
+            command.drop_input();
+            return self.waiting.push((slot, command));
+        }
+        slot.answer(function, host, &command);
+    }
+}
+
+impl Slot {
+    fn answer(self, function: &mut Function, host: &mut dyn Host, command: &Command) {
+        if host.is_tracing() {
+            host.trace(&trace::describe(command));
+        }
+        self.finish(function, host, Ok(&command.output));
+    }
+
+    fn finish(
+        mut self,
+        function: &mut Function,
+        host: &mut dyn Host,
+        output: Result<&[u8], Undeliverable>,
+    ) {
+        let delivery = output.and_then(|output| mailbox::write(host, &mut self.descriptor, output));
+        if let Err(fault) = delivery {
+            let rule = match fault {
+                Undeliverable::InputPointer | Undeliverable::OutputPointer => Rule::UnmappedDma,
+                _ => Rule::MalformedRequest,
+            };
+            host.report(rule, &format!("the command in slot {} has a bad {fault:?}", self.index));
+        }
+        cmd_layout::STATUS.set(&mut self.descriptor, delivery.map_or_else(|it| it as u8, |()| 0));
+        cmd_layout::OWN.set(&mut self.descriptor, false);
+        let (size, owner) = (cmd_layout::SIZE as u32, cmd_layout::OWN.byte_offset() as u32);
+        host.publish(self.address, &self.descriptor, size, owner);
+        if self.had_eq {
+            function.announce_answer(host, self.index);
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! The numbers of the device's objects, a type for each kind.
+
+use std::fmt;
+
+use super::limits::*;
+
+pub trait Number: Copy + fmt::Display + From<u32> + Into<u32> {
+    const KIND: &str;
+    const FIRST: u32;
+    const COUNT: u32;
+}
+
+macro_rules! numbers {
+    ($($(#[$attribute:meta])* $name:ident: $kind:literal, $first:expr, $count:expr;)*) => {$(
+        $(#[$attribute])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub struct $name(pub u32);
+
+        impl Number for $name {
+            const KIND: &str = $kind;
+            const FIRST: u32 = $first;
+            const COUNT: u32 = $count;
+        }
+
+        impl From<u32> for $name {
+            fn from(number: u32) -> Self {
+                Self(number)
+            }
+        }
+
+        impl From<$name> for u32 {
+            fn from(number: $name) -> Self {
+                number.0
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+                write!(formatter, "{} {:#x}", Self::KIND, self.0)
+            }
+        }
+    )*};
+}
+
+// Type: name, first number, count. Drivers take 0 to mean none.
+numbers! {
+    /// A page of doorbells. The init segment lies in the pages below.
+    Uar: "UAR", 4, BAR_PAGES - 4 - DEVICE_MEMORY_PAGES;
+    Eqn: "EQ", 1, 1 << LOG_EQS;
+    Cqn: "CQ", 1, 1 << LOG_CQS;
+    /// A queue pair or an Ethernet send queue. InfiniBand reserves 0 and 1.
+    Qpn: "QP", 0x10, 1 << LOG_QPS;
+    /// Any receive ring. Linux may name a raw packet QP after its RQ, so these lie above the QPs.
+    Rqn: "receive queue", 0x10_0000, (1 << LOG_QPS) + (2 << LOG_RECEIVE_QUEUES);
+    /// A key without its low byte. The first few would make keys that have special meanings.
+    KeyIndex: "key index", 8, 1 << LOG_KEYS;
+    Pd: "PD", 1, 1 << LOG_PDS;
+    Xrcd: "XRC domain", 1, 1 << LOG_DOMAINS;
+    TransportDomain: "transport domain", 1, 1 << LOG_DOMAINS;
+    Tisn: "TIS", 1, 1 << LOG_DOMAINS;
+    Tirn: "TIR", 1, 1 << LOG_TIRS;
+    Rqtn: "RQT", 1, 1 << LOG_TIRS;
+    FlowTableId: "flow table", 1, 1 << LOG_FLOW_TABLES;
+    FlowGroupId: "flow group", 1, 1 << LOG_FLOW_GROUPS;
+    FlowCounterId: "flow counter", 1, FLOW_COUNTERS as u32;
+    CounterSetId: "counter set", 1, COUNTER_SETS as u32;
+    /// A DEVX user context.
+    Uid: "user context", 1, 1 << LOG_USER_CONTEXTS;
+    UmemId: "umem", 1, 1 << LOG_UMEMS;
+}
+
+impl Uid {
+    pub const KERNEL: Self = Self(0);
+    /// Owns what the kernel makes for every context to use.
+    pub const SHARED: Self = Self(0xffff);
+
+    pub fn is_user(self) -> bool {
+        self != Self::KERNEL && self != Self::SHARED
+    }
+}
+
+impl KeyIndex {
+    pub fn of(key: u32) -> Self {
+        Self(key >> u8::BITS)
+    }
+
+    pub fn key(self, byte: u8) -> u32 {
+        self.0 << u8::BITS | u32::from(byte)
+    }
+}

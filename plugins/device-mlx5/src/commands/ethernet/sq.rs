@@ -1,0 +1,119 @@
+//! Ethernet send queues, and the TIS that puts one in a transport domain.
+
+use mlx5_layout::*;
+use wasmnic_plugin::device::Host;
+use wasmnic_plugin::device::queue_pairs::Settings;
+use wasmnic_plugin::types::QpState;
+
+use super::state::{ERROR, READY, RESET, next_state};
+use crate::base::command::Command;
+use crate::base::error::{Refusal::*, Result, ensure};
+use crate::base::number::{Qpn, Tisn};
+use crate::objects::cqs::Cqs;
+use crate::objects::memory::Memory;
+use crate::objects::plain::{Pds, Tises, TransportDomains};
+use crate::objects::qp::Qp;
+use crate::objects::queues::Queues;
+use crate::objects::receive_queue::Reporting;
+use crate::ring::record::Record;
+use crate::ring::work::{Shape, WorkRing};
+use crate::ring::wqe::BLOCK;
+
+pub fn create_tis(
+    transport_domains: &TransportDomains,
+    tises: &mut Tises,
+    _: &mut dyn Host,
+    command: &mut Command,
+) -> Result {
+    let domain = tisc::TRANSPORT_DOMAIN.get(create_tis_in::CTX.of(&command.input));
+    let domain = command.holds.add(transport_domains, domain)?;
+    let tisn = tises.insert(domain, command.keep(create_tis_in::CTX))?;
+    command.created(tisn);
+    Ok(())
+}
+
+/// It changes a priority, and the port treats all priorities alike.
+pub fn modify_tis(tises: &mut Tises, _: &mut dyn Host, command: &mut Command) -> Result {
+    let kept = tises.context_mut(command.object())?;
+    if modify_tis_bitmask::PRIO.get(modify_tis_in::BITMASK.of(&command.input)) {
+        tisc::PRIO.copy(modify_tis_in::CTX.of(&command.input), kept);
+    }
+    Ok(())
+}
+
+pub fn query_tis(tises: &Tises, _: &mut dyn Host, command: &mut Command) -> Result {
+    let context = tises.context(command.object())?;
+    query_tis_out::TIS_CONTEXT.of_mut(&mut command.output).copy_from_slice(context);
+    Ok(())
+}
+
+pub fn create(
+    memory: &Memory,
+    pds: &Pds,
+    cqs: &Cqs,
+    tises: &Tises,
+    queues: &mut Queues,
+    host: &mut dyn Host,
+    command: &mut Command,
+) -> Result {
+    let context = create_sq_in::CTX.onwards(&command.input);
+    let work_queue = sqc::WQ.onwards(context);
+    let (holds, shape) = (&mut command.holds, Shape::of_work_queue(work_queue));
+    let (buffer, record) = memory.work_queue(holds, work_queue)?;
+    ensure!(1 << shape.log_stride == BLOCK, BadParameter, "its blocks are not of 64 bytes");
+    let reporting = Reporting {
+        cq: holds.add(cqs.table(), sqc::CQN.get(context))?,
+        user_index: sqc::USER_INDEX.get(context),
+    };
+    let ring = WorkRing::new(memory.pages(), &buffer, shape, Record::second_word(record))?;
+    let sq = Qp::ethernet(ring, reporting);
+    let settings = Settings {
+        protection_domain: holds.add(pds, wq::PD.get(work_queue))?.0,
+        loopback_domain: match sqc::TIS_LST_SZ.get(context) {
+            // mlx5e's control queues send nothing, and have no TIS.
+            0 => 0,
+            _ => tises.get(Tisn(sqc::TIS_NUM_0.get(context)))?.0,
+        },
+        ..sq.settings()
+    };
+    let sqn = queues.add_sender(host, sq, command.keep(create_sq_in::CTX))?;
+    host.configure_qp(sqn.0, settings);
+    command.created(sqn);
+    Ok(())
+}
+
+fn state(host: &mut dyn Host, sqn: Qpn) -> u8 {
+    match host.qp_state(sqn.0) {
+        QpState::ReadyToSend => READY,
+        QpState::SendError | QpState::Error => ERROR,
+        _ => RESET,
+    }
+}
+
+pub fn modify(queues: &mut Queues, host: &mut dyn Host, command: &mut Command) -> Result {
+    let sqn = command.object();
+    queues.sq(sqn)?;
+    let wanted = sqc::STATE.get(modify_sq_in::CTX.of(&command.input));
+    match next_state(state(host, sqn), wanted)? {
+        READY => host.set_qp_state(sqn.0, QpState::ReadyToSend),
+        ERROR => host.set_qp_state(sqn.0, QpState::Error),
+        _ => queues.reset_sender(host, sqn)?,
+    }
+    Ok(())
+}
+
+pub fn query(queues: &mut Queues, host: &mut dyn Host, command: &mut Command) -> Result {
+    let sqn = command.object();
+    let context = query_sq_out::SQ_CONTEXT.of_mut(&mut command.output);
+    queues.sq(sqn)?;
+    context.copy_from_slice(queues.senders().context(sqn)?);
+    sqc::STATE.set(context, state(host, sqn));
+    queues.sq(sqn)?.describe(host, sqc::WQ.of_mut(context));
+    Ok(())
+}
+
+pub fn destroy(queues: &mut Queues, host: &mut dyn Host, command: &mut Command) -> Result {
+    let sqn = command.object();
+    queues.sq(sqn)?;
+    queues.remove_sender(host, sqn)
+}

@@ -1,0 +1,57 @@
+//! The objects that are no more than a number.
+
+use mlx5_layout::{create_uctx_out, destroy_uctx_in};
+use wasmnic_plugin::device::Host;
+
+use crate::base::command::Command;
+use crate::base::config::{Config, Feature};
+use crate::base::error::Result;
+use crate::base::number::{Number, Uid};
+use crate::base::table::{Kept, Table};
+use crate::objects::plain::UserContexts;
+use crate::objects::queues::Queues;
+
+pub fn allocate<N: Number, T: Default>(
+    table: &mut Table<N, T>,
+    _: &mut dyn Host,
+    command: &mut Command,
+) -> Result {
+    command.created(table.insert(T::default(), Kept::default())?);
+    Ok(())
+}
+
+pub fn free<N: Number, T>(
+    table: &mut Table<N, T>,
+    _: &mut dyn Host,
+    command: &mut Command,
+) -> Result {
+    table.remove(command.object()).map(drop)
+}
+
+pub fn allocate_xrcd(queues: &mut Queues, host: &mut dyn Host, command: &mut Command) -> Result {
+    allocate(queues.xrc_domains_mut(), host, command)
+}
+
+pub fn free_xrcd(queues: &mut Queues, host: &mut dyn Host, command: &mut Command) -> Result {
+    free(queues.xrc_domains_mut(), host, command)
+}
+
+pub fn create_context(
+    config: &Config,
+    user_contexts: &mut UserContexts,
+    _: &mut dyn Host,
+    command: &mut Command,
+) -> Result {
+    config.require(Feature::Devx)?;
+    let uid = user_contexts.insert((), Kept::default())?;
+    create_uctx_out::UID.set(&mut command.output, uid.0 as u16);
+    Ok(())
+}
+
+pub fn destroy_context(
+    user_contexts: &mut UserContexts,
+    _: &mut dyn Host,
+    command: &mut Command,
+) -> Result {
+    user_contexts.remove(Uid(destroy_uctx_in::UID.get(&command.input).into()))
+}

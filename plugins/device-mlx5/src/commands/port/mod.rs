@@ -1,0 +1,10 @@
+//! The commands of the port: its link, its addresses, its registers and its counters.
+//!
+//! May import: nothing.
+
+pub mod congestion;
+pub mod counters;
+pub mod gid;
+mod physical;
+pub mod registers;
+pub mod vport;

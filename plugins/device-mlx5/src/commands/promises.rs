@@ -1,0 +1,333 @@
+//! What the device promises. Whatever is not set here is absent.
+
+use mlx5_layout::*;
+use wasmnic_plugin::device::Host;
+use wasmnic_spec::roce;
+
+use super::port::{congestion, gid};
+use crate::base::config::{Config, Feature};
+use crate::base::limits::*;
+use crate::objects::device_memory;
+
+pub const GENERAL: u16 = 0;
+const ETHERNET: u16 = 1;
+pub const ODP: u16 = 2;
+pub const ATOMIC: u16 = 3;
+const ROCE: u16 = 4;
+const FLOW_TABLE: u16 = 7;
+const DEVICE_MEMORY: u16 = 0xf;
+const GENERAL_2: u16 = 0x20;
+
+/// The maximum values.
+pub fn most(config: &Config, host: &mut dyn Host, page_type: u16, is_kernel: bool) -> Vec<u8> {
+    let mut bytes = vec![0; query_hca_cap_out::SIZE - query_hca_cap_out::CAPABILITY.byte_offset()];
+    let page = &mut bytes[..];
+    // Without the first bit Linux makes no RDMA device, and without the second its connection manager
+    // cannot connect. What the config disables is still refused, and verbs reports no atomics.
+    let has_xrc = config.has(Feature::Xrc) || is_kernel;
+    let has_atomics = config.has(Feature::Atomics) || is_kernel;
+    match page_type {
+        GENERAL => {
+            core(page, config);
+            rdma(page, config);
+            connectx(page, config);
+            netdev(page, config);
+            counters(page);
+            cmd_hca_cap::XRC.set(page, has_xrc);
+            cmd_hca_cap::ATOMIC.set(page, has_atomics);
+            cmd_hca_cap::CC_MODIFY_ALLOWED.set(page, congestion::is_tunable(host));
+        }
+        GENERAL_2 if config.has(Feature::HugeKeyPages) => large_pages(page),
+        ODP if config.has(Feature::Odp) => paging(page, config),
+        DEVICE_MEMORY if config.has(Feature::DeviceMemory) => own_memory(page),
+        ETHERNET => offloads(page),
+        ATOMIC if has_atomics => atomics(page, config),
+        ROCE => roce(page),
+        FLOW_TABLE => flow_tables(page),
+        _ => {}
+    }
+    bytes
+}
+
+/// Sets fields of one layout.
+macro_rules! promise {
+    ($page:expr, $layout:ident { $($field:ident: $value:expr),* $(,)? }) => {
+        $($layout::$field.set($page, $value);)*
+    };
+}
+
+fn core(page: &mut [u8], config: &Config) {
+    const PORT_TYPE_ETHERNET: u8 = 1;
+    promise!(
+        page,
+        cmd_hca_cap {
+            HCA_CAP_2: true,
+            NUM_PORTS: 1,
+            PORT_TYPE: PORT_TYPE_ETHERNET,
+            LOG_PG_SZ: PAGE_SIZE.ilog2() as u8,
+            MCAM_REG: config.is_physical,
+            BF: config.blueflame,
+            LOG_BF_REG_SIZE: LOG_SEND_REGISTER_SIZE,
+            // The clock counts nanoseconds.
+            DEVICE_FREQUENCY_MHZ: 1_000,
+            DEVICE_FREQUENCY_KHZ: 1_000_000,
+            LOG_MAX_EQ: LOG_EQS,
+            LOG_MAX_EQ_SZ: LOG_CQ_SIZE,
+            LOG_MAX_CQ: config.log_cqs,
+            LOG_MAX_CQ_SZ: LOG_CQ_SIZE,
+            CQE_VERSION: 1,
+            CQ_OI: true,
+            CQ_RESIZE: config.has(Feature::CqResize),
+            CQ_MODERATION: true,
+            LOG_MAX_PD: config.log_pds,
+            LOG_MAX_MKEY: config.log_keys,
+            MAX_WQE_SZ_SQ: SEND_WQE_SIZE,
+            MAX_WQE_SZ_RQ: RECEIVE_WQE_SIZE,
+        }
+    );
+}
+
+fn rdma(page: &mut [u8], config: &Config) {
+    /// A UMR ends before the next WQE starts, with or without a fence.
+    const NO_FENCE_NEEDED: u8 = 2;
+    promise!(
+        page,
+        cmd_hca_cap {
+            ROCE: true,
+            RC: true,
+            UC: config.has(Feature::Uc),
+            UD: true,
+            LOG_MAX_QP: config.log_qps,
+            LOG_MAX_QP_SZ: LOG_WORK_QUEUE_SIZE,
+            LOG_MAX_MSG: LOG_MESSAGE_SIZE,
+            LOG_MAX_RA_REQ_QP: config.log_read_depth,
+            LOG_MAX_RA_RES_QP: config.log_read_depth,
+            // 4.096 us << 16 is 268 ms. The connection manager adds it to its timeouts.
+            LOCAL_CA_ACK_DELAY: 16,
+            LOG_MAX_SRQ: LOG_RECEIVE_QUEUES,
+            LOG_MAX_RMP: LOG_RECEIVE_QUEUES,
+            LOG_MAX_SRQ_SZ: LOG_WORK_QUEUE_SIZE,
+            LOG_MAX_XRCD: config.log_xrc_domains(),
+            LOG_MAX_MCG: LOG_MULTICAST_GROUPS,
+            MAX_QP_MCG: GROUP_MEMBERS,
+            BLOCK_LB_MC: true,
+            // Indirect keys, and with them memory windows.
+            IMAICL: config.has(Feature::IndirectKeys),
+            MAX_INDIRECTION: KEY_DEPTH,
+            LOG_MAX_KLM_LIST_SIZE: LOG_KEY_LIST_SIZE,
+            LOG_MAX_MRW_SZ: 64,
+            UMR_EXTENDED_TRANSLATION_OFFSET: true,
+            UMR_FENCE: NO_FENCE_NEEDED,
+        }
+    );
+}
+
+/// What goes beyond ordinary verbs.
+fn connectx(page: &mut [u8], config: &Config) {
+    let devx = |limit| if config.has(Feature::Devx) { limit } else { 0 };
+    promise!(
+        page,
+        cmd_hca_cap {
+            PG: config.has(Feature::Odp),
+            // Implicit on-demand paging needs both.
+            FIXED_BUFFER_SIZE: true,
+            NULL_MKEY: true,
+            DUMP_FILL_MKEY: true,
+            DCT: config.has(Feature::Dc),
+            MAX_WQE_SZ_SQ_DC: SEND_WQE_SIZE,
+            LOG_MAX_RA_REQ_DC: config.log_read_depth,
+            LOG_MAX_RA_RES_DC: config.log_read_depth,
+            DEVICE_MEMORY: config.has(Feature::DeviceMemory),
+            LOG_MAX_UCTX: devx(LOG_USER_CONTEXTS),
+            LOG_MAX_UMEM: devx(LOG_UMEMS),
+        }
+    );
+}
+
+fn paging(page: &mut [u8], config: &Config) {
+    odp_cap::MEM_PAGE_FAULT.set(page, true);
+    let scheme = odp_cap::MEMORY_PAGE_FAULT_SCHEME_CAP.of_mut(page);
+    odp_scheme_cap::PAGE_PREFETCH.set(scheme, true);
+    // A datagram cannot be asked to come again.
+    odp_per_transport_service_cap::SEND.set(odp_scheme_cap::UD_ODP_CAPS.of_mut(scheme), true);
+    let reliable = &mut [0; odp_per_transport_service_cap::SIZE];
+    promise!(
+        reliable,
+        odp_per_transport_service_cap {
+            SEND: true,
+            RECEIVE: true,
+            WRITE: true,
+            READ: true,
+            ATOMIC: config.has(Feature::Atomics),
+            SRQ_RECEIVE: true,
+        }
+    );
+    *odp_scheme_cap::RC_ODP_CAPS.of_mut(scheme) = *reliable;
+    *odp_scheme_cap::XRC_ODP_CAPS.of_mut(scheme) = *reliable;
+    *odp_scheme_cap::DC_ODP_CAPS.of_mut(scheme) = *reliable;
+}
+
+fn own_memory(page: &mut [u8]) {
+    const LOG_GRAIN: u8 = 6;
+    promise!(
+        page,
+        device_mem_cap {
+            MEMIC: true,
+            LOG_MIN_MEMIC_ALLOC_SIZE: LOG_GRAIN,
+            // The driver gives each allocation pages of its own.
+            LOG_MAX_MEMIC_ADDR_ALIGNMENT: PAGE_SIZE.ilog2() as u8 - LOG_GRAIN,
+            MEMIC_BAR_START_ADDR: device_memory::START,
+            MEMIC_BAR_SIZE: device_memory::SIZE,
+            MAX_MEMIC_SIZE: device_memory::SIZE,
+        }
+    );
+}
+
+fn netdev(page: &mut [u8], config: &Config) {
+    promise!(
+        page,
+        cmd_hca_cap {
+            ETH_NET_OFFLOADS: true,
+            NIC_FLOW_TABLE: true,
+            LOG_MAX_TRANSPORT_DOMAIN: LOG_DOMAINS,
+            LOG_MAX_SQ: config.log_qps,
+            LOG_MAX_RQ: LOG_RECEIVE_QUEUES,
+            LOG_MAX_WQ_SZ: LOG_WORK_QUEUE_SIZE,
+            LOG_MAX_TIS: LOG_DOMAINS,
+            LOG_MAX_TIR: LOG_TIRS,
+            LOG_MAX_RQT: LOG_TIRS,
+            LOG_MAX_RQT_SIZE: LOG_RQT_SIZE,
+            // With these, mlx5_ib turns loopback on only while something can use it.
+            DISABLE_LOCAL_LB_UC: true,
+            DISABLE_LOCAL_LB_MC: true,
+            LOG_MAX_CURRENT_UC_LIST: 10,
+            LOG_MAX_CURRENT_MC_LIST: 11,
+            LOG_MAX_VLAN_LIST: 11,
+        }
+    );
+}
+
+fn counters(page: &mut [u8]) {
+    promise!(
+        page,
+        cmd_hca_cap {
+            PCAM_REG: true,
+            VPORT_COUNTERS: true,
+            VPORT_COUNTER_LOCAL_LOOPBACK: true,
+            ETH_WQE_TOO_SMALL: true,
+            NIC_RECEIVE_STEERING_DISCARD: true,
+            QKV: true,
+            CC_QUERY_ALLOWED: true,
+            MAX_QP_CNT: COUNTER_SETS,
+            OUT_OF_SEQ_CNT: true,
+            RETRANSMISSION_Q_COUNTERS: true,
+            ENHANCED_ERROR_Q_COUNTERS: true,
+            RTS2RTS_QP_COUNTERS_SET_ID: true,
+            MODIFY_RQ_COUNTER_SET_ID: true,
+            MAX_FLOW_COUNTER_15_0: FLOW_COUNTERS,
+            LOG_MAX_FLOW_COUNTER_BULK: LOG_FLOW_COUNTERS_PER_QUERY,
+        }
+    );
+}
+
+fn large_pages(page: &mut [u8]) {
+    promise!(
+        page,
+        cmd_hca_cap_2 {
+            UMR_LOG_ENTITY_SIZE_5: true,
+            MAX_MKEY_LOG_ENTITY_SIZE_MTT: 63,
+            MAX_MKEY_LOG_ENTITY_SIZE_FIXED_BUFFER: 63
+        }
+    );
+}
+
+fn offloads(page: &mut [u8]) {
+    const NO_INLINE_HEADER_NEEDED: u8 = 2;
+    promise!(
+        page,
+        per_protocol_networking_offload_caps {
+            CSUM_CAP: true,
+            CQE_CHECKSUM_FULL: true,
+            VLAN_CAP: true,
+            MAX_LSO_CAP: 18,
+            RSS_IND_TBL_CAP: LOG_RQT_SIZE,
+            SELF_LB_EN_MODIFIABLE: true,
+            WQE_INLINE_MODE: NO_INLINE_HEADER_NEEDED,
+        }
+    );
+}
+
+pub const HOST_ENDIAN: u8 = 1;
+
+fn atomics(page: &mut [u8], config: &Config) {
+    const COMPARE_SWAP_AND_FETCH_ADD: u16 = 0b11;
+    let sizes = if config.has(Feature::Atomics) { 8 } else { 0 };
+    promise!(
+        page,
+        atomic_caps {
+            ATOMIC_OPERATIONS: COMPARE_SWAP_AND_FETCH_ADD,
+            ATOMIC_SIZE_QP: sizes,
+            ATOMIC_SIZE_DC: sizes,
+            ATOMIC_REQ_8B_ENDIANNESS_MODE: HOST_ENDIAN,
+            SUPPORTED_ATOMIC_REQ_8B_ENDIANNESS_MODE_1: true,
+        }
+    );
+}
+
+fn roce(page: &mut [u8]) {
+    const IPV4_AND_IPV6: u8 = 0b110;
+    promise!(
+        page,
+        roce_cap {
+            ROCE_VERSION: 1 << gid::ROCE_V1 | 1 << gid::ROCE_V2,
+            L3_TYPE: IPV4_AND_IPV6,
+            ROCE_ADDRESS_TABLE_SIZE: GIDS,
+            R_ROCE_DEST_UDP_PORT: roce::UDP_PORT,
+            SW_R_ROCE_SRC_UDP_PORT: true,
+            R_ROCE_MIN_SRC_UDP_PORT: 0xc000,
+            R_ROCE_MAX_SRC_UDP_PORT: 0xffff,
+        }
+    );
+}
+
+fn flow_tables(page: &mut [u8]) {
+    use flow_table_nic_cap::*;
+    NIC_RX_MULTI_PATH_TIRS.set(page, true);
+    NIC_RX_MULTI_PATH_TIRS_FTS.set(page, true);
+    table_properties(FLOW_TABLE_PROPERTIES_NIC_RECEIVE.of_mut(page));
+
+    let rdma = &mut [0; flow_table_prop_layout::SIZE];
+    table_properties(rdma);
+    let fields = flow_table_prop_layout::FT_FIELD_SUPPORT.of_mut(rdma);
+    flow_table_fields_supported::BTH_DST_QP.set(fields, true);
+    *FLOW_TABLE_PROPERTIES_NIC_TRANSMIT_RDMA.of_mut(page) = *rdma;
+    // Linux makes no such tables without it, and uses it only with an eswitch.
+    flow_table_prop_layout::TABLE_MISS_ACTION_DOMAIN.set(rdma, true);
+    *FLOW_TABLE_PROPERTIES_NIC_RECEIVE_RDMA.of_mut(page) = *rdma;
+    let opcode = flow_table_fields_supported_2::BTH_OPCODE;
+    opcode.set(FT_FIELD_SUPPORT_2_NIC_RECEIVE_RDMA.of_mut(page), true);
+    opcode.set(FT_FIELD_SUPPORT_2_NIC_TRANSMIT_RDMA.of_mut(page), true);
+}
+
+fn table_properties(properties: &mut [u8]) {
+    promise!(
+        properties,
+        flow_table_prop_layout {
+            FT_SUPPORT: true,
+            FLOW_COUNTER: true,
+            // With these four, the driver chains verbs' and ethtool's tables before the netdev's.
+            FLOW_MODIFY_EN: true,
+            MODIFY_ROOT: true,
+            IDENTIFIED_MISS_TABLE_MODE: true,
+            FLOW_TABLE_MODIFY: true,
+            MAX_FT_LEVEL: u8::MAX,
+            LOG_MAX_FT_NUM: LOG_FLOW_TABLES,
+            LOG_MAX_FT_SIZE: LOG_FLOW_TABLE_SIZE,
+            LOG_MAX_FLOW: LOG_FLOWS,
+            LOG_MAX_DESTINATION: LOG_FLOW_DESTINATIONS,
+        }
+    );
+    let fields = flow_table_prop_layout::FT_FIELD_SUPPORT.of_mut(properties);
+    flow_table_fields_supported::OUTER_IP_VERSION.set(fields, true);
+    flow_table_fields_supported::OUTER_IPV4_TTL.set(fields, true);
+}

@@ -1,0 +1,225 @@
+//! Turns the emulator's completions into CQEs.
+
+use mlx5_layout::{cqe64, err_cqe};
+use wasmnic_plugin::device::{
+    Completion, FrameDone, FrameFlags, Host, MessageDone, Network, ReceiveFailed, RequestDone,
+};
+use wasmnic_plugin::types::{Service, Status, Trailer};
+
+use super::events;
+use crate::base::error::Result;
+use crate::base::number::{Cqn, Qpn, Rqn};
+use crate::objects::counter_set::CounterSets;
+use crate::objects::cqs::Cqs;
+use crate::objects::eqs::Eqs;
+use crate::objects::port::DEFAULT_PARTITION;
+use crate::objects::queues::Queues;
+use crate::objects::receive_queue::Kind;
+use crate::ring::cq::Cqe;
+use crate::ring::wqe::Tag;
+
+const REQUESTER: u8 = 0;
+const WRITE_WITH_IMMEDIATE: u8 = 1;
+const SEND: u8 = 2;
+const SEND_WITH_IMMEDIATE: u8 = 3;
+const SEND_WITH_INVALIDATE: u8 = 4;
+const REQUESTER_ERROR: u8 = 13;
+const RESPONDER_ERROR: u8 = 14;
+
+const NO_USER_INDEX: u32 = 0xff_ffff;
+
+pub fn report(
+    queues: &Queues,
+    cqs: &mut Cqs,
+    eqs: &mut Eqs,
+    counter_sets: &mut CounterSets,
+    host: &mut dyn Host,
+    completions: &[Completion],
+) {
+    let now = host.now();
+    for completion in completions {
+        let mut cqe = [0; cqe64::SIZE];
+        cqe64::TIMESTAMP.set(&mut cqe, now);
+        let (qp, encoded) = match completion {
+            Completion::Request(done) => {
+                (Some(done.qp), request(queues, counter_sets, done, &mut cqe))
+            }
+            Completion::Message(done) => (Some(done.qp), message(queues, done, &mut cqe)),
+            Completion::Frame(done) => (None, frame(queues, done, &mut cqe)),
+            Completion::ReceiveFailed(done) => {
+                (done.qp, failed_receive(queues, counter_sets, done, &mut cqe))
+            }
+        };
+        // The kernel follows a CQE's queue number unchecked, so a destroyed queue gets none.
+        let Ok(cqn) = encoded else { continue };
+        let urgent = cqe64::SOLICITED.get(&cqe) || cqe64::OPCODE.get(&cqe) >= REQUESTER_ERROR;
+        if !cqs.push(host, eqs, cqn, cqe, urgent)
+            && let Some(qp) = qp
+        {
+            events::fail(queues, eqs, host, Qpn(qp));
+        }
+    }
+    cqs.flush(host, eqs);
+}
+
+fn request(
+    queues: &Queues,
+    counter_sets: &mut CounterSets,
+    done: &RequestDone,
+    cqe: &mut Cqe,
+) -> Result<Cqn> {
+    let qp = queues.senders().get(Qpn(done.qp))?;
+    let tag = Tag::from(done.tag);
+    cqe64::SRQN.set(cqe, identity(qp.sends().user_index, None));
+    cqe64::QPN.set(cqe, done.qp);
+    cqe64::WQE_OPCODE.set(cqe, tag.opcode);
+    cqe64::WQE_COUNTER.set(cqe, tag.counter);
+    if done.status == Status::Success {
+        cqe64::OPCODE.set(cqe, REQUESTER);
+        cqe64::BYTE_CNT.set(cqe, done.length);
+    } else {
+        mark_failed(cqe, REQUESTER_ERROR, done.status);
+        if let Ok(counts) = counter_sets.get_mut(qp.counter_set()) {
+            counts.request_failed(done.status);
+        }
+    }
+    Ok(qp.sends().cq)
+}
+
+fn message(queues: &Queues, done: &MessageDone, cqe: &mut Cqe) -> Result<Cqn> {
+    let MessageDone { arrival, origin, .. } = done;
+    let (opcode, immediate) = match arrival.trailer {
+        Trailer::None => (SEND, 0),
+        Trailer::Immediate(value) if arrival.written => (WRITE_WITH_IMMEDIATE, value),
+        Trailer::Immediate(value) => (SEND_WITH_IMMEDIATE, value),
+        Trailer::Invalidate(key) => (SEND_WITH_INVALIDATE, key),
+    };
+    cqe64::OPCODE.set(cqe, opcode);
+    cqe64::IMMEDIATE.set(cqe, immediate);
+    cqe64::BYTE_CNT.set(cqe, arrival.length);
+    cqe64::SOLICITED.set(cqe, arrival.solicited);
+
+    let service = queues.senders().get(Qpn(done.qp))?.service();
+    if let Service::Datagram | Service::Management = service {
+        cqe64::GRH.set(cqe, 1);
+        cqe64::RQPN.set(cqe, arrival.source_qp);
+        let l3_type = match origin.network {
+            Network::Grh => 0,
+            Network::Ipv6 => 1,
+            Network::Ipv4 => 2,
+        };
+        cqe64::ROCE_L3_TYPE.set(cqe, l3_type);
+        mark_vlan(cqe, origin.vlan);
+    }
+    if service == Service::DynamicTarget {
+        cqe64::RQPN.set(cqe, arrival.source_qp);
+    }
+    if service == Service::Management {
+        cqe64::IMMEDIATE.set(cqe, DEFAULT_PARTITION.into());
+    }
+    address_receive(queues, Some(Qpn(done.qp)), Rqn(done.queue), done.tag, cqe)
+}
+
+fn frame(queues: &Queues, done: &FrameDone, cqe: &mut Cqe) -> Result<Cqn> {
+    let has = |flag| done.flags.contains(flag);
+    // The fields that name a header count 1 and 2 for two kinds, but not in one order.
+    let kind = |one, two| if has(one) { 1 } else { 2 * u8::from(has(two)) };
+    let transport = kind(FrameFlags::TCP, FrameFlags::UDP);
+    cqe64::OPCODE.set(cqe, SEND);
+    cqe64::BYTE_CNT.set(cqe, done.length);
+    cqe64::QPN.set(cqe, done.flow_tag);
+    cqe64::L3_HDR_TYPE.set(cqe, kind(FrameFlags::IPV6, FrameFlags::IPV4));
+    cqe64::L4_HDR_TYPE.set(cqe, transport);
+    cqe64::IP_FRAG.set(cqe, has(FrameFlags::FRAGMENT));
+    cqe64::L2_OK.set(cqe, true);
+    cqe64::L3_OK.set(cqe, has(FrameFlags::IP_CHECKSUM_GOOD) || has(FrameFlags::IPV6));
+    cqe64::L4_OK.set(cqe, has(FrameFlags::TRANSPORT_CHECKSUM_GOOD));
+    cqe64::CHECK_SUM.set(cqe, done.sum);
+    cqe64::RSS_HASH_RESULT.set(cqe, done.hash);
+    if has(FrameFlags::HASHED_ADDRESSES) {
+        cqe64::RSS_HTYPE_IP.set(cqe, kind(FrameFlags::IPV4, FrameFlags::IPV6));
+    }
+    if has(FrameFlags::HASHED_PORTS) {
+        cqe64::RSS_HTYPE_L4.set(cqe, transport);
+    }
+    mark_vlan(cqe, done.stripped_vlan);
+    address_receive(queues, None, Rqn(done.queue), done.tag, cqe)
+}
+
+fn failed_receive(
+    queues: &Queues,
+    counter_sets: &mut CounterSets,
+    done: &ReceiveFailed,
+    cqe: &mut Cqe,
+) -> Result<Cqn> {
+    let (qpn, rqn) = (done.qp.map(Qpn), Rqn(done.queue));
+    mark_failed(cqe, RESPONDER_ERROR, done.status);
+    cqe64::QPN.set(cqe, rqn.0);
+    let counter_set = match qpn {
+        Some(qpn) => queues.senders().get(qpn)?.counter_set(),
+        None => queues.receivers().get(rqn)?.settings().counter_set.into(),
+    };
+    if let Ok(counts) = counter_sets.get_mut(counter_set) {
+        counts.receive_failed(done.status);
+    }
+    address_receive(queues, qpn, rqn, done.tag, cqe)
+}
+
+/// Says whose receive entry a CQE is about, and finds the CQ for it.
+fn address_receive(
+    queues: &Queues,
+    qpn: Option<Qpn>,
+    rqn: Rqn,
+    tag: u32,
+    cqe: &mut Cqe,
+) -> Result<Cqn> {
+    let queue = queues.receivers().get(rqn)?;
+    let reporting = match (queue.kind(), qpn) {
+        (Kind::Shared(shared), Some(qpn)) => {
+            shared.xrc().unwrap_or(queues.senders().get(qpn)?.receives())
+        }
+        (Kind::Own(reporting) | Kind::Ethernet(reporting), _) => *reporting,
+        (Kind::Shared(_), None) => unreachable!("only queue pairs take from a shared queue"),
+    };
+    let shared = matches!(queue.kind(), Kind::Shared(_)).then_some(rqn);
+    cqe64::SRQN.set(cqe, identity(reporting.user_index, shared));
+    cqe64::WQE_COUNTER.set(cqe, tag as u16);
+    if let Some(qpn) = qpn {
+        cqe64::QPN.set(cqe, qpn.0);
+    }
+    Ok(reporting.cq)
+}
+
+fn identity(user_index: u32, shared_queue: Option<Rqn>) -> u32 {
+    if user_index == NO_USER_INDEX { shared_queue.map_or(0, u32::from) } else { user_index }
+}
+
+fn mark_vlan(cqe: &mut Cqe, tag: Option<u16>) {
+    cqe64::HAS_VLAN.set(cqe, tag.is_some());
+    cqe64::VLAN_INFO.set(cqe, tag.unwrap_or(0));
+}
+
+/// The vendor's codes are not published. These are the commonest in users' reports, or else 0.
+fn mark_failed(cqe: &mut Cqe, opcode: u8, status: Status) {
+    let by_side =
+        |requester, responder| if opcode == REQUESTER_ERROR { requester } else { responder };
+    let (syndrome, vendor_code) = match status {
+        Status::Success => (0x00, 0),
+        Status::LocalLength => (0x01, by_side(0x69, 0xd7)),
+        Status::LocalOperation => (0x02, 0x68),
+        Status::LocalProtection => (0x04, by_side(0x51, 0x33)),
+        Status::Flushed => (0x05, 0xf9),
+        Status::BindFailed => (0x06, 0x78),
+        Status::BadResponse => (0x10, 0),
+        Status::LocalAccess => (0x11, 0),
+        Status::RemoteInvalidRequest => (0x12, 0x8a),
+        Status::RemoteAccess => (0x13, 0x88),
+        Status::RemoteOperation => (0x14, 0x89),
+        Status::RetriesExceeded => (0x15, 0x81),
+        Status::RnrRetriesExceeded => (0x16, 0x87),
+    };
+    cqe64::OPCODE.set(cqe, opcode);
+    cqe64::TIMESTAMP.set(cqe, 0);
+    err_cqe::SYNDROME.set(cqe, syndrome);
+    err_cqe::VENDOR_ERR_SYND.set(cqe, vendor_code);
+}

@@ -1,0 +1,92 @@
+//! Asynchronous events: the emulator's, and those that a fault rule makes up.
+
+use wasmnic_plugin::device::Host;
+use wasmnic_plugin::device::keys::PageFault;
+use wasmnic_plugin::types::{Alarm, QpState, Service};
+
+use crate::base::error::Result;
+use crate::base::number::Qpn;
+use crate::objects::cqs::Cqs;
+use crate::objects::eqs::Eqs;
+use crate::objects::port::Port;
+use crate::objects::queues::Queues;
+use crate::ring::event::{Event, QpEvent};
+
+/// For a failure that no completion can report.
+pub fn fail(queues: &Queues, eqs: &mut Eqs, host: &mut dyn Host, qpn: Qpn) {
+    if queues.senders().get(qpn).is_ok() && host.qp_state(qpn.0) != QpState::Error {
+        host.set_qp_state(qpn.0, QpState::Error);
+        alarm(queues, eqs, host, qpn, Alarm::Fatal);
+    }
+}
+
+pub fn alarm(queues: &Queues, eqs: &mut Eqs, host: &mut dyn Host, qpn: Qpn, alarm: Alarm) {
+    let Ok(qp) = queues.senders().get(qpn) else { return };
+    let event = match alarm {
+        _ if qp.service() == Service::DynamicTarget => return,
+        _ if qp.service() == Service::Ethernet => Event::SqFatal(qpn),
+        Alarm::Established => Event::Qp(qpn, QpEvent::Established),
+        Alarm::Fatal => Event::Qp(qpn, QpEvent::Fatal),
+        Alarm::InvalidRequest => Event::Qp(qpn, QpEvent::InvalidRequest),
+        Alarm::AccessViolation => Event::Qp(qpn, QpEvent::AccessViolation),
+        Alarm::LastEntry => Event::Qp(qpn, QpEvent::LastWqe),
+    };
+    eqs.broadcast(host, event);
+}
+
+pub fn page_fault(eqs: &mut Eqs, host: &mut dyn Host, fault: PageFault) {
+    let event = Event::PageFault(fault);
+    if eqs.is_wanted(event) {
+        eqs.broadcast(host, event);
+    } else {
+        host.resume(fault.ticket, false);
+    }
+}
+
+/// mlx5e reads the carrier before it enables the port, and again only after this event.
+pub fn link(port: &Port, eqs: &mut Eqs, host: &mut dyn Host) {
+    let up = port.is_up(host);
+    eqs.broadcast(host, Event::Port { up });
+}
+
+/// An event that has no cause but a fault rule.
+#[derive(Clone, Copy)]
+pub enum Raised {
+    Qp(QpEvent),
+    CqError,
+    SrqLimit,
+    Port { up: bool },
+}
+
+/// The object also gets into the state that the event speaks of.
+pub fn raise(
+    queues: &mut Queues,
+    cqs: &mut Cqs,
+    eqs: &mut Eqs,
+    host: &mut dyn Host,
+    event: Raised,
+    number: u32,
+) -> Result {
+    let event = match event {
+        Raised::CqError => return cqs.break_down(host, eqs, number.into()),
+        Raised::SrqLimit => {
+            queues.srq(number.into())?.arm(0);
+            Event::SrqLimit(number.into())
+        }
+        Raised::Port { up } => Event::Port { up },
+        Raised::Qp(event) => {
+            let qpn = queues.senders().known(number)?;
+            // The driver looks each kind of queue up by its own type of event.
+            let raised = match (queues.senders().get(qpn)?.service(), event) {
+                (Service::Ethernet, QpEvent::Fatal) => Event::SqFatal(qpn),
+                _ => queues.qp(qpn).map(|_| Event::Qp(qpn, event))?,
+            };
+            if !matches!(event, QpEvent::Established | QpEvent::LastWqe) {
+                host.set_qp_state(qpn.0, QpState::Error);
+            }
+            raised
+        }
+    };
+    eqs.broadcast(host, event);
+    Ok(())
+}

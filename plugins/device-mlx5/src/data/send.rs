@@ -1,0 +1,239 @@
+//! Decodes send WQEs into the emulator's requests, without executing them.
+
+use mlx5_layout::{av, wqe_atomic_seg, wqe_ctrl_seg, wqe_eth_seg, wqe_raddr_seg, wqe_xrc_seg};
+use wasmnic_plugin::device::diagnostics::Rule;
+use wasmnic_plugin::device::{
+    Demand, Destination, Host, Offloads, Operation, Request, RequestFlags, Requests, Target,
+};
+use wasmnic_plugin::types::{
+    AtomicMessage, AtomicOperation, CompareSwap, DropCause, Message, Recipient, RemoteMemory,
+    Service, Status, Trailer, WriteMessage,
+};
+
+use super::events;
+use crate::base::config::{Config, Feature};
+use crate::base::error::{WorkResult, bail, ensure};
+use crate::base::number::{KeyIndex, Qpn};
+use crate::objects::eqs::Eqs;
+use crate::objects::port::Port;
+use crate::objects::qp::ControlCopy;
+use crate::objects::queues::Queues;
+use crate::ring::work::{Broken, WorkRing};
+use crate::ring::wqe::{self, BLOCK, MOST_BLOCKS, Tag, Wqe, opcode::*};
+
+/// A queue key with this bit stands for the sender's own, so that only the privileged can use one.
+const CONTROLLED_QUEUE_KEY: u32 = 1 << 31;
+/// It waits only for earlier UMRs, which are over before the next request starts.
+const SMALL_FENCE: u8 = 1;
+
+pub fn fetch(
+    config: &Config,
+    port: &Port,
+    queues: &mut Queues,
+    eqs: &mut Eqs,
+    host: &mut dyn Host,
+    demands: &[Demand],
+) -> Requests {
+    let mut batch = Requests::default();
+    for demand in demands {
+        let qpn = Qpn(demand.queue);
+        let Ok(qp) = queues.sender_mut(qpn) else { continue };
+        let (service, queue_key, batch) = (qp.service(), qp.queue_key(), &mut batch);
+        let Some((ring, copy)) = qp.start_fetch() else { continue };
+        let mut decoder = Decoder { qpn, service, queue_key, copy, config, port, batch };
+        if let Err((rule, cause)) = decoder.drain(host, ring, demand.count) {
+            host.report(rule, &format!("{qpn}: {cause}"));
+            events::fail(queues, eqs, host, qpn);
+        }
+    }
+    batch
+}
+
+struct Decoder<'a> {
+    qpn: Qpn,
+    service: Service,
+    queue_key: u32,
+    copy: Option<ControlCopy>,
+    config: &'a Config,
+    port: &'a Port,
+    batch: &'a mut Requests,
+}
+
+impl Decoder<'_> {
+    fn drain(&mut self, host: &mut dyn Host, ring: &mut WorkRing, most: u32) -> Result<(), Broken> {
+        let mut posted = ring.posted(host)?;
+        let mut wanted = most.min(posted.into()) as u16;
+        self.batch.requests.reserve(wanted.into());
+        self.batch.segments.reserve(wanted.into());
+        while wanted > 0 && posted > 0 {
+            // Most WQEs are one block. The margin makes sure of the first, however long it is.
+            let blocks = ring.read(host, ring.consumer(), posted.min(wanted + MOST_BLOCKS - 1))?;
+            let mut rest = &blocks[..];
+            while wanted > 0 && !rest.is_empty() {
+                let claimed = wqe::size(rest).div_ceil(BLOCK) as u16;
+                let length = claimed.clamp(1, posted.min(MOST_BLOCKS));
+                let Some((this, others)) = rest.split_at_checked(usize::from(length) * BLOCK)
+                else {
+                    break;
+                };
+                self.add(host, ring, this);
+                ring.consume(length);
+                (rest, posted, wanted) = (others, posted - length, wanted - 1);
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, host: &mut dyn Host, ring: &WorkRing, blocks: &[u8]) {
+        let tag = Tag { counter: ring.consumer(), opcode: wqe_ctrl_seg::OPCODE.get(blocks) };
+        let first_segment = self.batch.segments.len();
+        let decoded = Wqe::new(ring, tag.counter, blocks).and_then(|wqe| self.decode(host, wqe));
+        let (operation, target) = decoded.unwrap_or_else(|error| {
+            let message = format!("WQE {:#x} of {}: {}", tag.counter, self.qpn, error.cause);
+            match error.status {
+                Status::LocalOperation => host.report(Rule::MalformedRequest, &message),
+                _ => log::debug!("{message}"),
+            }
+            self.batch.segments.truncate(first_segment);
+            (Operation::Malformed(error.status), Target::Peer)
+        });
+        // BlueFlame: a WQE that was written whole to the register counts as it was written there.
+        let copy = self.copy.as_ref().filter(|copy| wqe_ctrl_seg::INDEX.get(*copy) == tag.counter);
+        let control = copy.map_or(blocks, |copy| copy);
+        let mut flags = RequestFlags::empty();
+        flags.set(RequestFlags::SIGNALLED, wqe_ctrl_seg::CQ_UPDATE.get(control));
+        flags.set(RequestFlags::SOLICITED, wqe_ctrl_seg::SOLICITED.get(control));
+        flags.set(RequestFlags::FENCED, wqe_ctrl_seg::FENCE.get(control) > SMALL_FENCE);
+        let segments = (self.batch.segments.len() - first_segment) as u16;
+        let request =
+            Request { qp: self.qpn.0, tag: tag.into(), flags, segments, target, operation };
+        self.batch.requests.push(request);
+    }
+
+    fn decode(&mut self, host: &mut dyn Host, mut wqe: Wqe) -> WorkResult<(Operation, Target)> {
+        use Service::*;
+        let control = wqe.take(wqe_ctrl_seg::SIZE)?;
+        let opcode = wqe_ctrl_seg::OPCODE.get(control);
+        match (opcode, self.service) {
+            (NOP, _) => Ok((Operation::Nothing, Target::Peer)),
+            (UMR, Reliable | Unreliable | Extended | DynamicInitiator | Local) => {
+                Ok((Operation::Local(KeyIndex::of(wqe_ctrl_seg::IMM.get(control)).0), Target::Peer))
+            }
+            (SEND | LARGE_SEND, Ethernet) => Ok((self.frame(opcode, wqe)?, Target::Peer)),
+            (SEND | SEND_WITH_IMMEDIATE, Datagram | Management) | (_, DynamicInitiator) => {
+                self.addressed(host, control, wqe)
+            }
+            (SEND | SEND_WITH_IMMEDIATE | WRITE | WRITE_WITH_IMMEDIATE, Unreliable)
+            | (_, Reliable) => Ok((self.message(control, wqe)?, Target::Peer)),
+            (_, Extended) => {
+                let queue = wqe_xrc_seg::XRC_SRQN.get(wqe.take(wqe_xrc_seg::SIZE)?);
+                Ok((self.message(control, wqe)?, Target::Queue(queue)))
+            }
+            (_, service) => bail!(Status::LocalOperation, "opcode {opcode:#x} on {service:?}"),
+        }
+    }
+
+    fn message(&mut self, control: &[u8], mut wqe: Wqe) -> WorkResult<Operation> {
+        let immediate = wqe_ctrl_seg::IMM.get(control);
+        let message = match wqe_ctrl_seg::OPCODE.get(control) {
+            SEND => Message::Send(Trailer::None),
+            SEND_WITH_IMMEDIATE => Message::Send(Trailer::Immediate(immediate)),
+            SEND_WITH_INVALIDATE => Message::Send(Trailer::Invalidate(immediate)),
+            opcode @ (WRITE | WRITE_WITH_IMMEDIATE) => Message::Write(WriteMessage {
+                to: remote_memory(&mut wqe)?,
+                immediate: (opcode == WRITE_WITH_IMMEDIATE).then_some(immediate),
+            }),
+            READ => Message::Read(remote_memory(&mut wqe)?),
+            opcode @ (COMPARE_SWAP | FETCH_ADD) if self.config.has(Feature::Atomics) => {
+                Message::Atomic(atomic(opcode, &mut wqe)?)
+            }
+            opcode => bail!(Status::LocalOperation, "unknown opcode {opcode:#x}"),
+        };
+        let carries_data = matches!(message, Message::Send(_) | Message::Write(_));
+        wqe.take_data(carries_data, &mut self.batch.segments)?;
+        Ok(Operation::Message(message))
+    }
+
+    fn addressed(
+        &mut self,
+        host: &mut dyn Host,
+        control: &[u8],
+        mut wqe: Wqe,
+    ) -> WorkResult<(Operation, Target)> {
+        let vector = wqe.take(av::SIZE)?;
+        let path = self.port.gids().datagram_path(vector);
+        let Some(path) = path.map_err(|error| error.with_status(Status::LocalOperation))? else {
+            host.count_drop(DropCause::NoSourceAddress);
+            let is_reliable = self.service == Service::DynamicInitiator;
+            ensure!(!is_reliable, Status::RetriesExceeded, "its source address is gone");
+            return Ok((Operation::Nothing, Target::Peer));
+        };
+        let access_key = av::DC_KEY.get(vector);
+        let queue_key = (access_key >> u32::BITS) as u32;
+        let destination = Destination {
+            path,
+            recipient: Recipient {
+                qp: av::DQP.get(vector),
+                queue_key: if queue_key < CONTROLLED_QUEUE_KEY {
+                    queue_key
+                } else {
+                    self.queue_key
+                },
+                access_key,
+            },
+        };
+
+        let first_segment = self.batch.segments.len();
+        let operation = self.message(control, wqe)?;
+        // A datagram QP's context always says 4096, so only the port knows its real MTU.
+        let payload = self.batch.segments[first_segment..].iter();
+        let length: u64 = payload.map(|segment| u64::from(segment.length)).sum();
+        let fits =
+            length <= self.port.roce_mtu().into() || self.service == Service::DynamicInitiator;
+        ensure!(fits, Status::LocalLength, "{length} bytes");
+
+        let destinations = &mut self.batch.destinations;
+        if destinations.last() != Some(&destination) {
+            destinations.push(destination);
+        }
+        Ok((operation, Target::Destination(destinations.len() as u32 - 1)))
+    }
+
+    fn frame(&mut self, opcode: u8, mut wqe: Wqe) -> WorkResult<Operation> {
+        let ethernet = wqe.peek(wqe_eth_seg::SIZE)?;
+        let is_tunnelled =
+            wqe_eth_seg::L3_INNER_CSUM.get(ethernet) || wqe_eth_seg::L4_INNER_CSUM.get(ethernet);
+        ensure!(!is_tunnelled, Status::LocalOperation, "it asks for a tunnel's inner checksums");
+        let header_length = wqe_eth_seg::INLINE_HDR_SZ.get(ethernet).into();
+        let segments = &mut self.batch.segments;
+        wqe.take_inline(wqe_eth_seg::INLINE_HDR_START.byte_offset(), header_length, segments)?;
+        wqe.take_data(true, segments)?;
+        Ok(Operation::Frame(Offloads {
+            ip_checksum: wqe_eth_seg::L3_CSUM.get(ethernet),
+            transport_checksum: wqe_eth_seg::L4_CSUM.get(ethernet),
+            partial_checksum: None,
+            segment_size: if opcode == LARGE_SEND { wqe_eth_seg::MSS.get(ethernet) } else { 0 },
+        }))
+    }
+}
+
+fn remote_memory(wqe: &mut Wqe) -> WorkResult<RemoteMemory> {
+    let segment = wqe.take(wqe_raddr_seg::SIZE)?;
+    Ok(RemoteMemory {
+        key: wqe_raddr_seg::RKEY.get(segment),
+        address: wqe_raddr_seg::RADDR.get(segment),
+    })
+}
+
+fn atomic(opcode: u8, wqe: &mut Wqe) -> WorkResult<AtomicMessage> {
+    let at = remote_memory(wqe)?;
+    let operands = wqe.take(wqe_atomic_seg::SIZE)?;
+    let operand = wqe_atomic_seg::SWAP_ADD.get(operands);
+    let operation = if opcode == FETCH_ADD {
+        AtomicOperation::FetchAdd(operand)
+    } else {
+        let compare = wqe_atomic_seg::COMPARE.get(operands);
+        AtomicOperation::CompareSwap(CompareSwap { compare, swap: operand })
+    };
+    Ok(AtomicMessage { at, operation })
+}

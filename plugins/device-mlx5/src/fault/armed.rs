@@ -1,0 +1,121 @@
+//! The rules that are armed, and what they do when they fire.
+
+use wasmnic_plugin::device::{Host, Operation, Requests, Timing};
+use wasmnic_plugin::types::Parameter;
+
+use super::rule;
+use super::rule::{Effect, Match, Tampering};
+use crate::function::state::Function;
+use crate::ring::wqe::Tag;
+use crate::ring::wqe::opcode::LARGE_SEND;
+
+#[derive(Default)]
+pub struct Faults {
+    armed: Vec<(u32, Match, Effect)>,
+    /// A crash waits for the call that asked for it to return.
+    crash_due: bool,
+}
+
+impl Faults {
+    pub fn add(
+        &mut self,
+        function: &mut Function,
+        host: &mut dyn Host,
+        id: u32,
+        keys: &[Parameter],
+        at_once: bool,
+    ) -> Result<Timing, String> {
+        match rule::parse(keys)? {
+            (Match::Nothing, _) if !at_once => {
+                return Err("a trigger needs a `command` or a `request` to count".into());
+            }
+            (Match::Nothing, Effect::Event(event, number)) => {
+                function.raise(host, event, number.unwrap_or(0)).map_err(|error| error.cause)?;
+            }
+            (Match::Nothing, _) => self.crash_due = true,
+            (matching, effect) => {
+                self.armed.push((id, matching, effect));
+                return Ok(Timing::Armed);
+            }
+        }
+        Ok(Timing::Immediate)
+    }
+
+    pub fn is_crash_due(&self) -> bool {
+        self.crash_due
+    }
+
+    pub fn remove(&mut self, id: u32) {
+        self.armed.retain(|(armed, ..)| *armed != id);
+    }
+
+    /// Carries out events and crashes, and returns the first other effect that fires.
+    fn fire(
+        &self,
+        function: &mut Function,
+        host: &mut dyn Host,
+        qp: u32,
+        matches: impl Fn(Match) -> bool,
+    ) -> Option<Effect> {
+        let mut first = None;
+        for &(id, matching, effect) in &self.armed {
+            match effect {
+                _ if !(matches(matching) && host.fires(id)) => {}
+                Effect::Crash => host.crash(),
+                Effect::Event(event, number) => {
+                    if let Err(error) = function.raise(host, event, number.unwrap_or(qp)) {
+                        log::warn!("fault {id} raises no event: {}", error.cause);
+                    }
+                }
+                _ => first = first.or(Some(effect)),
+            }
+        }
+        first
+    }
+
+    pub fn on_command(
+        &self,
+        function: &mut Function,
+        host: &mut dyn Host,
+        opcode: u16,
+    ) -> Option<Tampering> {
+        let matches =
+            |it| matches!(it, Match::Command(only) if only.is_none_or(|only| only == opcode));
+        match self.fire(function, host, 0, matches)? {
+            Effect::Command(tampering) => Some(tampering),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn on_requests(&self, function: &mut Function, host: &mut dyn Host, batch: &mut Requests) {
+        if self.armed.is_empty() {
+            return;
+        }
+        for request in &mut batch.requests {
+            // An Ethernet frame may have the opcode of an RDMA send.
+            let is_frame = matches!(request.operation, Operation::Frame(_));
+            let opcode = if is_frame { LARGE_SEND } else { Tag::from(request.tag).opcode };
+            let matches = |it| {
+                matches!(it, Match::Request { opcodes, qp }
+                    if (opcodes.is_empty() || opcodes.contains(&opcode)) && qp.is_none_or(|qp| qp == request.qp))
+            };
+            if let Some(Effect::FailRequest(status)) =
+                self.fire(function, host, request.qp, matches)
+            {
+                request.operation = Operation::Malformed(status);
+            }
+        }
+    }
+
+    pub fn loses_interrupt(
+        &self,
+        function: &mut Function,
+        host: &mut dyn Host,
+        vector: u16,
+    ) -> bool {
+        let matches =
+            |it| matches!(it, Match::Interrupt(only) if only.is_none_or(|only| only == vector));
+        self.fire(function, host, 0, matches).is_some()
+    }
+}

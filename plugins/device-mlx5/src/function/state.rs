@@ -1,0 +1,186 @@
+//! The function's parts, and its end.
+
+use wasmnic_plugin::device::Host;
+use wasmnic_plugin::device::diagnostics::Rule;
+use wasmnic_plugin::types::Instant;
+
+use crate::base::command::Command;
+use crate::base::config::Config;
+use crate::base::error::Result;
+use crate::base::limits;
+use crate::base::quota::Quota;
+use crate::base::table::{AnyTable, Table};
+use crate::objects::counter_set::CounterSets;
+use crate::objects::cqs::Cqs;
+use crate::objects::device_memory::DeviceMemory;
+use crate::objects::eqs::Eqs;
+use crate::objects::flows::Flows;
+use crate::objects::keys::Keys;
+use crate::objects::memory::Memory;
+use crate::objects::pages::Pages;
+use crate::objects::plain::{FlowCounters, Pds, Tises, TransportDomains, Uars, UserContexts};
+use crate::objects::port::Port;
+use crate::objects::queues::Queues;
+use crate::objects::rss::Rss;
+use crate::ring::event::Event;
+
+pub struct Function {
+    pub(super) config: Config,
+    pub(super) pages: Pages,
+    pub(super) port: Port,
+    pub(super) memory: Memory,
+    pub(super) device_memory: DeviceMemory,
+    pub(super) uars: Uars,
+    pub(super) eqs: Eqs,
+    pub(super) cqs: Cqs,
+    pub(super) queues: Queues,
+    pub(super) keys: Keys,
+    pub(super) pds: Pds,
+    pub(super) transport_domains: TransportDomains,
+    pub(super) tises: Tises,
+    pub(super) rss: Rss,
+    pub(super) flows: Flows,
+    pub(super) flow_counters: FlowCounters,
+    pub(super) counter_sets: CounterSets,
+    pub(super) user_contexts: UserContexts,
+    /// The function before this one, while it is being taken apart. No command runs until it is
+    /// gone, since the emulator still knows its objects by the numbers that new ones would get.
+    remains: Option<Box<Self>>,
+}
+
+impl Function {
+    pub fn new(config: Config) -> Self {
+        let bytes = &Quota::new(limits::OBJECT_BYTES, "bytes of objects");
+        Self {
+            config,
+            pages: Pages::default(),
+            port: Port::new(&config),
+            memory: Memory::new(bytes),
+            device_memory: DeviceMemory::default(),
+            // Older drivers allocate a user context's UARs without naming it.
+            uars: Table::new(bytes).public(),
+            eqs: Eqs::new(bytes),
+            cqs: Cqs::new(bytes, 1 << config.log_cqs),
+            queues: Queues::new(bytes, &config),
+            keys: Keys::new(bytes, 1 << config.log_keys),
+            pds: Table::limited(bytes, 1 << config.log_pds),
+            transport_domains: Table::new(bytes),
+            tises: Table::new(bytes),
+            rss: Rss::new(bytes),
+            flows: Flows::new(bytes),
+            flow_counters: Table::new(bytes),
+            counter_sets: Table::new(bytes),
+            user_contexts: Table::new(bytes),
+            remains: None,
+        }
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    pub(super) fn tables(&self) -> [&dyn AnyTable; 18] {
+        [
+            &self.uars,
+            self.eqs.table(),
+            self.cqs.table(),
+            self.queues.senders(),
+            self.queues.receivers(),
+            self.keys.table(),
+            &self.pds,
+            self.queues.xrc_domains(),
+            &self.transport_domains,
+            &self.tises,
+            self.rss.tirs(),
+            self.rss.rqts(),
+            self.flows.tables(),
+            self.flows.groups(),
+            &self.flow_counters,
+            &self.counter_sets,
+            &self.user_contexts,
+            self.memory.umems(),
+        ]
+    }
+
+    /// Ends a call, and says when [`Self::wake`] is due.
+    #[inline]
+    pub fn end_call(&mut self) -> Option<Instant> {
+        let is_behind = self.eqs.renew_budget() || self.is_clearing();
+        [is_behind.then_some(0), self.cqs.deadline(), self.pages.deadline()]
+            .into_iter()
+            .flatten()
+            .min()
+    }
+
+    pub fn wake(&mut self, host: &mut dyn Host) {
+        self.clear(host);
+        self.eqs.catch_up(host);
+        self.cqs.end_moderation(host, &mut self.eqs);
+        self.balance_pages(host);
+    }
+
+    /// Asks for the pages that the objects need, or offers those that they do not.
+    pub(super) fn balance_pages(&mut self, host: &mut dyn Host) {
+        let objects = self.tables().iter().map(|table| table.count()).sum();
+        if let Some(count) = self.pages.balance(objects, host.now()) {
+            self.eqs.broadcast(host, Event::Pages(count));
+        }
+    }
+
+    pub(super) fn tear_down(&mut self, host: &mut dyn Host, _: &mut Command) -> Result {
+        self.report_leaks(host, 0);
+        let pages = std::mem::take(&mut self.pages);
+        self.discard(host);
+        self.pages = pages.stopped();
+        Ok(())
+    }
+
+    pub(super) fn disable(&mut self, host: &mut dyn Host, _: &mut Command) -> Result {
+        self.report_leaks(host, self.pages.count());
+        self.discard(host);
+        Ok(())
+    }
+
+    fn report_leaks(&self, host: &mut dyn Host, pages: usize) {
+        let counts = self.tables().map(|table| (table.kind(), table.count()));
+        let left = counts.into_iter().chain([("firmware pages", pages)]).filter(|it| it.1 > 0);
+        let left = Vec::from_iter(left.map(|(kind, count)| format!("{count} {kind}"))).join(", ");
+        if !left.is_empty() {
+            let message = format!("the driver stops the function and leaves {left}");
+            host.report(Rule::LeakedObjects, &message);
+        }
+    }
+
+    /// Starts afresh. The port closes at once, and what the driver left behind goes in steps, here
+    /// and in the emulator.
+    pub fn discard(&mut self, host: &mut dyn Host) {
+        let mut old = std::mem::replace(self, Self::new(self.config));
+        // One that was still clearing has run no command, and so has nothing of its own.
+        self.remains = Some(old.remains.take().unwrap_or_else(|| Box::new(old)));
+        self.flows.apply_roots(host);
+        self.port.apply(host);
+        self.clear(host);
+    }
+
+    pub fn is_clearing(&self) -> bool {
+        self.remains.is_some()
+    }
+
+    fn clear(&mut self, host: &mut dyn Host) {
+        self.remains.take_if(|old| !(0..limits::step::OBJECTS).all(|_| old.shed(host)));
+    }
+
+    /// What does DMA goes first. The tables that are not named here are small.
+    fn shed(&mut self, host: &mut dyn Host) -> bool {
+        self.queues.shed(host)
+            || self.flows.shed(host)
+            || self.rss.shed(host)
+            || self.keys.shed(host)
+            || self.cqs.shed()
+            || self.memory.shed()
+            || self.tises.shed().is_some()
+            || self.transport_domains.shed().is_some()
+            || self.flow_counters.shed().is_some()
+            || self.pds.shed().is_some()
+    }
+}

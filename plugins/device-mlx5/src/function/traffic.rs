@@ -1,0 +1,106 @@
+//! The way into the data path, for doorbells and for the emulator's calls.
+
+use wasmnic_plugin::device::keys::PageFault;
+use wasmnic_plugin::device::{Completion, Demand, Host, Receives, Requests};
+use wasmnic_plugin::types::{Alarm, Service, Status};
+
+use super::state::Function;
+use crate::base::error::Result;
+use crate::base::number::{Cqn, Eqn, Qpn, Uar};
+use crate::data::events::Raised;
+use crate::data::{completion, events, receive, send, umr};
+use crate::objects::plain::Doorbells;
+use crate::objects::qp::ControlCopy;
+use crate::ring::cq::Arm;
+use crate::ring::event::Event;
+use crate::ring::wqe::Tag;
+
+impl Function {
+    pub fn doorbells(&mut self, uar: Uar) -> Option<&mut Doorbells> {
+        self.uars.get_mut(uar).ok()
+    }
+
+    pub fn has_sender(&self, qpn: Qpn) -> bool {
+        self.queues.senders().get(qpn).is_ok()
+    }
+
+    /// Rings with what BlueFlame brought. That counts only if it came through the owner's UAR.
+    pub fn ring_with(
+        &mut self,
+        host: &mut dyn Host,
+        uar: Uar,
+        qpn: Qpn,
+        copy: Option<ControlCopy>,
+    ) {
+        let is_owners = self.uars.owner(uar) == self.queues.senders().owner(qpn);
+        if let Ok(qp) = self.queues.sender_mut(qpn) {
+            qp.note_copy(copy.filter(|_| is_owners));
+            host.ring(qpn.0);
+        }
+    }
+
+    pub fn arm_cq(&mut self, host: &mut dyn Host, uar: Uar, cqn: Cqn, arm: Arm) {
+        self.cqs.arm(host, &mut self.eqs, uar, cqn, arm);
+    }
+
+    pub fn ring_eq(&mut self, host: &mut dyn Host, uar: Uar, eqn: Eqn, consumer: u32, arm: bool) {
+        self.eqs.ring(host, uar, eqn, consumer, arm);
+    }
+
+    /// The bus address of a range of BAR 0, if that is allocated device memory.
+    pub fn device_memory_at(&self, offset: u64, length: usize) -> Option<u64> {
+        self.device_memory.bus_address(offset, length as u64)
+    }
+
+    pub fn fetch_requests(&mut self, host: &mut dyn Host, demands: &[Demand]) -> Requests {
+        send::fetch(&self.config, &self.port, &mut self.queues, &mut self.eqs, host, demands)
+    }
+
+    pub fn fetch_receives(&mut self, host: &mut dyn Host, demands: &[Demand]) -> Receives {
+        receive::fetch(&mut self.queues, &mut self.eqs, host, demands)
+    }
+
+    pub fn run_umr(&mut self, host: &mut dyn Host, qpn: Qpn, tag: Tag) -> Status {
+        umr::execute(&self.queues, &self.pds, &mut self.keys, host, qpn, tag)
+    }
+
+    pub fn complete(&mut self, host: &mut dyn Host, completions: &[Completion]) {
+        let Self { queues, cqs, eqs, counter_sets, .. } = self;
+        completion::report(queues, cqs, eqs, counter_sets, host, completions);
+    }
+
+    pub fn alarm(&mut self, host: &mut dyn Host, qpn: Qpn, alarm: Alarm) {
+        if alarm == Alarm::AccessViolation
+            && let Ok(qp) = self.queues.senders().get(qpn)
+            && qp.service() != Service::DynamicTarget
+            && let Ok(counts) = self.counter_sets.get_mut(qp.counter_set())
+        {
+            counts.access_refused();
+        }
+        events::alarm(&self.queues, &mut self.eqs, host, qpn, alarm);
+    }
+
+    pub fn page_fault(&mut self, host: &mut dyn Host, fault: PageFault) {
+        events::page_fault(&mut self.eqs, host, fault);
+    }
+
+    pub fn announce_link(&mut self, host: &mut dyn Host) {
+        events::link(&self.port, &mut self.eqs, host);
+    }
+
+    pub fn raise(&mut self, host: &mut dyn Host, event: Raised, number: u32) -> Result {
+        events::raise(&mut self.queues, &mut self.cqs, &mut self.eqs, host, event, number)
+    }
+
+    pub fn has_command_eq(&self) -> bool {
+        self.eqs.is_wanted(Event::Commands { slots: 0 })
+    }
+
+    pub fn announce_answer(&mut self, host: &mut dyn Host, slot: u32) {
+        self.eqs.broadcast(host, Event::Commands { slots: 1 << slot });
+    }
+
+    pub fn next_interrupt(&mut self) -> Option<u16> {
+        self.eqs.next_interrupt()
+    }
+}

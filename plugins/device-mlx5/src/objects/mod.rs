@@ -1,0 +1,29 @@
+//! Everything that a driver can make, with an owner for each kind.
+//!
+//! An owner keeps the emulator's neutral objects in step with mlx5's: what it adds, changes or
+//! removes here, it adds, changes or removes there. Its `shed` drops one object for a teardown, and
+//! says whether there was one.
+//!
+//! May import: `ring`.
+
+pub mod counter_set;
+pub mod cqs;
+pub mod device_memory;
+pub mod eqs;
+pub mod flows;
+pub mod gids;
+mod kept_entry;
+pub mod key;
+pub mod keys;
+pub mod matching;
+pub mod memory;
+mod multicast;
+pub mod pages;
+pub mod plain;
+pub mod port;
+pub mod qp;
+pub mod queues;
+pub mod receive_queue;
+pub mod rss;
+pub mod translation;
+mod vport;

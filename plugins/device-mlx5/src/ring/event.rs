@@ -1,0 +1,116 @@
+//! What an EQ can report, and the entry that says so.
+
+use mlx5_layout::{
+    eqe, eqe_cmd, eqe_comp, eqe_cq_err, eqe_dct, eqe_page_fault, eqe_page_req, eqe_qp_srq,
+    port_state_change_event,
+};
+use wasmnic_plugin::device::keys::PageFault;
+
+use crate::base::limits::PAGE_SIZE;
+use crate::base::number::{Cqn, Qpn, Rqn};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Event {
+    Completion(Cqn),
+    CqError(Cqn, CqFault),
+    Qp(Qpn, QpEvent),
+    /// An Ethernet send queue failed.
+    SqFatal(Qpn),
+    SrqLimit(Rqn),
+    /// The driver is to give this many pages, or to take them back if it is negative.
+    Pages(i32),
+    DctDrained(Qpn),
+    PageFault(PageFault),
+    Port {
+        up: bool,
+    },
+    Commands {
+        slots: u32,
+    },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum CqFault {
+    Overrun = 1,
+    AccessViolation = 2,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum QpEvent {
+    Established = 0x02,
+    Fatal = 0x05,
+    InvalidRequest = 0x10,
+    AccessViolation = 0x11,
+    LastWqe = 0x13,
+}
+
+impl Event {
+    pub fn event_type(self) -> u8 {
+        match self {
+            Self::Completion(_) => 0x00,
+            Self::CqError(..) => 0x04,
+            Self::Qp(_, event) => event as u8,
+            Self::SqFatal(_) => QpEvent::Fatal as u8,
+            Self::SrqLimit(_) => 0x14,
+            Self::DctDrained(_) => 0x1c,
+            Self::Pages(_) => 0x0b,
+            Self::PageFault(_) => 0x0c,
+            Self::Port { .. } => 0x09,
+            Self::Commands { .. } => 0x0a,
+        }
+    }
+
+    pub fn encode(self) -> [u8; eqe::SIZE] {
+        const QUEUE_TYPE_RQ: u8 = 1;
+        const QUEUE_TYPE_SQ: u8 = 2;
+        const PORT_DOWN: u8 = 1;
+        const PORT_ACTIVE: u8 = 4;
+        /// A page fault names a key and an address, and not a work entry.
+        const MEMORY_SCHEME: u8 = 2;
+
+        let mut entry = [0; eqe::SIZE];
+        eqe::EVENT_TYPE.set(&mut entry, self.event_type());
+        let data = eqe::EVENT_DATA.of_mut(&mut entry);
+        match self {
+            Self::Completion(cqn) => eqe_comp::CQN.set(data, cqn.0),
+            Self::CqError(cqn, fault) => {
+                eqe_cq_err::CQN.set(data, cqn.0);
+                eqe_cq_err::SYNDROME.set(data, fault as u8);
+            }
+            Self::Qp(qpn, _) => eqe_qp_srq::QP_SRQ_N.set(data, qpn.0),
+            Self::SrqLimit(rqn) => {
+                // DEVX finds the subscribers of an RMP by this type.
+                eqe_qp_srq::TYPE.set(data, QUEUE_TYPE_RQ);
+                eqe_qp_srq::QP_SRQ_N.set(data, rqn.0);
+            }
+            Self::Pages(count) => eqe_page_req::NUM_PAGES.set(data, count.cast_unsigned()),
+            Self::SqFatal(sqn) => {
+                eqe_qp_srq::TYPE.set(data, QUEUE_TYPE_SQ);
+                eqe_qp_srq::QP_SRQ_N.set(data, sqn.0);
+            }
+            Self::DctDrained(dctn) => eqe_dct::DCTN.set(data, dctn.0),
+            Self::PageFault(fault) => {
+                encode_fault(fault, data);
+                eqe::EVENT_SUB_TYPE.set(&mut entry, MEMORY_SCHEME);
+            }
+            Self::Port { up } => {
+                port_state_change_event::PORT_NUM.set(data, 1);
+                eqe::EVENT_SUB_TYPE.set(&mut entry, if up { PORT_ACTIVE } else { PORT_DOWN });
+            }
+            Self::Commands { slots } => eqe_cmd::VECTOR.set(data, slots),
+        }
+        entry
+    }
+}
+
+fn encode_fault(fault: PageFault, data: &mut [u8]) {
+    eqe_page_fault::LAST.set(data, true);
+    eqe_page_fault::TOKEN.set(data, fault.ticket);
+    eqe_page_fault::MKEY.set(data, fault.key);
+    eqe_page_fault::VA.set(data, fault.address - fault.address % PAGE_SIZE);
+    eqe_page_fault::DEMAND_FAULT_PAGES.set(data, 1);
+    // The driver brings these in too if it can, and else the one page alone.
+    let further =
+        (fault.address % PAGE_SIZE + u64::from(fault.length)).saturating_sub(1) / PAGE_SIZE;
+    eqe_page_fault::POST_DEMAND_FAULT_PAGES.set(data, further.try_into().unwrap_or(u16::MAX));
+}

@@ -1,0 +1,128 @@
+//! Walking a send WQE: a control segment, then others that its opcode and queue call for.
+
+use mlx5_layout::{wqe_ctrl_seg, wqe_data_seg, wqe_inline_seg};
+use wasmnic_plugin::device::Segment;
+use wasmnic_plugin::types::Status;
+
+use super::bytes::Ring;
+use super::work::WorkRing;
+use crate::base::error::{WorkResult, bail, ensure};
+use crate::base::limits;
+
+/// Segments are multiples of this, and so is a WQE.
+pub const UNIT: usize = 16;
+/// A WQE starts on a block of this size, and send counters count blocks.
+pub const BLOCK: usize = 64;
+pub const MOST_BLOCKS: u16 = limits::SEND_WQE_SIZE / BLOCK as u16;
+
+pub mod opcode {
+    pub const NOP: u8 = 0x00;
+    pub const SEND_WITH_INVALIDATE: u8 = 0x01;
+    pub const WRITE: u8 = 0x08;
+    pub const WRITE_WITH_IMMEDIATE: u8 = 0x09;
+    pub const SEND: u8 = 0x0a;
+    pub const SEND_WITH_IMMEDIATE: u8 = 0x0b;
+    pub const LARGE_SEND: u8 = 0x0e;
+    pub const READ: u8 = 0x10;
+    pub const COMPARE_SWAP: u8 = 0x11;
+    pub const FETCH_ADD: u8 = 0x12;
+    pub const UMR: u8 = 0x25;
+}
+
+/// What the emulator keeps for us from a WQE to its CQE.
+#[derive(Clone, Copy)]
+pub struct Tag {
+    /// Of the WQE's first block.
+    pub counter: u16,
+    pub opcode: u8,
+}
+
+impl From<Tag> for u32 {
+    fn from(tag: Tag) -> Self {
+        let [high, low] = tag.counter.to_be_bytes();
+        Self::from_be_bytes([0, tag.opcode, high, low])
+    }
+}
+
+impl From<u32> for Tag {
+    fn from(tag: u32) -> Self {
+        let [_, opcode, high, low] = tag.to_be_bytes();
+        Self { counter: u16::from_be_bytes([high, low]), opcode }
+    }
+}
+
+/// The size in bytes that a WQE's control segment claims.
+pub fn size(control: &[u8]) -> usize {
+    usize::from(wqe_ctrl_seg::DS.get(control)) * UNIT
+}
+
+pub fn pointer(data_segment: &[u8]) -> Segment {
+    Segment {
+        key: Some(wqe_data_seg::LKEY.get(data_segment)),
+        address: wqe_data_seg::ADDR.get(data_segment),
+        length: wqe_data_seg::BYTE_COUNT.get(data_segment),
+    }
+}
+
+/// A copy of a WQE, to be taken apart from the front.
+pub struct Wqe<'a> {
+    rest: &'a [u8],
+    ring: &'a Ring,
+    /// Where `rest` lies in the ring.
+    offset: u32,
+}
+
+impl<'a> Wqe<'a> {
+    /// `blocks` starts with the WQE's first block, whose counter is given, and may go on past it.
+    pub fn new(ring: &'a WorkRing, counter: u16, blocks: &'a [u8]) -> WorkResult<Self> {
+        let size = size(blocks);
+        let fits = size <= blocks.len().min(limits::SEND_WQE_SIZE.into());
+        ensure!(fits, Status::LocalOperation, "it claims {size} bytes");
+        let modifier = wqe_ctrl_seg::OPMOD.get(blocks);
+        ensure!(modifier == 0, Status::LocalOperation, "its opcode has the modifier {modifier}");
+        Ok(Self { rest: &blocks[..size], ring: ring.bytes(), offset: ring.offset(counter) })
+    }
+
+    pub fn take(&mut self, size: usize) -> WorkResult<&'a [u8]> {
+        let Some((segment, rest)) = self.rest.split_at_checked(size) else {
+            bail!(Status::LocalOperation, "it ends {} bytes early", size - self.rest.len());
+        };
+        self.rest = rest;
+        self.offset += size as u32;
+        Ok(segment)
+    }
+
+    pub fn peek(&self, size: usize) -> WorkResult<&'a [u8]> {
+        Self { ..*self }.take(size)
+    }
+
+    /// Takes a header and the `length` bytes after it, and names those by their place in the ring.
+    /// This is the only source of segments without a key.
+    pub fn take_inline(
+        &mut self,
+        header: usize,
+        length: u32,
+        segments: &mut Vec<Segment>,
+    ) -> WorkResult {
+        let data = self.offset + header as u32;
+        self.take((header + length as usize).next_multiple_of(UNIT))?;
+        let runs = self.ring.runs(data, length);
+        segments.extend(runs.map(|(address, length)| Segment { key: None, address, length }));
+        Ok(())
+    }
+
+    /// Takes all that remains as data segments.
+    pub fn take_data(&mut self, may_be_inline: bool, segments: &mut Vec<Segment>) -> WorkResult {
+        while !self.rest.is_empty() {
+            if wqe_data_seg::INLINE.get(self.rest) {
+                ensure!(may_be_inline, Status::LocalOperation, "it would receive into inline data");
+                let length = wqe_inline_seg::BYTE_COUNT.get(self.rest);
+                self.take_inline(wqe_inline_seg::DATA.byte_offset(), length, segments)?;
+            } else {
+                let segment = pointer(self.take(wqe_data_seg::SIZE)?);
+                segments.extend((segment.length > 0).then_some(segment));
+            }
+        }
+        Ok(())
+    }
+}
