@@ -136,8 +136,6 @@ fn choose<T: Copy>(text: &str, choices: &[(&str, T)]) -> Result<T, String> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-
     type Settings = (Option<bool>, Option<f64>, Option<Vec<u8>>);
 
     fn read(given: &[(&str, &str)]) -> Result<Settings, String> {

@@ -1,6 +1,6 @@
 //! The command queue: 32 slots in one page of guest memory.
 //!
-//! A command can be megabytes long, so a call runs at most one. Drivers ring for one at a time.
+//! A call runs at most one command, or a step of a long one. Drivers ring for one at a time.
 
 use std::collections::VecDeque;
 
@@ -9,9 +9,10 @@ use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::diagnostics::Rule;
 use wasmnic_plugin::types::{Instant, Progress};
 
-use super::mailbox::Undeliverable;
+use super::mailbox::{Reader, Undeliverable};
 use super::{mailbox, trace};
 use crate::base::command::Command;
+use crate::base::error::Error;
 use crate::base::limits::PAGE_SIZE;
 use crate::base::number::Qpn;
 use crate::commands::rdma::qp;
@@ -29,7 +30,8 @@ pub struct CommandQueue {
     page: u64,
     /// Slots that have not been read yet, in the order of their doorbells.
     rung: VecDeque<u32>,
-    /// Have run, and wait for a queue pair's progress or for the end of a teardown.
+    reading: Option<(Slot, Reader)>,
+    /// Have run, and wait for a queue pair's progress or for the function's work.
     waiting: Vec<(Slot, Command)>,
     /// Held up by a fault, and not yet run.
     delayed: Vec<(Instant, Slot, Command)>,
@@ -64,15 +66,16 @@ impl CommandQueue {
         slots: u32,
     ) {
         for index in (0..1 << LOG_SLOTS).filter(|index| slots & 1 << index != 0) {
-            if !self.is_busy(index) {
+            if !self.has(index) {
                 self.rung.push_back(index);
             }
         }
         self.step(function, faults, host);
     }
 
-    fn is_busy(&self, index: u32) -> bool {
+    fn has(&self, index: u32) -> bool {
         self.rung.contains(&index)
+            || self.reading.iter().any(|(slot, _)| slot.index == index)
             || self.waiting.iter().any(|(slot, _)| slot.index == index)
             || self.delayed.iter().any(|(_, slot, _)| slot.index == index)
     }
@@ -81,23 +84,30 @@ impl CommandQueue {
     #[inline]
     pub fn deadline(&self) -> Option<Instant> {
         let delayed = self.delayed.iter().map(|(due, ..)| *due).filter(|&due| due < Instant::MAX);
-        if self.rung.is_empty() { delayed.min() } else { Some(0) }
+        if self.rung.is_empty() && self.reading.is_none() { delayed.min() } else { Some(0) }
     }
 
-    /// Runs the next command, and gives the answers that have nothing more to wait for.
+    /// Does one piece of work, and gives the answers that have nothing more to wait for.
     pub fn step(&mut self, function: &mut Function, faults: &Faults, host: &mut dyn Host) {
-        if !function.is_clearing() {
-            let now = host.now();
-            if let Some(position) = self.delayed.iter().position(|(due, ..)| *due <= now) {
-                let (_, slot, command) = self.delayed.remove(position);
-                self.run(function, host, slot, command);
-            } else if let Some(index) = self.rung.pop_front() {
-                self.accept(function, faults, host, index);
+        let now = host.now();
+        if function.is_busy() {
+            if let Err(error) = function.go_on(host)
+                && let Some((_, command)) =
+                    self.waiting.iter_mut().find(|(_, it)| it.awaits().is_none())
+            {
+                refuse(&mut self.refusals, host, command, error);
             }
+        } else if let Some(position) = self.delayed.iter().position(|(due, ..)| *due <= now) {
+            let (_, slot, command) = self.delayed.remove(position);
+            self.run(function, host, slot, command);
+        } else if let Some((slot, reader)) =
+            self.reading.take().or_else(|| self.next(function, host))
+        {
+            self.read(function, faults, host, slot, reader);
         }
         let is_over = |command: &Command| match command.awaits() {
             Some(qpn) => !function.has_sender(qpn),
-            None => !function.is_clearing(),
+            None => !function.is_busy(),
         };
         for (slot, command) in Vec::from_iter(self.waiting.extract_if(.., |(_, it)| is_over(it))) {
             slot.answer(function, host, &command);
@@ -117,28 +127,47 @@ impl CommandQueue {
         }
     }
 
-    fn accept(
-        &mut self,
-        function: &mut Function,
-        faults: &Faults,
-        host: &mut dyn Host,
-        index: u32,
-    ) {
+    /// Opens the slot that rang first, unless it is broken.
+    fn next(&mut self, function: &mut Function, host: &mut dyn Host) -> Option<(Slot, Reader)> {
+        let index = self.rung.pop_front()?;
         let address = self.page * PAGE_SIZE + u64::from(index << LOG_SLOT_SIZE);
         let Some(descriptor) = host.read(address, cmd_layout::SIZE as u32) else {
             let message =
                 format!("the command queue at {address:#x} is not in shared guest memory");
-            return host.report(Rule::UnmappedDma, &message);
+            host.report(Rule::UnmappedDma, &message);
+            return None;
         };
         if !cmd_layout::OWN.get(&descriptor) {
             let message =
                 format!("a doorbell rang for command slot {index}, which holds no command");
-            return host.report(Rule::MalformedRequest, &message);
+            host.report(Rule::MalformedRequest, &message);
+            return None;
         }
         let had_eq = function.has_command_eq();
         let slot = Slot { index, address, descriptor, had_eq };
-        let mut command = match mailbox::read(host, &slot.descriptor) {
-            Ok(command) => command,
+        match Reader::new(&slot.descriptor) {
+            Ok(reader) => Some((slot, reader)),
+            Err(fault) => {
+                slot.finish(function, host, Err(fault));
+                None
+            }
+        }
+    }
+
+    fn read(
+        &mut self,
+        function: &mut Function,
+        faults: &Faults,
+        host: &mut dyn Host,
+        slot: Slot,
+        mut reader: Reader,
+    ) {
+        let mut command = match reader.go_on(host) {
+            Ok(Some(command)) => command,
+            Ok(None) => {
+                self.reading = Some((slot, reader));
+                return;
+            }
             Err(fault) => return slot.finish(function, host, Err(fault)),
         };
         match faults.on_command(function, host, command.opcode()) {
@@ -161,20 +190,24 @@ impl CommandQueue {
         mut command: Command,
     ) {
         if let Err(error) = dispatch::execute(function, host, &mut command) {
-            self.refusals = self.refusals.wrapping_add(1);
-            let (status, syndrome) = (error.status, self.refusals);
-            let message = format!("{} ({status:?}, syndrome {syndrome:#x})", error.cause);
-            match status.rule().filter(|_| !error.is_excused) {
-                Some(rule) => host.report(rule, &message),
-                None => log::warn!("{message}"),
-            }
-            command.fail(status as u8, syndrome);
-        } else if command.awaits().is_some() || function.is_clearing() {
+            refuse(&mut self.refusals, host, &mut command, error);
+        } else if command.awaits().is_some() || function.is_busy() {
             command.drop_input();
             return self.waiting.push((slot, command));
         }
         slot.answer(function, host, &command);
     }
+}
+
+fn refuse(refusals: &mut u32, host: &mut dyn Host, command: &mut Command, error: Error) {
+    *refusals = refusals.wrapping_add(1);
+    let (status, syndrome) = (error.status, *refusals);
+    let message = format!("{} ({status:?}, syndrome {syndrome:#x})", error.cause);
+    match status.rule().filter(|_| !error.is_excused) {
+        Some(rule) => host.report(rule, &message),
+        None => log::warn!("{message}"),
+    }
+    command.fail(status as u8, syndrome);
 }
 
 impl Slot {

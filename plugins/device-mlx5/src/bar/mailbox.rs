@@ -23,26 +23,43 @@ pub enum Undeliverable {
     DescriptorType = 0x10,
 }
 
-pub fn read(host: &mut dyn Host, slot: &[u8]) -> Result<Command, Undeliverable> {
-    let input_length = cmd_layout::INLEN.get(slot) as usize;
-    let output_length = cmd_layout::OUTLEN.get(slot) as usize;
-    if cmd_layout::TYPE.get(slot) != PCI_COMMAND {
-        return Err(Undeliverable::DescriptorType);
-    } else if !(SHORTEST..=limits::COMMAND_INPUT).contains(&input_length) {
-        return Err(Undeliverable::InputLength);
-    } else if !(SHORTEST..=limits::COMMAND_OUTPUT).contains(&output_length) {
-        return Err(Undeliverable::OutputLength);
+/// A command whose input is being read.
+pub struct Reader {
+    input: Vec<u8>,
+    input_length: usize,
+    output_length: usize,
+    chain: Chain,
+}
+
+impl Reader {
+    pub fn new(slot: &[u8]) -> Result<Self, Undeliverable> {
+        let input_length = cmd_layout::INLEN.get(slot) as usize;
+        let output_length = cmd_layout::OUTLEN.get(slot) as usize;
+        if cmd_layout::TYPE.get(slot) != PCI_COMMAND {
+            return Err(Undeliverable::DescriptorType);
+        } else if !(SHORTEST..=limits::COMMAND_INPUT).contains(&input_length) {
+            return Err(Undeliverable::InputLength);
+        } else if !(SHORTEST..=limits::COMMAND_OUTPUT).contains(&output_length) {
+            return Err(Undeliverable::OutputLength);
+        }
+
+        let mut input = Vec::with_capacity(input_length + MAILBOX_SIZE);
+        input.extend(cmd_layout::IN.of(slot));
+        let chain = Chain::new(cmd_layout::IN_PTR.get(slot), Undeliverable::InputPointer);
+        Ok(Self { input, input_length, output_length, chain })
     }
 
-    let mut input = Vec::with_capacity(input_length + MAILBOX_SIZE);
-    input.extend(cmd_layout::IN.of(slot));
-    // The driver reuses chains, so only the length says where this one ends.
-    let mut chain = Chain::new(cmd_layout::IN_PTR.get(slot), Undeliverable::InputPointer);
-    while input.len() < input_length {
-        input.extend(cmd_prot_block::DATA.of(&chain.advance(host)?));
+    /// Reads a step's worth, and gives the command once that was the last.
+    pub fn go_on(&mut self, host: &mut dyn Host) -> Result<Option<Command>, Undeliverable> {
+        // The driver reuses chains, so only the length says where this one ends.
+        let end = self.input_length.min(self.input.len() + limits::step::INPUT);
+        while self.input.len() < end {
+            self.input.extend(cmd_prot_block::DATA.of(&self.chain.advance(host)?));
+        }
+        self.input.truncate(self.input_length);
+        let is_whole = self.input.len() == self.input_length;
+        Ok(is_whole.then(|| Command::new(std::mem::take(&mut self.input), self.output_length)))
     }
-    input.truncate(input_length);
-    Ok(Command::new(input, output_length))
 }
 
 pub fn write(host: &mut dyn Host, slot: &mut [u8], output: &[u8]) -> Result<(), Undeliverable> {

@@ -76,6 +76,10 @@ pub const COMMAND_OUTPUT: usize = 64 << 10;
 
 /// What one call does at most, besides one command. The timer carries the rest on.
 pub mod step {
+    /// Bytes of a command's input that are read.
+    pub const INPUT: usize = 1 << 20;
+    /// Octowords of a new key's list that are stored.
+    pub const TRANSLATIONS: usize = 1 << 12;
     /// Objects that a teardown removes.
     pub const OBJECTS: usize = 4096;
     /// CQs whose moderation period ends.

@@ -253,3 +253,21 @@ impl<N: Number, T> AnyTable for Table<N, T> {
             .collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::number::{Pd, Tisn};
+
+    #[test]
+    fn tables_share_their_bytes_and_get_them_back() {
+        let bytes = Quota::new(10_000, "bytes");
+        let (mut pds, mut tises) = (Table::<Pd, ()>::new(&bytes), Table::<Tisn, ()>::new(&bytes));
+        let large = || Kept::new(Holds::default(), &[0; 3000]).with_heap(3000);
+        let pd = pds.insert((), large()).unwrap();
+        assert_eq!(tises.insert((), large()).unwrap_err().status, NoResources);
+        assert_eq!(tises.count(), 0);
+        pds.remove(pd).unwrap();
+        assert!(tises.insert((), large()).is_ok());
+    }
+}

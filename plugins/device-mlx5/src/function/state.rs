@@ -102,10 +102,10 @@ impl Function {
         ]
     }
 
-    /// Ends a call, and says when [`Self::wake`] is due.
+    /// Ends a call, and says when the timer is due.
     #[inline]
     pub fn end_call(&mut self) -> Option<Instant> {
-        let is_behind = self.eqs.renew_budget() || self.is_clearing();
+        let is_behind = self.eqs.renew_budget() || self.is_busy();
         [is_behind.then_some(0), self.cqs.deadline(), self.pages.deadline()]
             .into_iter()
             .flatten()
@@ -113,7 +113,6 @@ impl Function {
     }
 
     pub fn wake(&mut self, host: &mut dyn Host) {
-        self.clear(host);
         self.eqs.catch_up(host);
         self.cqs.end_moderation(host, &mut self.eqs);
         self.balance_pages(host);
@@ -162,8 +161,15 @@ impl Function {
         self.clear(host);
     }
 
-    pub fn is_clearing(&self) -> bool {
-        self.remains.is_some()
+    /// Whether a teardown or the latest command has work left. No other command may run meanwhile.
+    pub fn is_busy(&self) -> bool {
+        self.remains.is_some() || self.keys.is_loading()
+    }
+
+    /// Does a step of that work. An error is the command's refusal.
+    pub fn go_on(&mut self, host: &mut dyn Host) -> Result {
+        self.clear(host);
+        self.keys.load(host)
     }
 
     fn clear(&mut self, host: &mut dyn Host) {

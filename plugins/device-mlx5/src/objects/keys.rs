@@ -1,11 +1,13 @@
 //! All memory keys.
 
-use mlx5_layout::mkc;
+use mlx5_layout::{mkc, mtt};
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::keys::{Access, Layout, MemoryKey};
 
 use super::key::{Key, Mode};
+use super::translation::OCTOWORD;
 use crate::base::error::{Result, granted};
+use crate::base::limits;
 use crate::base::number::KeyIndex;
 use crate::base::quota::Quota;
 use crate::base::table::{Holds, Kept, Table};
@@ -14,21 +16,58 @@ use crate::base::table::{Holds, Kept, Table};
 const DISCARDING_KEY: u32 = 0x700;
 
 /// What a new key starts with.
-pub enum Translations<'a> {
+pub enum Translations {
     /// As the command lists them.
-    Listed(&'a [u8]),
+    Listed(Vec<u8>),
     Pages(Vec<u64>),
+}
+
+impl Translations {
+    /// Stores a step's worth from an octoword on, and says where the rest starts, if any does.
+    fn store(
+        &self,
+        host: &mut dyn Host,
+        index: KeyIndex,
+        key: &mut Key,
+        start: usize,
+    ) -> Result<Option<usize>> {
+        const PAGES_PER_OCTOWORD: usize = OCTOWORD / mtt::SIZE;
+        let end = start + limits::step::TRANSLATIONS;
+        let has_more = match self {
+            // It is short, and may be interleaved, which only its first entry says.
+            Self::Listed(list) if key.mode() == Mode::Klm => {
+                key.put_translations(host, index, 0, list).map(|()| false)?
+            }
+            Self::Listed(list) => {
+                let part = &list[start * OCTOWORD..list.len().min(end * OCTOWORD)];
+                key.put_translations(host, index, start as u64, part)?;
+                list.len() > end * OCTOWORD
+            }
+            Self::Pages(pages) => {
+                let [first, end] = [start, end].map(|octoword| octoword * PAGES_PER_OCTOWORD);
+                granted(host.put_pages(
+                    index.0,
+                    first as u32,
+                    &pages[first..pages.len().min(end)],
+                ))?;
+                pages.len() > end
+            }
+        };
+        Ok(has_more.then_some(end))
+    }
 }
 
 pub struct Keys {
     table: Table<KeyIndex, Key>,
     /// The driver has chosen the kind of page fault that the device raises.
     takes_page_faults: bool,
+    /// A key whose list is being stored, and the octoword at which that goes on.
+    loading: Option<(KeyIndex, Translations, usize)>,
 }
 
 impl Keys {
     pub fn new(bytes: &Quota, limit: u32) -> Self {
-        Self { table: Table::limited(bytes, limit), takes_page_faults: false }
+        Self { table: Table::limited(bytes, limit), takes_page_faults: false, loading: None }
     }
 
     pub fn table(&self) -> &Table<KeyIndex, Key> {
@@ -43,21 +82,35 @@ impl Keys {
         self.takes_page_faults = true;
     }
 
+    /// A long list is not all stored until [`Self::is_loading`] is false again.
     pub fn add(
         &mut self,
         host: &mut dyn Host,
         mut key: Key,
-        translations: &Translations,
+        translations: Translations,
         kept: Kept,
     ) -> Result<KeyIndex> {
         self.table.insert_with(kept, |index| {
             key.put(host, index)?;
-            let stored = match translations {
-                Translations::Pages(pages) => granted(host.put_pages(index.0, 0, pages)),
-                Translations::Listed(list) => key.put_translations(host, index, 0, list),
-            };
-            stored.inspect_err(|_| host.remove_key(index.0)).map(|()| key)
+            let rest = translations.store(host, index, &mut key, 0);
+            let rest = rest.inspect_err(|_| host.remove_key(index.0))?;
+            self.loading = rest.map(|start| (index, translations, start));
+            Ok(key)
         })
+    }
+
+    pub fn is_loading(&self) -> bool {
+        self.loading.is_some()
+    }
+
+    /// Stores more of the newest key's list. If that fails, the key is gone.
+    pub fn load(&mut self, host: &mut dyn Host) -> Result {
+        let Some((index, translations, start)) = self.loading.take() else { return Ok(()) };
+        match translations.store(host, index, self.table.get_mut(index)?, start) {
+            Ok(rest) => self.loading = rest.map(|start| (index, translations, start)),
+            Err(error) => return self.remove(host, index).and(Err(error)),
+        }
+        Ok(())
     }
 
     /// A copy, which can be edited and given to [`Self::replace`].

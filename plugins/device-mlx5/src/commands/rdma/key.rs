@@ -35,12 +35,12 @@ pub fn create(
         config.require(Feature::IndirectKeys)?;
     }
     let pages = implied_pages(memory, device_memory, &mut key, command)?;
-    let kept = command.keep_holds();
+
     let translations = match pages {
         Some(pages) => Translations::Pages(pages),
-        None => Translations::Listed(list(&command.input)?),
+        None => Translations::Listed(list(&command.input)?.to_vec()),
     };
-    let index = keys.add(host, key, &translations, kept)?;
+    let index = keys.add(host, key, translations, command.keep_holds())?;
     command.created(index);
     Ok(())
 }
