@@ -54,6 +54,7 @@ use wasmnic_plugin::types::{Boot, Instant, Parameter, Status};
 use crate::bar::gateway::Gateway;
 use crate::bar::{map::Bar, pci};
 use crate::base::config::Config;
+use crate::base::deadline::{AT_ONCE, earlier};
 use crate::base::number::Qpn;
 use crate::fault::armed::Faults;
 use crate::function::listing;
@@ -76,9 +77,9 @@ impl Mlx5 {
                 host.interrupt(vector);
             }
         }
-        let crash = self.faults.is_crash_due().then_some(0);
-        let waits = [self.function.end_call(), self.bar.deadline(), crash];
-        if let Some(deadline) = waits.into_iter().flatten().min()
+        let crash = self.faults.is_crash_due().then_some(AT_ONCE);
+        let waits = earlier(self.function.end_call(), self.bar.deadline());
+        if let Some(deadline) = crash.or(waits)
             && self.timer.is_none_or(|timer| deadline < timer)
         {
             self.timer = Some(deadline);

@@ -12,6 +12,7 @@ use wasmnic_plugin::types::{Instant, Progress};
 use super::mailbox::{Reader, Undeliverable};
 use super::{mailbox, trace};
 use crate::base::command::Command;
+use crate::base::deadline::AT_ONCE;
 use crate::base::error::Error;
 use crate::base::limits::PAGE_SIZE;
 use crate::base::number::Qpn;
@@ -84,7 +85,7 @@ impl CommandQueue {
     #[inline]
     pub fn deadline(&self) -> Option<Instant> {
         let delayed = self.delayed.iter().map(|(due, ..)| *due).filter(|&due| due < Instant::MAX);
-        if self.rung.is_empty() && self.reading.is_none() { delayed.min() } else { Some(0) }
+        if self.rung.is_empty() && self.reading.is_none() { delayed.min() } else { Some(AT_ONCE) }
     }
 
     /// Does one piece of work, and gives the answers that have nothing more to wait for.

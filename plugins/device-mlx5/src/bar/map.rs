@@ -7,6 +7,7 @@ use wasmnic_plugin::types::{Instant, Progress};
 use super::blueflame::BlueFlame;
 use super::command_queue::CommandQueue;
 use super::{init_segment, uar};
+use crate::base::deadline::earlier;
 use crate::base::limits::PAGE_SIZE;
 use crate::base::number::{Number, Qpn, Uar};
 use crate::fault::armed::Faults;
@@ -70,7 +71,7 @@ impl Bar {
     /// When [`Self::wake`] is due.
     #[inline]
     pub fn deadline(&self) -> Option<Instant> {
-        [self.commands.deadline(), self.blueflame.deadline()].into_iter().flatten().min()
+        earlier(self.commands.deadline(), self.blueflame.deadline())
     }
 
     pub fn wake(&mut self, function: &mut Function, faults: &Faults, host: &mut dyn Host) {

@@ -4,6 +4,7 @@
 
 pub mod command;
 pub mod config;
+pub mod deadline;
 pub mod error;
 pub mod fields;
 pub mod limits;

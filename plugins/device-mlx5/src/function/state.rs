@@ -6,6 +6,7 @@ use wasmnic_plugin::types::Instant;
 
 use crate::base::command::Command;
 use crate::base::config::Config;
+use crate::base::deadline::{AT_ONCE, earlier};
 use crate::base::error::Result;
 use crate::base::limits;
 use crate::base::quota::Quota;
@@ -106,10 +107,7 @@ impl Function {
     #[inline]
     pub fn end_call(&mut self) -> Option<Instant> {
         let is_behind = self.eqs.renew_budget() || self.is_busy();
-        [is_behind.then_some(0), self.cqs.deadline(), self.pages.deadline()]
-            .into_iter()
-            .flatten()
-            .min()
+        if is_behind { Some(AT_ONCE) } else { earlier(self.cqs.deadline(), self.pages.deadline()) }
     }
 
     pub fn wake(&mut self, host: &mut dyn Host) {
