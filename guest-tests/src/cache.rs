@@ -42,14 +42,12 @@ impl Cache {
     }
 
     pub fn root(&self, extra_packages: &[String]) -> Result<PathBuf> {
-        let packages = Vec::from_iter(extra_packages.iter().map(String::as_str));
-        let is_allowed = |c: char| c.is_ascii_alphanumeric() || "+-.".contains(c);
-        if let Some(name) =
-            packages.iter().find(|name| name.is_empty() || !name.chars().all(is_allowed))
-        {
-            bail!("`{name}` is not the name of a Debian package");
-        }
-        self.entry("root", include_str!("recipes/root.sh"), &packages)
+        self.entry("root", include_str!("recipes/root.sh"), &package_names(extra_packages)?)
+    }
+
+    pub fn compiler(&self, suite: &str, packages: &[String]) -> Result<PathBuf> {
+        let arguments = [vec![suite], package_names(packages)?].concat();
+        self.entry("compiler", include_str!("recipes/compiler.sh"), &arguments)
     }
 
     pub fn kernel(&self, suite: &str) -> Result<PathBuf> {
@@ -99,6 +97,14 @@ impl Cache {
         ensure!(status.success(), "its recipe ended with {status}");
         Ok(fs::rename(partial, entry)?)
     }
+}
+
+fn package_names(packages: &[String]) -> Result<Vec<&str>> {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "+-.".contains(c);
+    if let Some(name) = packages.iter().find(|it| it.is_empty() || !it.chars().all(is_allowed)) {
+        bail!("`{name}` is not the name of a Debian package");
+    }
+    Ok(packages.iter().map(String::as_str).collect())
 }
 
 /// Only root has mkfs.ext4 on its PATH.

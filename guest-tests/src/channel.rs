@@ -9,10 +9,17 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::mem;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::net::UnixStream;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
 const MAX_REQUEST_BYTES: usize = 4 << 20;
+
+/// For this long the guest's other programs cannot reach the lab.
+const LONGEST_WAIT: Duration = Duration::from_millis(200);
+
+/// As `sysexits.h` has it.
+const ASK_AGAIN: u8 = 75;
 
 #[derive(Default)]
 pub struct Request {
@@ -34,6 +41,22 @@ impl Reply {
 
     pub fn error(status: u8, message: String) -> Self {
         Self { status, out: Vec::new(), err: (message + "\n").into() }
+    }
+}
+
+/// A request for something that may take long, and that has a number to ask for it again by.
+pub struct Wait {
+    pub number: u32,
+    since: Instant,
+}
+
+impl Wait {
+    pub fn new(number: u32) -> Self {
+        Self { number, since: Instant::now() }
+    }
+
+    pub fn put_off(&self) -> Option<Reply> {
+        (self.since.elapsed() > LONGEST_WAIT).then(|| Reply::new(ASK_AGAIN, self.number))
     }
 }
 

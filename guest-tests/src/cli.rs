@@ -1,5 +1,6 @@
 //! The command line.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
@@ -32,6 +33,31 @@ pub enum Command {
         #[arg(value_name = "SCRIPT", trailing_var_arg = true)]
         command: Vec<String>,
     },
+    /// Boot guests and keep them, for `exec` in this folder
+    Start {
+        #[command(flatten)]
+        options: Options,
+        /// End the lab when no script has run for this long
+        #[arg(long, value_name = "SECONDS", default_value_t = 1800, value_parser = value_parser!(u32).range(1..))]
+        idle: u32,
+    },
+    /// Run a script in this folder's kept guests, and exit with the result
+    Exec {
+        /// Run it in this guest only
+        #[arg(long, value_name = "INDEX")]
+        guest: Option<u8>,
+        /// Fail if it takes longer than this
+        #[arg(long, value_name = "SECONDS", default_value_t = 600, value_parser = value_parser!(u32).range(1..))]
+        timeout: u32,
+        /// Run this bash command in place of a script
+        #[arg(short = 'c', value_name = "COMMAND", conflicts_with = "command")]
+        text: Option<String>,
+        /// The script, which is in or below this folder, and its arguments
+        #[arg(value_name = "SCRIPT", required_unless_present = "text", trailing_var_arg = true)]
+        command: Vec<String>,
+    },
+    /// End this folder's kept guests
+    Stop,
     /// Run rdma-core's tests in one guest
     RdmaCore {
         #[command(flatten)]
@@ -39,6 +65,9 @@ pub enum Command {
         /// Lines of `pass NAME` and `excused NAME REASON`; no other test may fail
         #[arg(long, value_name = "FILE")]
         expected: Option<PathBuf>,
+        /// Run only every other test, so that two labs can share the work
+        #[arg(long, value_parser = ["first", "second"])]
+        half: Option<String>,
         /// Run only the tests whose names contain one of these
         #[arg(value_name = "PART")]
         only: Vec<String>,
@@ -62,6 +91,34 @@ pub enum Command {
         /// A kernel to fetch: `old`, `stable` or `new`. Repeatable
         #[arg(long, default_values = ["stable", "new"])]
         kernel: Vec<KernelChoice>,
+        /// Build the file system that has this Debian package added. Repeatable
+        #[arg(long, value_name = "NAME")]
+        package: Vec<String>,
+    },
+    /// Run gcc for the guests, with their C library, libibverbs and librdmacm
+    Cc {
+        /// Add a Debian package of headers and libraries. Repeatable
+        #[arg(long, value_name = "NAME")]
+        package: Vec<String>,
+        /// For gcc
+        #[arg(
+            value_name = "ARGUMENT",
+            required = true,
+            trailing_var_arg = true,
+            allow_hyphen_values = true
+        )]
+        arguments: Vec<OsString>,
+    },
+    /// Build the kernel modules of a folder for a guest kernel
+    BuildModule {
+        /// `old`, `stable` or `new`
+        #[arg(long, default_value = "stable")]
+        kernel: KernelChoice,
+        /// It has a Kbuild file or a Makefile
+        folder: PathBuf,
+        /// For make
+        #[arg(value_name = "ARGUMENT", trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
     },
     /// Print the folder of a guest kernel's headers
     Headers {

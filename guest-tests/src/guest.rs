@@ -3,14 +3,16 @@
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::mem;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 use std::str::FromStr;
 
 use anyhow::{Context, Result, bail};
 
-use crate::barrier::{Position, Wait};
-use crate::channel::{Channel, Reply, Request};
+use crate::barrier::{self, Position};
+use crate::channel::{Channel, Reply, Request, Wait};
+use crate::errands::{Errands, UNREACHABLE};
 use crate::folder::Folder;
 use crate::job::Job;
 use crate::junit::Case;
@@ -18,6 +20,7 @@ use crate::kernel_log::WARNING_MARK;
 use crate::logs::{self, GUEST_LOGS, Log};
 use crate::machine::{Machine, Terminals};
 use crate::network::Nic;
+use crate::orders::{Order, Orders};
 use crate::process::Process;
 use crate::progress::Progress;
 use crate::relay::{Call, Relay};
@@ -27,6 +30,7 @@ use crate::verdict::Failure;
 enum Answer {
     Ready(Reply),
     AtBarrier(Wait),
+    AfterErrand(Wait),
     FromEmulator(Call),
 }
 
@@ -36,13 +40,50 @@ pub struct Guest {
     pub progress: Progress,
     /// Whether its output is printed, which it is not beside a prompt.
     is_heard: bool,
-    qemu: Process,
-    qemu_log: Log,
-    console: Log,
-    output: Log,
-    channel: Channel,
+    qemu: Qemu,
+    logs: Logs,
     /// With the id of its request.
     pending: Option<(Vec<u8>, Answer)>,
+}
+
+/// They outlast a replacement of the guest.
+struct Logs {
+    qemu: Log,
+    console: Log,
+    output: Log,
+}
+
+struct Qemu {
+    process: Process,
+    channel: Channel,
+    orders: Orders,
+}
+
+impl Qemu {
+    fn start(
+        machine: &Machine,
+        run: &RunFolder,
+        logs: &Logs,
+        index: u8,
+        nic: &Nic,
+        interactive: bool,
+    ) -> Result<Self> {
+        let ((channel, channels_end), (orders, orders_end)) = (Channel::new()?, Channel::new()?);
+        let terminals = Terminals {
+            console: &logs.console.spool().writer()?,
+            output: &logs.output.spool().writer()?,
+            channel: &channels_end,
+            orders: &orders_end,
+            interactive,
+        };
+        let mut command = machine.command(run, index, nic, &terminals);
+        command.stderr(logs.qemu.spool().writer()?);
+        if !interactive {
+            // Ctrl-C is for the lab, which then stops everything in order.
+            command.process_group(0).stdin(Stdio::null()).stdout(logs.qemu.spool().writer()?);
+        }
+        Ok(Self { process: Process::spawn(&mut command)?, channel, orders: Orders::new(orders) })
+    }
 }
 
 impl Guest {
@@ -54,54 +95,63 @@ impl Guest {
         nic: &Nic,
         job: &Job,
     ) -> Result<Self> {
-        let [qemu_log, console, output] =
+        let [qemu, console, output] =
             GUEST_LOGS.map(|kind| Log::create(logs, &logs::guest_log(index, kind)));
-        let (qemu_log, console, output) = (qemu_log?, console?, output?);
-        let (channel, qemus_end) = Channel::new()?;
+        let logs = Logs { qemu: qemu?, console: console?, output: output? };
         let interactive = job.is_interactive(index);
-        let terminals = Terminals {
-            console: &console.spool().writer()?,
-            output: &output.spool().writer()?,
-            channel: &qemus_end,
-            interactive,
-        };
-        let mut command = machine.command(run, index, nic, &terminals);
-        command.stderr(qemu_log.spool().writer()?);
-        if !interactive {
-            // Ctrl-C is for the lab, which then stops everything in order.
-            command.process_group(0).stdin(Stdio::null()).stdout(qemu_log.spool().writer()?);
-        }
         Ok(Self {
             index,
             interactive,
             progress: Progress::new(!machine.modules(index).is_empty()),
-            is_heard: matches!(job, Job::Script(_)),
-            qemu: Process::spawn(&mut command)?,
-            qemu_log,
-            console,
-            output,
-            channel,
+            is_heard: !matches!(job, Job::Shell { .. }),
+            qemu: Qemu::start(machine, run, &logs, index, nic, interactive)?,
+            logs,
             pending: None,
         })
     }
 
-    /// Takes in what is new. The tests that its output reports go to `cases`.
-    pub fn poll(&mut self, relay: &Relay, cases: &mut Vec<Case>) -> Result<()> {
-        // Read before the logs, which then hold all that led up to it.
-        let qemu_status = self.qemu.exit_status()?;
-        let request = self.channel.next_request()?;
+    /// Boots a new one in its place.
+    pub fn replace(&mut self, machine: &Machine, run: &RunFolder, nic: &Nic) -> Result<()> {
+        self.stop(&mut Vec::new())?;
+        self.logs.console.skip_earlier();
+        self.qemu = Qemu::start(machine, run, &self.logs, self.index, nic, self.interactive)?;
+        self.progress = Progress::new(!machine.modules(self.index).is_empty());
+        Ok(())
+    }
 
-        self.qemu_log.new_lines()?;
-        let lines = self.output.new_lines()?;
+    pub fn start_job(&mut self, commands: String) {
+        self.logs.console.skip_earlier();
+        self.progress.start_again();
+        self.qemu.orders.give(Order::StartJob(commands));
+    }
+
+    pub fn stop_job(&mut self) {
+        self.qemu.orders.give(Order::StopJob);
+    }
+
+    /// Takes in what is new. The tests that its output reports go to `cases`.
+    pub fn poll(
+        &mut self,
+        relay: &Relay,
+        errands: &mut Errands,
+        cases: &mut Vec<Case>,
+    ) -> Result<()> {
+        // Read before the logs, which then hold all that led up to it.
+        let qemu_status = self.qemu.process.exit_status()?;
+        let request = self.qemu.channel.next_request()?;
+
+        self.logs.qemu.new_lines()?;
+        let lines = self.logs.output.new_lines()?;
         self.take_output(lines, cases)?;
-        self.console.new_lines()?.iter().for_each(|line| self.progress.read_kernel_line(line));
+        self.logs.console.new_lines()?.iter().for_each(|line| self.progress.read_kernel_line(line));
         if let Some(Request { id, words }) = request {
-            self.pending = Some((id, self.answer(&words, relay, cases)?));
+            self.pending = Some((id, self.answer(&words, relay, errands, cases)?));
         }
         match qemu_status {
             Some(status) if status.success() => self.progress.powered_off(),
             Some(status) => {
-                self.qemu_log.show(None);
+                self.progress.lose();
+                self.logs.qemu.show(None);
                 bail!("the QEMU of guest {} ended with {status}", self.index);
             }
             None => {}
@@ -109,15 +159,17 @@ impl Guest {
         Ok(())
     }
 
-    pub fn reply(&mut self, guests: &[Position]) -> Result<()> {
+    pub fn reply(&mut self, guests: &[Position], errands: &mut Errands) -> Result<()> {
+        self.qemu.orders.deliver(|| errands.next_order(self.index))?;
         let Some((id, answer)) = &mut self.pending else { return Ok(()) };
         let reply = match answer {
             Answer::Ready(reply) => Some(mem::take(reply)),
-            Answer::AtBarrier(wait) => wait.reply(guests),
+            Answer::AtBarrier(wait) => barrier::reply(wait.number, guests).or(wait.put_off()),
+            Answer::AfterErrand(wait) => errands.take_result(wait.number).or(wait.put_off()),
             Answer::FromEmulator(call) => call.reply()?,
         };
         if let Some(reply) = reply {
-            self.channel.reply(id, reply)?;
+            self.qemu.channel.reply(id, reply)?;
             self.pending = None;
         }
         Ok(())
@@ -127,6 +179,7 @@ impl Guest {
         &mut self,
         words: &[OsString],
         relay: &Relay,
+        errands: &mut Errands,
         cases: &mut Vec<Case>,
     ) -> Result<Answer> {
         let verb = words.first().and_then(|verb| verb.to_str()).unwrap_or_default();
@@ -136,13 +189,27 @@ impl Guest {
                 return Ok(relay.call(words).map_or_else(refuse, Answer::FromEmulator));
             }
             ("barrier", []) => {
-                self.progress.barriers += 1;
-                return Ok(Answer::AtBarrier(Wait::at(self.progress.barriers)));
+                self.progress.barriers = self.progress.barriers.saturating_add(1);
+                return Ok(Answer::AtBarrier(Wait::new(self.progress.barriers)));
             }
-            ("barrier", [again]) => return Ok(Answer::AtBarrier(Wait::at(number(again)?))),
+            ("barrier", [again]) => return Ok(Answer::AtBarrier(Wait::new(number(again)?))),
+            ("on", [guest, command]) => {
+                return Ok(match errands.open(&guest.to_string_lossy(), command.as_bytes()) {
+                    Ok(number) => Answer::AfterErrand(Wait::new(number)),
+                    Err(error) => Answer::Ready(Reply::error(UNREACHABLE, format!("on: {error}"))),
+                });
+            }
+            ("on", [again]) => return Ok(Answer::AfterErrand(Wait::new(number(again)?))),
+            ("ran", [errand, status, out, err]) => {
+                errands.finish(number(errand)?, number(status)?, out.as_bytes(), err.as_bytes());
+            }
             ("booted", []) => {
                 self.end_output_line(cases)?;
                 let earlier = self.progress.booted();
+                if earlier != Some(0) {
+                    self.qemu.orders.forget();
+                    errands.fail_in_restarted(self.index);
+                }
                 return Ok(Answer::Ready(
                     earlier.map_or(Reply::new(1, ""), |it| Reply::new(0, it)),
                 ));
@@ -163,14 +230,14 @@ impl Guest {
     /// The console may have been quiet during the boot, or be behind.
     fn take_kernel_log(&mut self, text: &str) -> Result<()> {
         if !self.progress.kernel.warned && text.contains(WARNING_MARK) {
-            self.console.append(format!("--- dmesg\n{text}\n").as_bytes())?;
+            self.logs.console.append(format!("--- dmesg\n{text}\n").as_bytes())?;
         }
         text.lines().for_each(|line| self.progress.read_kernel_line(line));
         Ok(())
     }
 
     fn end_output_line(&mut self, cases: &mut Vec<Case>) -> Result<()> {
-        let line = self.output.take_partial_line();
+        let line = self.logs.output.take_partial_line();
         self.take_output(Vec::from_iter(line), cases)
     }
 
@@ -188,12 +255,12 @@ impl Guest {
 
     /// Also takes in the last of its logs.
     pub fn stop(&mut self, cases: &mut Vec<Case>) -> Result<()> {
-        self.qemu.stop()?;
+        self.qemu.process.stop()?;
         self.pending = None;
-        let lines = self.output.finish()?;
+        let lines = self.logs.output.finish()?;
         self.take_output(lines, cases)?;
-        self.console.finish()?.iter().for_each(|line| self.progress.read_kernel_line(line));
-        self.qemu_log.finish().map(drop)
+        self.logs.console.finish()?.iter().for_each(|line| self.progress.read_kernel_line(line));
+        self.logs.qemu.finish().map(drop)
     }
 
     /// Puts the guest's name before the reason.
@@ -202,9 +269,9 @@ impl Guest {
     }
 
     pub fn show_logs(&self) {
-        self.console.show(self.progress.kernel.warned.then_some(WARNING_MARK));
+        self.logs.console.show(self.progress.kernel.warned.then_some(WARNING_MARK));
         if !self.is_heard && !self.interactive {
-            self.output.show(None);
+            self.logs.output.show(None);
         }
     }
 }

@@ -21,9 +21,8 @@ const VERSION_OFFSET_AT: usize = 0x20e;
 
 #[derive(Clone)]
 pub enum KernelChoice {
-    Old,
-    Stable,
-    New,
+    /// Of this suite.
+    Debian(&'static str),
     Path(PathBuf),
 }
 
@@ -32,9 +31,9 @@ impl FromStr for KernelChoice {
 
     fn from_str(text: &str) -> Result<Self, Infallible> {
         Ok(match text {
-            "old" => Self::Old,
-            "stable" => Self::Stable,
-            "new" => Self::New,
+            "old" => Self::Debian("bookworm"),
+            "stable" => Self::Debian("trixie"),
+            "new" => Self::Debian("trixie-backports"),
             path => Self::Path(path.into()),
         })
     }
@@ -50,9 +49,7 @@ pub struct Kernel {
 impl Kernel {
     pub fn find(cache: &Cache, choice: &KernelChoice) -> Result<Self> {
         let path = match choice {
-            KernelChoice::Old => cache.kernel("bookworm")?,
-            KernelChoice::Stable => cache.kernel("trixie")?,
-            KernelChoice::New => cache.kernel("trixie-backports")?,
+            KernelChoice::Debian(suite) => cache.kernel(suite)?,
             KernelChoice::Path(path) => path::absolute(path)?,
         };
         if path.join("vmlinuz").is_file() {

@@ -1,94 +1,237 @@
-//! One run: starts everything, watches it, and gives the verdict.
+//! The guests and their emulator: starts them, watches them, and gives the verdict.
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use crate::barrier::Position;
 use crate::cache::Cache;
 use crate::cli::Options;
+use crate::door::Caller;
+use crate::errands::Errands;
 use crate::folder::Folder;
 use crate::guest::Guest;
-use crate::job::Job;
+use crate::job::{self, Job, Task};
 use crate::junit::Case;
 use crate::machine::Machine;
-use crate::network::{self, Emulator};
+use crate::network::{self, Emulator, Nic};
 use crate::outputs::Outputs;
 use crate::process::{Interruption, POLL_INTERVAL};
 use crate::relay::Relay;
 use crate::run_folder::RunFolder;
-use crate::verdict::{BROKEN_LAB, Failure, TIMED_OUT, Verdict};
+use crate::streams::tell;
+use crate::verdict::{BROKEN_LAB, CALLER_LEFT, Failure, TIMED_OUT, Verdict};
 
+/// A lab's whole life, if it has one job.
 pub fn run(
     options: &Options,
     job: &Job,
     outputs: &Outputs,
     cases: &mut Vec<Case>,
 ) -> Result<Verdict> {
-    let Outputs { logs, share, .. } = outputs;
-    let machine = Machine::prepare(&Cache::open()?, options, job, share.as_ref())?;
-    let interruption = Interruption::watch()?;
-    let run = RunFolder::create(options, job, share.as_ref())?;
-    machine.write_images(&run)?;
-    eprintln!("wasmnic-lab: logs are in {}", logs.path().display());
+    let mut lab = Lab::boot(options, job, outputs)?;
+    let has_timeout = matches!(job, Job::Script(_)) && options.gdb.is_none();
+    let limits = Limits { seconds: has_timeout.then_some(options.timeout), caller: None };
+    let verdict = lab.watch(limits, cases)?;
+    Ok(lab.close(verdict, cases))
+}
 
-    let (mut emulator, nics) = if options.soft_roce {
-        (None, network::soft_roce_nics(options.guests)?)
-    } else {
-        let (mut emulator, nics) = Emulator::start(options, run.path(), logs)?;
-        while !emulator.is_listening()? {
-            if let Some(status) = interruption.exit_status() {
-                return Ok(Verdict::Interrupted { status });
+/// What ends a wait for the guests, besides a signal.
+pub struct Limits<'a> {
+    pub seconds: Option<u32>,
+    /// By leaving.
+    pub caller: Option<&'a Caller>,
+}
+
+/// The fields are in the order in which they must end.
+pub struct Lab<'a> {
+    guests: Vec<Guest>,
+    emulator: Option<Emulator>,
+    run: RunFolder,
+    machine: Machine<'a>,
+    nics: Vec<Nic>,
+    relay: Relay<'a>,
+    errands: Errands,
+    interruption: Interruption,
+}
+
+impl<'a> Lab<'a> {
+    /// After a signal it may have no guests.
+    pub fn boot(options: &'a Options, job: &'a Job, outputs: &'a Outputs) -> Result<Self> {
+        let Outputs { logs, share, .. } = outputs;
+        let machine = Machine::prepare(&Cache::open()?, options, job, share.as_ref())?;
+        let interruption = Interruption::watch()?;
+        let run = RunFolder::create(options, job, share.as_ref())?;
+        machine.write_images(&run)?;
+        tell(format!("wasmnic-lab: logs are in {}", logs.path().display()));
+
+        let (emulator, nics) = if options.soft_roce {
+            (None, network::soft_roce_nics(options.guests)?)
+        } else {
+            let (emulator, nics) = Emulator::start(options, run.path(), logs)?;
+            (Some(emulator), nics)
+        };
+        let relay = Relay {
+            program: emulator.as_ref().map(|emulator| emulator.program().into()),
+            run_folder: run.path().into(),
+            outputs,
+            script_folder: job.folder().map(Folder::open).transpose()?,
+        };
+        let (guests, errands) = (Vec::new(), Errands::new(options.guests));
+        let mut lab = Self { guests, emulator, run, machine, nics, relay, errands, interruption };
+        while !lab.emulator.as_mut().map_or(Ok(true), Emulator::is_listening)? {
+            if lab.is_interrupted() {
+                return Ok(lab);
             }
             sleep(POLL_INTERVAL);
         }
-        (Some(emulator), nics)
-    };
-    let script_folder = job.script().and_then(|script| script.folder.as_deref());
-    let relay = Relay {
-        program: emulator.as_ref().map(|emulator| emulator.program().into()),
-        run_folder: run.path(),
-        outputs,
-        script_folder: script_folder.map(Folder::open).transpose()?,
-    };
-    let guests =
-        (0..).zip(&nics).map(|(index, nic)| Guest::boot(&machine, &run, logs, index, nic, job));
-    let mut guests = guests.collect::<Result<Vec<_>>>()?;
-
-    let has_timeout = matches!(job, Job::Script(_)) && options.gdb.is_none();
-    let deadline =
-        has_timeout.then(|| Instant::now() + Duration::from_secs(options.timeout.into()));
-    let mut verdict = loop {
-        if let Some(status) = interruption.exit_status() {
-            break Verdict::Interrupted { status };
+        for (index, nic) in (0..).zip(&lab.nics) {
+            lab.guests.push(Guest::boot(&lab.machine, &lab.run, logs, index, nic, job)?);
         }
-        emulator.as_mut().map_or(Ok(()), Emulator::check_running)?;
-        guests.iter_mut().try_for_each(|guest| guest.poll(&relay, cases))?;
-        if let Some(verdict) = judge(&guests, deadline) {
-            break verdict;
+        Ok(lab)
+    }
+
+    pub fn logs(&self) -> &Folder {
+        &self.relay.outputs.logs
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.interruption.exit_status().is_some()
+    }
+
+    pub fn check_emulator(&mut self) -> Result<()> {
+        self.emulator.as_mut().map_or(Ok(()), Emulator::check_running)
+    }
+
+    /// Serves the guests until their job has a verdict.
+    pub fn watch(&mut self, limits: Limits, cases: &mut Vec<Case>) -> Result<Verdict> {
+        let deadline = limits.seconds.map(|it| Instant::now() + Duration::from_secs(it.into()));
+        loop {
+            let has_left = limits.caller.is_some_and(Caller::has_left);
+            if let Some(status) =
+                self.interruption.exit_status().or(has_left.then_some(CALLER_LEFT))
+            {
+                return Ok(Verdict::Interrupted { status });
+            }
+            self.check_emulator()?;
+            for guest in &mut self.guests {
+                guest.poll(&self.relay, &mut self.errands, cases)?;
+            }
+            if let Some(verdict) = judge(&self.guests, deadline) {
+                return Ok(verdict);
+            }
+            self.reply()?;
+            sleep(POLL_INTERVAL);
         }
-        let positions = Vec::from_iter(guests.iter().map(|guest| Position::of(&guest.progress)));
-        guests.iter_mut().try_for_each(|guest| guest.reply(&positions))?;
-        sleep(POLL_INTERVAL);
-    };
+    }
 
-    let mut errors = Vec::from_iter(guests.iter_mut().filter_map(|guest| guest.stop(cases).err()));
-    if let (Verdict::Passed, Some(failure)) = (&verdict, late_failure(&guests)) {
-        verdict.add(failure);
+    fn reply(&mut self) -> Result<()> {
+        let positions = Vec::from_iter(self.guests.iter().map(|it| Position::of(&it.progress)));
+        self.guests.iter_mut().try_for_each(|guest| guest.reply(&positions, &mut self.errands))
     }
-    match emulator.as_mut().map_or(Ok(None), Emulator::stop) {
-        Ok(failure) => failure.into_iter().for_each(|failure| verdict.add(failure)),
-        Err(error) => errors.push(error),
-    }
-    errors.extend(outputs.check_recordings_exist().err());
-    errors.into_iter().for_each(|error| verdict.add(error.into()));
 
-    if let Verdict::Failed(Failure { status, .. }) = verdict {
-        emulator.iter().for_each(Emulator::show_log);
-        guests.iter().filter(|guest| is_suspect(guest, status)).for_each(Guest::show_logs);
+    /// What did not end the job may still fail it.
+    pub fn add_late_failure(&self, verdict: &mut Verdict) {
+        if let (Verdict::Passed, Some(failure)) = (&verdict, late_failure(&self.guests)) {
+            verdict.add(failure);
+        }
     }
-    Ok(verdict)
+
+    pub fn show_logs(&self, verdict: &Verdict) {
+        if let Verdict::Failed(Failure { status, .. }) = *verdict {
+            self.emulator.iter().for_each(Emulator::show_log);
+            self.guests.iter().filter(|it| is_suspect(it, status)).for_each(Guest::show_logs);
+        }
+    }
+
+    /// Stops everything, and adds what that brings to light.
+    pub fn close(mut self, mut verdict: Verdict, cases: &mut Vec<Case>) -> Verdict {
+        let mut errors =
+            Vec::from_iter(self.guests.iter_mut().filter_map(|it| it.stop(cases).err()));
+        self.add_late_failure(&mut verdict);
+        match self.emulator.as_mut().map_or(Ok(None), Emulator::stop) {
+            Ok(failure) => failure.into_iter().for_each(|failure| verdict.add(failure)),
+            Err(error) => errors.push(error),
+        }
+        errors.extend(self.relay.outputs.check_recordings_exist().err());
+        errors.into_iter().for_each(|error| verdict.add(error.into()));
+        self.show_logs(&verdict);
+        verdict
+    }
+}
+
+/// What a kept lab does between its scripts.
+impl Lab<'_> {
+    pub fn idle(&mut self) -> Result<()> {
+        self.serve_without_job(&mut Vec::new())
+    }
+
+    /// There is no job to fail, so an error only costs the guest that it came from.
+    fn serve_without_job(&mut self, cases: &mut Vec<Case>) -> Result<()> {
+        self.check_emulator()?;
+        for guest in self.guests.iter_mut().filter(|guest| !guest.progress.is_lost()) {
+            if guest.poll(&self.relay, &mut self.errands, cases).is_err() {
+                guest.progress.lose();
+            }
+        }
+        self.reply()
+    }
+
+    /// Returns whether there were any. They are then booting.
+    pub fn replace_unfit_guests(&mut self) -> Result<bool> {
+        let mut has_replaced = false;
+        for (guest, nic) in self.guests.iter_mut().zip(&self.nics) {
+            if guest.progress.is_fit() {
+                guest.progress.stand_by();
+            } else {
+                tell(format!("wasmnic-lab: replacing guest {}", guest.index));
+                self.run.set_job(guest.index, "")?;
+                self.errands.fail_in_restarted(guest.index);
+                guest.replace(&self.machine, &self.run, nic)?;
+                has_replaced = true;
+            }
+        }
+        Ok(has_replaced)
+    }
+
+    pub fn start_script(&mut self, task: &Task) -> Result<()> {
+        if let Some(guest) = task.guest.filter(|&guest| usize::from(guest) >= self.guests.len()) {
+            bail!("there is no guest {guest}, as they count from 0");
+        }
+        for guest in &mut self.guests {
+            let is_chosen = task.guest.is_none_or(|chosen| chosen == guest.index);
+            let commands = is_chosen.then(|| job::commands(&task.command_line)).unwrap_or_default();
+            // That is where the guest finds it after a reboot.
+            self.run.set_job(guest.index, &commands)?;
+            guest.start_job(commands);
+        }
+        Ok(())
+    }
+
+    /// Ends what runs in the guests, and stops those that are then of no more use.
+    pub fn stop_script(&mut self, time_limit: Duration, cases: &mut Vec<Case>) -> Result<()> {
+        self.errands.forget();
+        self.guests.iter_mut().for_each(Guest::stop_job);
+        let deadline = Instant::now() + time_limit;
+        let is_busy = |guest: &Guest| guest.progress.is_busy();
+        while self.guests.iter().any(is_busy) && Instant::now() < deadline {
+            self.serve_without_job(cases)?;
+            sleep(POLL_INTERVAL);
+        }
+        for guest in self.guests.iter_mut().filter(|guest| !guest.progress.is_fit()) {
+            guest.progress.lose();
+            if let Err(error) = guest.stop(cases) {
+                tell(format!("wasmnic-lab: {error:#}"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Stops them without a verdict, as each script has had its own.
+    pub fn dismiss_guests(&mut self, cases: &mut Vec<Case>) -> Result<()> {
+        self.guests.drain(..).try_for_each(|mut guest| guest.stop(cases))
+    }
 }
 
 /// The first failure ends a run, except that a script may go on after a kernel warning.
@@ -113,7 +256,6 @@ fn failure(guests: &[Guest]) -> Option<Failure> {
     failures.min_by_key(|failure| failure.status != BROKEN_LAB)
 }
 
-/// What did not end the run, and still fails it.
 fn late_failure(guests: &[Guest]) -> Option<Failure> {
     failure(guests).or_else(|| {
         let guest = guests.iter().find(|guest| guest.progress.kernel.warned)?;

@@ -11,6 +11,7 @@ use anyhow::{Context, Result, ensure};
 use rustix::fs::{FallocateFlags, MemfdFlags, fallocate, memfd_create};
 
 use crate::folder::{self, Folder};
+use crate::streams::tell;
 
 pub const EMULATOR_LOG: &str = "wasmnic.log";
 pub const GUEST_LOGS: [&str; 3] = ["qemu", "console", "output"];
@@ -63,6 +64,8 @@ pub struct Log {
     path: PathBuf,
     file: File,
     length: u64,
+    /// What comes before is about an earlier script, and is not shown.
+    start: u64,
     spool: Spool,
     partial_line: Vec<u8>,
     last_line: String,
@@ -76,6 +79,7 @@ impl Log {
             file: file.with_context(|| format!("cannot create {}", path.display()))?,
             path,
             length: 0,
+            start: 0,
             spool: Spool::new()?,
             partial_line: Vec::new(),
             last_line: String::new(),
@@ -127,17 +131,22 @@ impl Log {
         Ok(lines)
     }
 
+    pub fn skip_earlier(&mut self) {
+        self.start = self.length;
+    }
+
     /// Shows the end of the file on stderr, or the part around the first `mark` in it.
     pub fn show(&self, mark: Option<&str>) {
         let is_ours = self.file.metadata().is_ok_and(|found| found.len() <= self.length);
-        let content = is_ours.then(|| read_from(&self.file, 0).ok()).flatten().unwrap_or_default();
+        let content =
+            is_ours.then(|| read_from(&self.file, self.start).ok()).flatten().unwrap_or_default();
         let content = String::from_utf8_lossy(&content);
         let lines: Vec<_> = content.lines().collect();
         let marked = mark.and_then(|mark| lines.iter().position(|line| line.contains(mark)));
         let end = marked.map_or(lines.len(), |line| lines.len().min(line + TAIL_LINES / 2));
         if end > 0 {
             let excerpt = lines[end.saturating_sub(TAIL_LINES)..end].join("\n");
-            eprintln!("--- {}\n{excerpt}", self.path.display());
+            tell(format!("--- {}\n{excerpt}", self.path.display()));
         }
     }
 }

@@ -24,7 +24,7 @@ use crate::run_folder::RunFolder;
 
 /// An oops must end the run. The rest skips boot work that a throwaway guest has no use for.
 const KERNEL_ARGUMENTS: &str = "console=ttyS0 loglevel=5 oops=panic panic=0 \
-    mitigations=off cryptomgr.notests no_timer_check tsc=reliable";
+    mitigations=off cryptomgr.notests no_timer_check tsc=reliable noreplace-smp";
 
 /// x86 cuts off the rest.
 const MAX_KERNEL_ARGUMENT_BYTES: usize = 2047;
@@ -55,6 +55,7 @@ pub struct Terminals<'a> {
     pub console: &'a File,
     pub output: &'a File,
     pub channel: &'a UnixStream,
+    pub orders: &'a UnixStream,
     pub interactive: bool,
 }
 
@@ -88,7 +89,7 @@ impl<'a> Machine<'a> {
             kernels,
             modules,
             root: cache.root(&options.package)?,
-            script_folder: job.script().and_then(|script| script.folder.as_deref()),
+            script_folder: job.folder(),
             share,
         })
     }
@@ -153,6 +154,7 @@ impl<'a> Machine<'a> {
     }
 
     fn add_kernel(&self, command: &mut Command, run: &RunFolder, index: u8) {
+        // An ELF file would start sooner, but QEMU loads one again when a guest wakes from a suspend.
         command.arg("-kernel").arg(&self.kernel(index).image);
         command.arg("-initrd").arg(run.initramfs(index));
         command.arg("-append").arg(kernel_arguments(self.options));
@@ -239,19 +241,24 @@ fn add_nic(command: &mut Command, nic: &Nic, index: u8, iommu: bool) {
     command.args(["-device", &device.to_string()]);
 }
 
+/// They append, as the logs may have been another QEMU's before.
 fn add_terminals(command: &mut Command, terminals: &Terminals) {
     let console = process::pass_on(command, terminals.console);
-    command.args(["-chardev", &format!("file,id=console,path=/proc/self/fd/{console}")]);
+    command.args(["-chardev", &format!("file,id=console,append=on,path=/proc/self/fd/{console}")]);
     command.args(["-serial", "chardev:console"]);
 
-    add_spared(command, "virtio-serial-pci,max_ports=2", LAST_FUNCTION);
+    add_spared(command, "virtio-serial-pci,max_ports=3", LAST_FUNCTION);
     let output = process::pass_on(command, terminals.output);
-    let kind = if terminals.interactive { "stdio,signal=off,logfile" } else { "file,path" };
+    let kind =
+        if terminals.interactive { "stdio,signal=off,logfile" } else { "file,append=on,path" };
     command.args(["-chardev", &format!("{kind}=/proc/self/fd/{output},id=output")]);
     command.args(["-device", "virtconsole,chardev=output"]);
-    let channel = process::pass_on(command, terminals.channel);
-    command.args(["-chardev", &format!("socket,id=channel,fd={channel}")]);
-    command.args(["-device", "virtserialport,chardev=channel,name=wasmnic-lab"]);
+    for (name, socket) in [("wasmnic-lab", terminals.channel), ("wasmnic-orders", terminals.orders)]
+    {
+        let socket = process::pass_on(command, socket);
+        command.args(["-chardev", &format!("socket,id={name},fd={socket}")]);
+        command.args(["-device", &format!("virtserialport,chardev={name},name={name}")]);
+    }
 }
 
 /// Appends a path to a QEMU option list, in which a comma is written twice.

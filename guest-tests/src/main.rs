@@ -9,6 +9,9 @@
 //! 5. [`machine`] turns all that into a QEMU command line, for the binary that [`qemu`] found.
 //! 6. [`lab`] starts each [`guest`] and watches them until there is a [`verdict`].
 //!
+//! A [`keeper`] holds a lab between scripts, which come in by its [`door`] and reach the guests as
+//! [`orders`]. So do the [`errands`] that guests have for each other.
+//!
 //! Guests are not trusted. They speak to the lab over a [`channel`], and the only host folder that
 //! they can write to is `--share`.
 
@@ -16,13 +19,17 @@ mod barrier;
 mod cache;
 mod channel;
 mod cli;
+mod compiler;
 mod config;
+mod door;
+mod errands;
 mod file_kind;
 mod folder;
 mod guest;
 mod initramfs;
 mod job;
 mod junit;
+mod keeper;
 mod kernel;
 mod kernel_log;
 mod lab;
@@ -30,6 +37,7 @@ mod logs;
 mod machine;
 mod module;
 mod network;
+mod orders;
 mod outputs;
 mod process;
 mod progress;
@@ -37,6 +45,7 @@ mod qemu;
 mod relay;
 mod report;
 mod run_folder;
+mod streams;
 mod sweep;
 mod usage;
 mod verdict;
@@ -45,6 +54,7 @@ use std::env;
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
@@ -52,7 +62,8 @@ use clap_complete::Shell;
 
 use crate::cache::Cache;
 use crate::cli::{Cli, Command, Options};
-use crate::job::{Job, Script};
+use crate::door::Wish;
+use crate::job::{Job, Script, Task};
 use crate::kernel::{Kernel, KernelChoice};
 use crate::qemu::Qemu;
 use crate::verdict::BROKEN_LAB;
@@ -92,8 +103,21 @@ fn execute(matches: &ArgMatches) -> Result<u8> {
             let job = others.transpose().map(|others| Job::Shell { others });
             return run(options, command.first().map(Path::new), job);
         }
-        Command::RdmaCore { options, expected, only } => {
-            let job = Script::rdma_core(expected.as_deref(), &only).map(Job::Script);
+        Command::Start { options, idle } => {
+            usage::check(matches, &options)?;
+            return keeper::start(&options, Duration::from_secs(idle.into()));
+        }
+        Command::Exec { guest, timeout, text, command } => {
+            let Script { command_line, .. } = match text {
+                Some(text) => Script::in_guest(["bash", "-c", &text], None)?,
+                None => Script::of_project(&command)?,
+            };
+            return door::call(&Wish::Run(Task { command_line, guest, timeout }));
+        }
+        Command::Stop => return door::call(&Wish::Stop),
+        Command::RdmaCore { options, expected, half, only } => {
+            let job =
+                Script::rdma_core(expected.as_deref(), half.as_deref(), &only).map(Job::Script);
             return run(Options { guests: 1, ..options }, expected.as_deref(), job);
         }
         Command::Sweep { options, all, only } => {
@@ -111,7 +135,11 @@ fn execute(matches: &ArgMatches) -> Result<u8> {
                 clap_complete::generate_to(shell, &mut Cli::command(), "wasmnic-lab", &folder)?;
             }
         }
-        Command::Prepare { kernel } => prepare(&kernel)?,
+        Command::Prepare { kernel, package } => prepare(&kernel, &package)?,
+        Command::Cc { package, arguments } => match compiler::compile(&package, &arguments)? {},
+        Command::BuildModule { kernel, folder, arguments } => {
+            match compiler::build_module(&kernel, &folder, &arguments)? {}
+        }
         Command::Headers { kernel } => {
             let headers = Kernel::find(&Cache::open()?, &kernel)?.headers()?;
             writeln!(io::stdout(), "{}", headers.display())?;
@@ -120,7 +148,7 @@ fn execute(matches: &ArgMatches) -> Result<u8> {
     Ok(0)
 }
 
-fn prepare(kernels: &[KernelChoice]) -> Result<()> {
+fn prepare(kernels: &[KernelChoice], packages: &[String]) -> Result<()> {
     let cache = Cache::open()?;
     for choice in kernels {
         if let KernelChoice::Path(path) = choice {
@@ -129,5 +157,5 @@ fn prepare(kernels: &[KernelChoice]) -> Result<()> {
         Kernel::find(&cache, choice)?;
     }
     Qemu::find(&cache)?;
-    cache.root(&[]).map(drop)
+    cache.root(packages).map(drop)
 }

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use rustix::io::{FdFlags, fcntl_setfd};
-use rustix::process::{Pid, Signal, kill_process, set_parent_process_death_signal};
+use rustix::process::{Pid, Signal, kill_process, set_parent_process_death_signal, setsid};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 
 /// How often the lab looks at its processes and their logs.
@@ -56,6 +56,22 @@ pub fn forbid_keeping_setuid(command: &mut Command) {
     };
     // SAFETY: the closure makes one system call, and neither allocates nor locks.
     unsafe { command.pre_exec(forbid) };
+}
+
+#[derive(PartialEq)]
+pub enum Side {
+    Foreground,
+    Background,
+}
+
+/// Returns twice. The copy in the background has left the terminal's session.
+pub fn fork_to_background() -> io::Result<Side> {
+    // SAFETY: the lab has started no thread, so the copy has all that it needs.
+    match unsafe { libc::fork() } {
+        -1 => Err(io::Error::last_os_error()),
+        0 => Ok(setsid().map(|_| Side::Background)?),
+        _ => Ok(Side::Foreground),
+    }
 }
 
 /// A child that ends when this is dropped, or when the lab is killed.

@@ -20,6 +20,8 @@ pub struct Progress {
     stage: Stage,
     boots: u32,
     may_reboot: bool,
+    /// Whether it cannot run another script, whatever its kernel says.
+    is_lost: bool,
     /// The first. Its reason goes after the guest's name.
     failure: Option<Failure>,
 }
@@ -40,6 +42,7 @@ impl Progress {
     /// Returns the number of earlier boots, unless nobody asked for this one.
     pub fn booted(&mut self) -> Option<u32> {
         if self.boots > 0 && !self.may_reboot {
+            self.is_lost = true;
             self.fail(Failure::finding("restarted without running the reboot command"));
             return None;
         }
@@ -65,10 +68,42 @@ impl Progress {
             (Stage::NicUp, _) => self.fail(Failure::finding(no_nic)),
             _ => self.fail(Failure { status, reason: format!("exited with {status}") }),
         }
+        self.is_lost |= self.stage == Stage::NicUp;
         self.stage = Stage::Ended;
     }
 
+    pub fn lose(&mut self) {
+        self.is_lost = true;
+    }
+
+    pub fn is_lost(&self) -> bool {
+        self.is_lost || self.kernel.panic.is_some()
+    }
+
+    /// Whether it may yet say that its job has ended.
+    pub fn is_busy(&self) -> bool {
+        self.stage != Stage::Ended && !self.is_lost()
+    }
+
+    /// Whether it can run another script. Many a warning comes only once, so one rules that out.
+    pub fn is_fit(&self) -> bool {
+        let has_complaint =
+            self.kernel.warned || (self.has_own_modules && self.kernel.refused_module.is_some());
+        self.stage == Stage::Ended && !self.is_lost() && !has_complaint
+    }
+
+    /// Forgets its last script, and holds up no other guest's boot.
+    pub fn stand_by(&mut self) {
+        (self.failure, self.barriers) = (None, u32::MAX);
+    }
+
+    /// To a script that starts now, this is the first boot.
+    pub fn start_again(&mut self) {
+        *self = Self { stage: Stage::Script, boots: 1, ..Self::new(self.has_own_modules) };
+    }
+
     pub fn powered_off(&mut self) {
+        self.is_lost = true;
         self.fail(match self.stage {
             Stage::FirstBoot => Failure::broken("ended before it had booted"),
             _ => Failure::finding("powered off"),

@@ -45,7 +45,7 @@ const REQUESTS_WITH_FILES: [&str; 4] = ["add-fault", "inject", "start-capture", 
 pub struct Relay<'a> {
     /// wasmnic, unless the run has none.
     pub program: Option<PathBuf>,
-    pub run_folder: &'a Path,
+    pub run_folder: PathBuf,
     pub outputs: &'a Outputs,
     /// Guests may read it.
     pub script_folder: Option<Folder>,
@@ -78,7 +78,7 @@ impl Relay<'_> {
         let words = confined.inspect_err(|_| files.iter().for_each(OpenFile::discard_if_new))?;
         let (out, err) = (Spool::new()?, Spool::new()?);
         let mut command = Command::new(program);
-        command.args(["ctl", "--dir", "."]).args(words).current_dir(self.run_folder);
+        command.args(["ctl", "--dir", "."]).args(words).current_dir(&self.run_folder);
         command.process_group(0).stdin(Stdio::null()).stdout(out.writer()?).stderr(err.writer()?);
         Ok(Call { process: Process::spawn(&mut command)?, out, err, files })
     }
@@ -140,7 +140,7 @@ impl Relay<'_> {
                 open_output(&folder, file_name, kind)?
             }
         };
-        let link_folder = TempDir::with_prefix_in("file-", self.run_folder)?;
+        let link_folder = TempDir::with_prefix_in("file-", &self.run_folder)?;
         let link = link_folder.path().join(file_name);
         symlink(folder::path_of_open(&file), &link)?;
         Ok(OpenFile {

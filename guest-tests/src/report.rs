@@ -7,8 +7,10 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use crate::cli::Options;
+use crate::folder::Folder;
 use crate::junit::{Case, Outcome};
 use crate::outputs::{Claims, JunitFile, Outputs};
+use crate::streams::tell;
 use crate::verdict::{Failure, Verdict};
 
 pub struct Report {
@@ -36,28 +38,35 @@ pub fn produce(
     let mut cases = Vec::new();
     let ending =
         refusal.and(outputs).and_then(|outputs| Ok((work(&outputs, &mut cases)?, outputs)));
-    let (mut verdict, place) = match ending {
-        Ok((verdict, outputs)) => {
-            (verdict, format!("; logs are in {}", outputs.logs.path().display()))
-        }
-        Err(error) => (Verdict::Failed(error.into()), String::new()),
+    let (mut verdict, logs) = match ending {
+        Ok((verdict, outputs)) => (verdict, Some(outputs.logs)),
+        Err(error) => (Verdict::Failed(error.into()), None),
     };
 
     cases.sort_by(|a, b| a.class.cmp(&b.class));
-    let failed = cases.iter().find(|case| case.outcome == Outcome::Failed);
-    if let (Verdict::Passed, Some(case)) = (&verdict, failed) {
-        verdict.add(Failure::finding(format!("the case {} failed in {}", case.name, case.class)));
-    }
+    add_failed_case(&mut verdict, &cases);
     cases.push(Case::of_run(verdict.reason()));
     if let Some(Err(error)) =
         junit.map(|file| file.write(&cases).context("cannot write the JUnit file"))
     {
         verdict.add(error.into());
     }
-    if let Verdict::Failed(failure) = &verdict {
-        eprintln!("wasmnic-lab: {}{place}", failure.reason);
-    }
+    announce(&verdict, logs.as_ref());
     Report { verdict, cases }
+}
+
+pub fn add_failed_case(verdict: &mut Verdict, cases: &[Case]) {
+    let failed = cases.iter().find(|case| case.outcome == Outcome::Failed);
+    if let (Verdict::Passed, Some(case)) = (&verdict, failed) {
+        verdict.add(Failure::finding(format!("the case {} failed in {}", case.name, case.class)));
+    }
+}
+
+pub fn announce(verdict: &Verdict, logs: Option<&Folder>) {
+    if let Verdict::Failed(failure) = verdict {
+        let place = logs.map(|logs| format!("; logs are in {}", logs.path().display()));
+        tell(format!("wasmnic-lab: {}{}", failure.reason, place.unwrap_or_default()));
+    }
 }
 
 /// A command line that cannot be parsed must not leave an earlier run's pass either.

@@ -11,17 +11,19 @@ use tempfile::TempDir;
 
 use crate::cli::Options;
 use crate::folder::Folder;
-use crate::job::Job;
+use crate::job::{self, Job};
 use crate::module::Module;
 
 /// The NIC is alone behind the first root port.
 const NIC_ADDRESS: &str = "0000:01:00.0";
 
-const PROGRAMS: [(&str, &str); 8] = [
+const PROGRAMS: [(&str, &str); 10] = [
     ("init", include_str!("guest/init")),
     ("channel", include_str!("guest/channel")),
+    ("agent", include_str!("guest/agent")),
     ("bin/barrier", include_str!("guest/bin/barrier")),
     ("bin/nic-up", include_str!("guest/bin/nic-up")),
+    ("bin/on", include_str!("guest/bin/on")),
     ("bin/rdma-core-tests", include_str!("guest/bin/rdma_core.py")),
     ("bin/reboot", include_str!("guest/bin/reboot")),
     ("bin/sweep-probe", include_str!("guest/bin/sweep-probe")),
@@ -51,6 +53,10 @@ impl RunFolder {
         fs::copy(&module.file, folder.join(module.file_name()))
             .with_context(|| format!("cannot copy the module {}", module.file.display()))?;
         Ok(())
+    }
+
+    pub fn set_job(&self, guest: u8, commands: &str) -> Result<()> {
+        Ok(fs::write(self.guest(guest).join("job"), commands)?)
     }
 
     pub fn path(&self) -> &Path {
@@ -91,7 +97,7 @@ fn write_guest(folder: &Path, options: &Options, job: &Job, index: u8) -> Result
         fs::write(folder.join(name), source)?;
         fs::set_permissions(folder.join(name), Permissions::from_mode(0o755))?;
     }
-    if job.script().is_some_and(|script| script.folder.is_some()) {
+    if job.folder().is_some() {
         fs::create_dir(folder.join("script"))?;
     }
     if let Some(file) = job.script().and_then(|script| script.text_file.as_ref()) {
@@ -101,6 +107,7 @@ fn write_guest(folder: &Path, options: &Options, job: &Job, index: u8) -> Result
     let flags = [
         ("has-share", options.share.is_some()),
         ("has-iommu", options.iommu),
+        ("is-kept", matches!(job, Job::Kept { .. })),
         ("wants-nic", !options.no_nic_up),
     ];
     for (name, _) in flags.into_iter().filter(|(_, is_set)| *is_set) {
@@ -108,20 +115,25 @@ fn write_guest(folder: &Path, options: &Options, job: &Job, index: u8) -> Result
     }
     let commands = match job.script() {
         _ if job.is_interactive(index) => SHELL_JOB.to_owned(),
-        Some(script) => format!(
-            "shopt -s execfail\nexec {}\n. /lab/channel\nask_lab broken 'cannot start its script'\n",
-            script.command_line
-        ),
+        Some(script) => job::commands(&script.command_line),
         None => String::new(),
     };
     fs::write(folder.join("job"), commands)?;
+    let hosts = (0..options.guests).map(|guest| format!("{} guest{guest}\n", ip4(guest)));
+    fs::write(folder.join("hosts"), String::from_iter(hosts))?;
     Ok(fs::write(folder.join("environment"), environment(options, index))?)
+}
+
+fn ip4(guest: u8) -> String {
+    format!("10.0.0.{}", guest + 1)
+}
+
+fn ip6(guest: u8) -> String {
+    format!("fd00::{:x}", guest + 1)
 }
 
 fn environment(options: &Options, index: u8) -> String {
     let Options { guests, mtu, .. } = *options;
-    let ip4 = |guest: u8| format!("10.0.0.{}", guest + 1);
-    let ip6 = |guest: u8| format!("fd00::{:x}", guest + 1);
     let peer = (index + 1) % guests;
     let variables = [
         ("LAB_INDEX", index.to_string()),

@@ -12,6 +12,7 @@ pub fn check(matches: &ArgMatches, options: &Options) -> Result<()> {
     let is_given = |id| matches.value_source(id) == Some(ValueSource::CommandLine);
     let unused: &[&str] = match command {
         "shell" => &["timeout"],
+        "start" => &["gdb", "junit", "strict"],
         "rdma-core" => &["no_nic_up"],
         "sweep" => &["soft_roce", "capture", "trace", "share", "mtu"],
         _ => &[],

@@ -9,6 +9,9 @@ pub const TIMED_OUT: u8 = 124;
 /// `git bisect run` skips a commit on this status.
 pub const BROKEN_LAB: u8 = 125;
 
+/// As after a SIGHUP.
+pub const CALLER_LEFT: u8 = 129;
+
 pub enum Verdict {
     Passed,
     Failed(Failure),

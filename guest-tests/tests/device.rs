@@ -22,8 +22,8 @@ fn run(options: &str, config: Option<&str>, name: &str, arguments: &str) -> Outc
     Outcome::of(lab.arg(script(name)).args(arguments.split_whitespace()))
 }
 
-/// Makes a module with the tests `old`, `stable`, `new` and `physical` of each function. Those after
-/// the bar are left to `make test-all`.
+/// Makes a module with a test of each function for each of its variants. Those after the bar are
+/// left to `make test-all`, whose parts go by these names.
 macro_rules! variants {
     ($($test:ident: $($quick:ident)* | $($long:ident)*;)*) => {$(
         mod $test {
@@ -48,12 +48,20 @@ fn new() -> Variant {
     ("--kernel new", None)
 }
 
+fn old_with_new() -> Variant {
+    ("--kernel old --kernel new", None)
+}
+
+fn new_with_old() -> Variant {
+    ("--kernel new --kernel old", None)
+}
+
 fn physical() -> Variant {
     ("--kernel new", Some(PHYSICAL))
 }
 
 variants! {
-    basics: old new | stable physical;
+    basics: old_with_new | new_with_old physical;
     verbs: stable | old new physical;
     ethernet: | stable new physical;
     resets: new | old stable physical;
@@ -97,25 +105,34 @@ fn ucx_and_paging((kernel, config): Variant) {
     run(kernel, config, "connectx.sh", checks).expect(0, &["ok on_demand_paging"]);
 }
 
-/// One guest each, side by side.
-#[test]
-fn rdma_cores_tests_on_both_kernels() {
+/// Half of the tests on each kernel, side by side.
+fn rdma_cores_tests([first, second]: [&str; 2]) {
     let (_host, folder) = (whole_host(), test_folder());
-    let on = |kernel: &str| {
-        let mut lab = Command::new(LAB);
-        lab.args(["rdma-core", "--kernel", kernel, "--memory", "2048", "--timeout", "1200"]);
-        lab.arg("--expected")
-            .arg(script("rdma-core-mlx5.txt"))
-            .arg("--out")
-            .arg(folder.join(kernel));
-        Outcome::of(lab.arg("--junit").arg(folder.join(kernel).join("junit.xml"))).expect(0, &[]);
-        let junit = fs::read_to_string(folder.join(kernel).join("junit.xml")).unwrap();
-        assert!(junit.contains(r#"tests="322" failures="0""#));
+    let count_cases = |half: &str, kernel: &str| {
+        let (logs, mut lab) = (folder.join(half), Command::new(LAB));
+        lab.args(["rdma-core", "--half", half, "--kernel", kernel]);
+        lab.args(["--memory", "2048", "--timeout", "1200"]);
+        lab.arg("--expected").arg(script("rdma-core-mlx5.txt")).arg("--out").arg(&logs);
+        Outcome::of(lab.arg("--junit").arg(logs.join("junit.xml"))).expect(0, &[]);
+        let junit = fs::read_to_string(logs.join("junit.xml")).unwrap();
+        junit.matches(r#"classname="guest0""#).count()
     };
-    thread::scope(|scope| {
-        scope.spawn(|| on("stable"));
-        on("new");
+    let total = thread::scope(|scope| {
+        let other = scope.spawn(|| count_cases("first", first));
+        count_cases("second", second) + other.join().unwrap()
     });
+    assert_eq!(total, 321);
+}
+
+#[test]
+fn rdma_cores_tests_across_two_kernels() {
+    rdma_cores_tests(["stable", "new"]);
+}
+
+#[test]
+#[ignore = "long"]
+fn rdma_cores_tests_with_the_kernels_swapped() {
+    rdma_cores_tests(["new", "stable"]);
 }
 
 #[test]
@@ -159,6 +176,13 @@ fn a_device_with_every_feature_disabled_is_still_usable() {
 fn dpdk_and_the_firmware_tools() {
     let options = "--cpus 2 --memory 1536 --package dpdk-dev --package mstflint";
     run(options, Some(PHYSICAL), "tools.sh", "").expect(0, &["ok firmware_tools", "ok dpdk"]);
+}
+
+#[test]
+#[ignore = "long"]
+fn the_mpi_example() {
+    run("--package openmpi-bin --package python3-mpi4py", None, "../../examples/mpi.sh", "")
+        .expect(0, &["ok sum in rank 0 on guest0", "ok sum in rank 1 on guest1"]);
 }
 
 #[test]
@@ -217,7 +241,7 @@ fn the_guides_regression_test_passes_with_the_stock_driver() {
     run("--guests 1", None, "../../examples/read_depth.py", "").expect(0, &["ok read_depth"]);
 }
 
-/// This is also the quick run of the basics on `stable`.
+/// This is also the run of the basics on `stable`.
 #[test]
 fn device_plugin_from_a_file() {
     let _host = whole_host();

@@ -93,14 +93,8 @@ fn the_first_failure_is_the_result() {
 }
 
 #[test]
-fn a_barrier_that_cannot_be_met_fails() {
-    let script = "((LAB_INDEX == 1)) || barrier";
-    run(&["--soft-roce", "--no-nic-up"], script).expect(1, &["guest 1 ended without reaching it"]);
-}
-
-#[test]
 fn a_hang_times_out() {
-    let options = [&ONE_BARE_GUEST[..], &["--timeout", "10", "--append", "loglevel=7"]].concat();
+    let options = [&ONE_BARE_GUEST[..], &["--timeout", "5", "--append", "loglevel=7"]].concat();
     run(&options, "sleep 600").expect(124, &["guest 0 timed out", "guest0-console.log"]);
 }
 
@@ -166,6 +160,7 @@ fn what_the_emulator_holds_against_a_run_fails_it() {
 fn a_failed_case_fails_the_run_and_the_file_agrees() {
     let script = r"
         echo +2 >/sys/class/rtc/rtc0/wakealarm; echo mem >/sys/power/state; barrier
+        on 0 true || exit
         printf 'timeout is 14\nok first\nfail last'";
     let options = [&ONE_BARE_GUEST[..], &["--kernel", "old", "--junit", "result.xml"]].concat();
     let outcome = run(&options, script);

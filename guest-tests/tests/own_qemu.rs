@@ -18,7 +18,6 @@ fn lab_with(folder: &Path, qemu_arguments: &str) -> Command {
 }
 
 fn run_on_unshared(backend: &str) -> Outcome {
-    let _host = whole_host();
     let ram = format!("-object {backend},id=own,size=1G -machine memory-backend=own");
     let mut lab = lab_with(&test_folder(), &ram);
     Outcome::of(lab.args(["--share", "."]).arg(script("unshared-ram.sh")))

@@ -79,6 +79,10 @@ fn what_cannot_take_effect_is_refused() {
         ("rdma-core --expected .", "cannot find the file"),
         ("sweep --soft-roce", "no use for --soft-roce"),
         ("sweep --capture wire.pcapng", "no use for --capture"),
+        ("start --strict", "no use for --strict"),
+        ("build-module .", "has no Kbuild file"),
+        ("cc --package a,b a.c", "not the name of a Debian package"),
+        ("prepare --package a,b", "not the name of a Debian package"),
         ("prepare --kernel .", "the cache has the kernels"),
     ];
     for (command_line, cause) in cases {

@@ -24,6 +24,7 @@ SUITE = Path("/usr/share/doc/rdma-core/tests")
 HUGE_PAGES = Path("/sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages")
 EXIT_STATUS = {"pass": 0, "fail": 1, "skip": 77}
 BROKEN_LAB = 125
+HALVES = {"first": slice(0, None, 2), "second": slice(1, None, 2)}
 
 
 class SetUpError(Exception):
@@ -131,6 +132,7 @@ def main() -> None:
     parser.add_argument("--expected", type=Path, help="the file of expected results")
     parser.add_argument("--timeout", type=int, default=60, help="seconds for each test")
     parser.add_argument("--gid-index", default=os.environ["LAB_GID4"])
+    parser.add_argument("--half", choices=HALVES, help="run only every other test")
     parser.add_argument("only", nargs="*", help="run the tests whose names contain one of these")
     arguments = parser.parse_args()
 
@@ -141,6 +143,9 @@ def main() -> None:
     except (SetUpError, OSError, ImportError, UnicodeError) as error:
         print("rdma-core's tests cannot run:", error)
         sys.exit(BROKEN_LAB)
+
+    if arguments.half:
+        tests = dict(list(tests.items())[HALVES[arguments.half]])
 
     totals: Counter[str] = Counter()
     problems = []
