@@ -6,10 +6,17 @@ LAB := $(TARGET)/release/wasmnic-lab
 # Names the plugins' compiler, if set-up had to install one.
 ENVIRONMENT := . ci/environment.sh
 
+BUILD_TOOLS := gcc libc6-dev
+IMAGE_TOOLS := mmdebstrap fakeroot e2fsprogs xz-utils debian-archive-keyring iproute2
+
 FUZZ_SECONDS := 600
 SOAK_SECONDS := 1200
 
-.PHONY: build demo test test-all bench dist sweep fuzz soak lint binaries-and-image image setup
+# What `make test-all` runs. ci/test.sh says what each part is.
+PART := quick old stable new physical rest
+
+.PHONY: build demo test test-all bench dist sweep fuzz soak lint
+.PHONY: binaries-and-image test-programs test-plugins test-tools image setup
 
 build: setup
 	$(ENVIRONMENT) && cargo build --release --locked --workspace
@@ -17,10 +24,13 @@ build: setup
 demo: binaries-and-image
 	$(LAB) run guest-tests/scripts/demo.sh
 
-test-all: TEST_OPTIONS := --include-ignored
-test test-all: binaries-and-image lint
-	ci/install-packages.sh clang lld tshark python3-scapy
-	$(ENVIRONMENT) && ci/test.sh $(LAB) $(TEST_OPTIONS)
+test:
+	$(MAKE) --no-print-directory test-all PART=quick
+
+# The other jobs use the core that the emulator's long compilation leaves idle.
+test-all: test-tools
+	$(MAKE) --no-print-directory --jobs test-programs image $(if $(filter quick,$(PART)),lint test-plugins)
+	$(ENVIRONMENT) && ci/test.sh $(LAB) $(PART)
 
 bench: binaries-and-image
 	$(TARGET)/release/bench
@@ -47,11 +57,24 @@ lint: setup
 binaries-and-image:
 	$(MAKE) --no-print-directory --jobs build image
 
+# With the binaries, so that the library and its own tests compile side by side.
+test-programs: setup
+	$(ENVIRONMENT) && cargo test --release --locked --workspace --no-run
+
+test-plugins: image
+	$(ENVIRONMENT) && ci/test.sh $(TARGET)/image/debug/wasmnic-lab plugins
+
+# All at once, because two jobs cannot use apt at the same time.
+test-tools:
+	ci/install-packages.sh $(BUILD_TOOLS) $(IMAGE_TOOLS) git shellcheck python3-venv \
+		clang lld tshark python3-scapy
+
 # With a target folder of its own, this waits for no other cargo.
 image: setup
-	ci/install-packages.sh mmdebstrap fakeroot e2fsprogs xz-utils debian-archive-keyring iproute2
-	cargo run --quiet --locked --package wasmnic-lab --target-dir $(TARGET)/image -- prepare
+	ci/install-packages.sh $(IMAGE_TOOLS)
+	CARGO_PROFILE_DEV_DEBUG=false \
+		cargo run --quiet --locked --package wasmnic-lab --target-dir $(TARGET)/image -- prepare
 
 setup:
-	ci/install-packages.sh gcc libc6-dev
+	ci/install-packages.sh $(BUILD_TOOLS)
 	$(ENVIRONMENT) && ci/install-wasm-target.sh

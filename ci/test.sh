@@ -1,11 +1,40 @@
 #!/bin/bash
-# Runs the plugins' tests, then the host and guest tests. The first argument is the lab's
-# binary, and the rest are for the test programs.
+# Runs parts of the tests. The first argument is the lab's binary, and the rest name the parts:
+#   plugins                  the plugins' own tests
+#   quick                    the host and guest tests that are not marked as long
+#   old, stable, new         the long guest suites on that kernel
+#   physical                 the same on a physical function
+#   rest                     every other long test
 set -euo pipefail
 
 stable_headers=$("$1" headers --kernel stable)
 new_headers=$("$1" headers --kernel new)
 export WASMNIC_KERNEL_HEADERS=$stable_headers:$new_headers
 
-cargo test --locked --workspace --manifest-path plugins/Cargo.toml
-cargo test --release --locked --workspace --no-fail-fast -- "${@:2}"
+variants=(old stable new physical)
+
+test_workspace() {
+    cargo test --release --locked --workspace --no-fail-fast -- "$@"
+}
+
+test_part() {
+    case $1 in
+    plugins) cargo test --locked --workspace --manifest-path plugins/Cargo.toml ;;
+    quick) test_workspace ;;
+    old | stable | new | physical) test_workspace --ignored "::$1" ;;
+    rest) test_workspace --ignored "${variants[@]/#/--skip=::}" ;;
+    *)
+        echo "There is no part '$1'. The parts are: quick ${variants[*]} rest" >&2
+        return 2
+        ;;
+    esac
+}
+
+failed=()
+for part in "${@:2}"; do
+    test_part "$part" || failed+=("$part")
+done
+if ((${#failed[@]})); then
+    echo "These parts failed: ${failed[*]}" >&2
+    exit 1
+fi
