@@ -201,7 +201,8 @@ impl Lab<'_> {
         }
         for guest in &mut self.guests {
             let is_chosen = task.guest.is_none_or(|chosen| chosen == guest.index);
-            let commands = is_chosen.then(|| job::commands(&task.command_line)).unwrap_or_default();
+            let commands =
+                if is_chosen { job::commands(&task.command_line) } else { String::new() };
             // That is where the guest finds it after a reboot.
             self.run.set_job(guest.index, &commands)?;
             guest.start_job(commands);

@@ -57,7 +57,7 @@ fn guests_meet_share_files_and_survive_a_reboot_and_a_suspend() {
         ping -c 1 -w 30 -M do -s 1972 "$LAB_PEER_IP4"
         ping -c 1 -w 30 "$LAB_PEER_IP6"
         cat "/sys/class/infiniband/$LAB_RDMA_DEVICE/ports/1/gids/$LAB_GID6"
-        echo "MTU $(cat "/sys/class/net/$LAB_NETDEV/mtu"), $(nproc) CPUs"
+        echo "MTU $(cat "/sys/class/net/$LAB_NETDEV/mtu")"
         grep -o my.word /proc/cmdline
         test -e "/sys/bus/pci/devices/$LAB_PCI/iommu_group"
         features=$(cat "/sys/class/net/$LAB_NETDEV/device/features")
@@ -68,7 +68,7 @@ fn guests_meet_share_files_and_survive_a_reboot_and_a_suspend() {
         echo "awake, $(cat /share/note0)"
         printf 'no newline'
     "#;
-    let options = "--soft-roce --share . --mtu 2000 --cpus 2 --iommu --append my.word --kernel new";
+    let options = "--soft-roce --share . --mtu 2000 --iommu --append my.word --kernel new";
     let options: Vec<_> = options.split(' ').collect();
     let mut lab = lab_with_script(&folder, &options, script);
     let texts = [
@@ -76,7 +76,7 @@ fn guests_meet_share_files_and_survive_a_reboot_and_a_suspend() {
         "[1] guest 1 of 2, boot 1",
         "[0] from 1",
         "[1] fd00:0000:0000:0000:0000:0000:0000:0002",
-        "[1] MTU 2000, 2 CPUs",
+        "[1] MTU 2000",
         "[0] uses the IOMMU: 1",
         "[1] awake, from 0",
         "[0] no newline",
@@ -160,11 +160,11 @@ fn what_the_emulator_holds_against_a_run_fails_it() {
 fn a_failed_case_fails_the_run_and_the_file_agrees() {
     let script = r"
         echo +2 >/sys/class/rtc/rtc0/wakealarm; echo mem >/sys/power/state; barrier
-        on 0 true || exit
+        on 0 echo $(nproc) CPUs || exit
         printf 'timeout is 14\nok first\nfail last'";
-    let options = [&ONE_BARE_GUEST[..], &["--kernel", "old", "--junit", "result.xml"]].concat();
-    let outcome = run(&options, script);
-    outcome.expect(1, &["the case last failed in guest0"]);
+    let options = ["--kernel", "old", "--cpus", "2", "--junit", "result.xml"];
+    let outcome = run(&[&ONE_BARE_GUEST[..], &options].concat(), script);
+    outcome.expect(1, &["[0] 2 CPUs", "the case last failed in guest0"]);
     let junit = fs::read_to_string(outcome.folder.join("result.xml")).unwrap();
     assert!(junit.contains(r#"tests="3" failures="2""#), "{junit}");
 }
