@@ -82,7 +82,7 @@ impl Caller {
     }
 
     pub fn answer(mut self, status: u8) -> io::Result<()> {
-        streams::release()?;
+        streams::release_all()?;
         // It may have left.
         let _ = self.0.write_all(&[status]);
         Ok(())

@@ -142,7 +142,8 @@ impl Guest {
 
         self.logs.qemu.new_lines()?;
         let lines = self.logs.output.new_lines()?;
-        self.take_output(lines, cases)?;
+        // A kept guest outlives a failure to print, and needs its answer.
+        let printed = self.take_output(lines, cases);
         self.logs.console.new_lines()?.iter().for_each(|line| self.progress.read_kernel_line(line));
         if let Some(Request { id, words }) = request {
             self.pending = Some((id, self.answer(&words, relay, errands, cases)?));
@@ -156,7 +157,7 @@ impl Guest {
             }
             None => {}
         }
-        Ok(())
+        printed
     }
 
     pub fn reply(&mut self, guests: &[Position], errands: &mut Errands) -> Result<()> {

@@ -13,8 +13,8 @@ use crate::junit::Case;
 use crate::lab::{Lab, Limits};
 use crate::outputs::Outputs;
 use crate::process::{self, POLL_INTERVAL, Side};
-use crate::report;
 use crate::verdict::Verdict;
+use crate::{report, streams};
 
 /// A guest that takes longer to end its processes is replaced.
 const TIME_TO_STOP_SCRIPT: Duration = Duration::from_secs(10);
@@ -84,6 +84,10 @@ impl Keeper<'_> {
         let mut cases = Vec::new();
         let verdict = self.run_script(lab, task, &mut cases);
         lab.check_emulator()?;
+        if matches!(verdict, Err(_) | Ok(Verdict::Interrupted { .. })) {
+            // Its reader may have gone, which must not cost the guests.
+            streams::release_output()?;
+        }
         let mut verdict = verdict.unwrap_or_else(|error| Verdict::Failed(error.into()));
         lab.add_late_failure(&mut verdict);
         lab.show_logs(&verdict);

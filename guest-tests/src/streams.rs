@@ -20,10 +20,18 @@ pub fn redirect(stream: RawFd, file: &File) -> io::Result<()> {
     }
 }
 
-/// Lets go of all three streams, and of what could not be written to them.
-pub fn release() -> io::Result<()> {
-    let null = File::options().read(true).write(true).open("/dev/null")?;
-    redirect(libc::STDIN_FILENO, &null)?;
-    OUTPUTS.into_iter().try_for_each(|stream| redirect(stream, &null))?;
+/// Lets go of standard output, and of what could not be written to it.
+pub fn release_output() -> io::Result<()> {
+    redirect(libc::STDOUT_FILENO, &null()?)?;
     io::stdout().flush()
+}
+
+pub fn release_all() -> io::Result<()> {
+    redirect(libc::STDIN_FILENO, &null()?)?;
+    redirect(libc::STDERR_FILENO, &null()?)?;
+    release_output()
+}
+
+fn null() -> io::Result<File> {
+    File::options().read(true).write(true).open("/dev/null")
 }

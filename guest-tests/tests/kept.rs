@@ -52,7 +52,7 @@ fn two_kept_guests_run_one_script_after_another() {
     another_folder_has_no_lab(&project);
     guests_reach_each_other(&project);
     failures_leave_the_guests_usable(&project);
-    a_script_ends_with_its_caller(&project);
+    a_script_ends_with_its_caller_or_reader(&project);
     a_dead_guest_is_replaced(&project);
     project.lab("stop").expect(0, &[]);
     project.lab("stop").expect(125, &[NO_LAB]);
@@ -103,13 +103,18 @@ fn failures_leave_the_guests_usable(project: &Project) {
     expect_same_guests_at_rest(project);
 }
 
-fn a_script_ends_with_its_caller(project: &Project) {
+fn a_script_ends_with_its_caller_or_reader(project: &Project) {
     let mut caller = project.command("exec -c");
     let mut caller = caller.arg("echo up; sleep 600").stdout(Stdio::piped()).spawn().unwrap();
     let mut output = BufReader::new(caller.stdout.take().unwrap()).lines();
     assert!(output.next().unwrap().unwrap().ends_with("] up"));
     caller.kill().unwrap();
     caller.wait().unwrap();
+
+    let mut unread = project.command("exec -c");
+    let mut unread = unread.arg("echo up; sleep 600").stdout(Stdio::piped()).spawn().unwrap();
+    drop(unread.stdout.take());
+    assert_eq!(unread.wait().unwrap().code(), Some(125));
     expect_same_guests_at_rest(project);
 }
 
