@@ -1,44 +1,48 @@
-//! The engine of wasmnic: emulated NICs on a switch, with no sockets, threads or clock of its own.
+//! The engine of wasmnic: emulated NICs on a switch, with no sockets or files of its own.
 //!
 //! Plugins decide and the engine moves. A device plugin turns a vendor's registers and work entries
 //! into neutral requests, a transport plugin turns those into bursts of packets, and native code
 //! copies and checksums the payload, which never enters Wasm. The engine knows no vendor.
 //!
-//! | Module | Job |
+//! Each folder is a room, and imports only rooms below it:
+//!
+//! | Room | Owns |
 //! |---|---|
-//! | `engine` | The public face: NICs, outside ports, and the loop over them |
-//! | `nic` | One NIC's tables and the steps of its data path |
-//! | `plugin` | Loading components, calling them, and containing them |
-//! | `net` | Frame formats: parsing, checksums, segmentation, the ICRC |
-//! | `switch` | The learning switch and its links |
+//! | `engine` | The NICs and the switch together, run by one thread or by many |
+//! | `nic` | One NIC's round of work: all that calls a plugin |
+//! | `plugin` | Loading components, containing them, and their imports |
+//! | `hardware` | One NIC's tables and queues: all that an import can reach |
+//! | `switch` | Addresses, links, wire faults, and the frames between NICs |
 //! | `fault` | Rules for faults on demand |
-//! | `memory` | Guest RAM, by bus address |
+//! | `memory` | Guest RAM, and the keys that lead to it |
+//! | `net` | Frame formats: parsing, checksums, segmentation, the ICRC |
+//! | `base` | Numbers, limits and records |
+//! | `wit` | The generated types, which are everyone's vocabulary |
 //!
 //! Guests, frames and plugins are untrusted. Every table that they can grow has a bound in
-//! `limits`, and every call of [`Engine::run`] does a bounded amount of work.
+//! `base::limits`, and a round does a bounded amount of work.
 
 #![deny(unsafe_code)]
 
+mod base;
 mod engine;
 mod fault;
-mod ids;
-mod limits;
-mod log_limit;
+mod hardware;
 mod memory;
 mod net;
 mod nic;
 mod plugin;
-mod record;
 mod switch;
-mod trace;
+mod wit;
 
-pub use engine::{Engine, NicId};
-pub use limits::FRAME_BYTES;
-pub use log_limit::LogLimit;
+pub use base::ids::{NicId, PortId};
+pub use base::limits::FRAME_BYTES;
+pub use base::log_limit::LogLimit;
+pub use base::record::{Record, Value};
+pub use engine::{Brake, Engine, Hold, Live};
 pub use memory::{GuestMemory, Unmapped};
 pub use net::decode::decode_frame;
-pub use nic::{NicSpec, Page};
-pub use plugin::wit::{Bar, CapabilityAccess, PciFunction};
-pub use plugin::{PluginError, PluginKind, PluginSpec, WIT};
-pub use record::{Record, Value};
-pub use switch::{Arrival, DropCause, EcnSpec, LinkSpec, PortId, Sighting};
+pub use nic::{Nic, Page};
+pub use plugin::{NicSpec, PluginError, PluginKind, PluginSpec, WIT};
+pub use switch::{Arrival, DropCause, EcnSpec, LinkSpec, Sighting};
+pub use wit::{Bar, CapabilityAccess, Named, PciFunction, Status};

@@ -50,11 +50,7 @@ impl Cable {
     pub fn take_round(&self, from: usize) -> (Vec<Packet>, bool) {
         let network = self.drivers[from].network();
         let is_busy = network.step().is_some_and(|next| next <= network.now());
-        let mut engine = network.engine();
-        let packets =
-            Vec::from_iter(engine.peek(self.ports[from]).map(|frame| Packet(frame.into())));
-        engine.consume(self.ports[from], packets.len());
-        (packets, is_busy)
+        (network.take_frames(self.ports[from]).into_iter().map(Packet).collect(), is_busy)
     }
 
     /// All that one end has sent, and will send without time passing.

@@ -27,7 +27,7 @@ pub(crate) enum Bus {
 impl Function {
     pub fn in_engine(network: &Network, nic: NicId) -> Self {
         let ram = Ram::new();
-        ram.share(network.engine().memory(nic), 0, 0);
+        ram.share(network.engine().nic(nic).memory(), 0, 0);
         Self { bus: Bus::Engine(network.clone(), nic), ram }
     }
 
@@ -58,7 +58,7 @@ impl Function {
 
     pub fn reset(&self) {
         match &self.bus {
-            Bus::Engine(network, nic) => network.engine().reset(*nic),
+            Bus::Engine(network, nic) => network.engine().nic(*nic).reset(),
             Bus::Socket(socket) => socket.reset(),
         }
     }

@@ -40,6 +40,16 @@ impl Network {
         *self.0.cable.get_or_init(|| self.engine().add_port("cable", None))
     }
 
+    /// The frames that wait at an outside port.
+    pub fn take_frames(&self, port: PortId) -> Vec<Vec<u8>> {
+        let mut frames = Vec::new();
+        self.engine().collect(port, |frame| {
+            frames.push(frame.into());
+            true
+        });
+        frames
+    }
+
     pub fn now(&self) -> Duration {
         self.0.now.get()
     }
@@ -55,20 +65,21 @@ impl Network {
 
     pub fn read_bar<const N: usize>(&self, nic: NicId, offset: u64) -> [u8; N] {
         let mut data = [0; N];
-        self.engine().read_bar(nic, self.now(), 0, offset, &mut data);
+        self.engine().nic(nic).read_bar(self.now(), 0, offset, &mut data);
         data
     }
 
     pub fn write_bar(&self, nic: NicId, offset: u64, data: &[u8]) {
-        self.engine().write_bar(nic, self.now(), 0, offset, data);
+        self.engine().nic(nic).write_bar(self.now(), 0, offset, data);
     }
 
     pub fn objects(&self, nic: NicId, only: Option<&str>) -> Vec<Record> {
-        let (mut engine, mut objects) = (self.engine(), Vec::new());
-        for kind in engine.object_kinds(nic, self.now(), only).unwrap() {
+        let (engine, mut objects) = (self.engine(), Vec::new());
+        let kinds = engine.nic(nic).object_kinds(self.now(), only).unwrap();
+        for kind in kinds {
             let mut next = Some(0);
             while let Some(first) = next {
-                let page = engine.objects(nic, self.now(), &kind, first).unwrap();
+                let page = engine.nic(nic).objects(self.now(), &kind, first).unwrap();
                 objects.extend(page.objects);
                 next = page.next;
             }

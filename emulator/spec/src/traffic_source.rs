@@ -15,6 +15,5 @@ pub const SEND: u64 = 0x28;
 pub const COMPLETED_BYTES: u64 = 0x30;
 /// The time of the last completion.
 pub const COMPLETED_AT: u64 = 0x38;
-/// The name of the status that the queue pair failed with, padded with zeros.
-pub const FAILURE: u64 = 0x100;
-pub const FAILURE_BYTES: u64 = 64;
+/// The position in the WIT's `status` of the one that the queue pair failed with, or 0.
+pub const STATUS: u64 = 0x50;

@@ -1,156 +1,138 @@
-//! Looking into a running engine, and making it fail on request.
+//! Looking into a running engine, and making it fail on request. One lock is held at a time.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use parking_lot::{Mutex, MutexGuard};
 
-use super::{Engine, NicId, is_frame, nanos};
-use crate::fault::{Rule, RuleKeys, Trigger, WireFault};
-use crate::limits;
-use crate::nic::{Nic, NicSpec, Page};
-use crate::plugin::PluginError;
-use crate::record::Record;
-use crate::switch::{Observer, PortId};
-use crate::trace::Tracer;
+use super::network::{Engine, is_frame};
+use crate::base::ids::{NicId, PortId, nanos};
+use crate::base::limits;
+use crate::base::record::Record;
+use crate::base::trace::Tracer;
+use crate::fault::{Rule, RuleKeys, WireFault};
+use crate::nic::Nic;
+use crate::plugin::{NicSpec, PluginError};
+use crate::switch::Observer;
 
 impl Engine {
     /// Shows every frame to `observer`, also one that a NIC sends to itself.
-    pub fn on_frame(&mut self, observer: Option<Observer>) {
-        self.switch.observer = observer;
+    pub fn on_frame(&self, observer: Option<Observer>) {
+        self.switch.lock().on_frame(observer);
     }
 
     /// Gives `tracer` a record for each command, work request, completion, event and packet.
-    pub fn on_trace(&mut self, tracer: Option<Arc<dyn Fn(Record) + Send + Sync>>) {
-        self.switch.tracer = tracer.map(Tracer);
-        for nic in &mut self.nics {
-            nic.debugging().tracer.clone_from(&self.switch.tracer);
-        }
+    pub fn on_trace(&self, tracer: Option<Arc<dyn Fn(Record) + Send + Sync>>) {
+        let tracer = tracer.map(Tracer);
+        self.each_nic().for_each(|mut nic| nic.diagnostics().set_tracer(tracer.clone()));
+        self.switch.lock().on_trace(tracer);
     }
 
     pub fn find_nic(&self, name: &str) -> Result<NicId> {
-        let position = self.nics.iter().position(|nic| nic.name() == name);
-        position.map(NicId).with_context(|| format!("there is no NIC `{name}`"))
+        let port = self.switch.lock().find(name);
+        port.and_then(|port| self.nic_at(port)).with_context(|| format!("there is no NIC `{name}`"))
     }
 
     fn find_port(&self, name: &str) -> Result<PortId> {
-        self.switch.find(name).with_context(|| format!("there is no NIC or port `{name}`"))
+        self.switch.lock().find(name).with_context(|| format!("there is no NIC or port `{name}`"))
+    }
+
+    fn each_nic(&self) -> impl Iterator<Item = MutexGuard<'_, Nic>> {
+        self.nics.iter().map(Mutex::lock)
     }
 
     pub fn nics(&self) -> Vec<Record> {
-        self.nics.iter().map(Nic::describe).collect()
+        self.each_nic().map(|mut nic| nic.describe()).collect()
     }
 
     /// The switch's side of each NIC and outside port.
     pub fn ports(&self) -> Vec<Record> {
-        self.switch.describe()
-    }
-
-    /// All kinds of object that the NIC can have, or the one that is asked for.
-    pub fn object_kinds(
-        &mut self,
-        nic: NicId,
-        now: Duration,
-        only: Option<&str>,
-    ) -> Result<Vec<String>> {
-        let all = self.nics[nic.0].object_kinds(nanos(now))?;
-        let Some(only) = only.map(str::to_lowercase) else { return Ok(all) };
-        ensure!(all.contains(&only), "there is no kind `{only}`; the kinds are {}", all.join(", "));
-        Ok(vec![only])
-    }
-
-    /// The objects of a kind whose numbers are `first` or more, a page at a time.
-    pub fn objects(&mut self, nic: NicId, now: Duration, kind: &str, first: u32) -> Result<Page> {
-        self.nics[nic.0].objects(nanos(now), kind, first)
+        self.switch.lock().describe()
     }
 
     /// The causes of the plugins' crashes that no fault asked for: the first few of each NIC.
     pub fn crashes(&self) -> Vec<String> {
-        self.nics.iter().flat_map(Nic::crashes).cloned().collect()
-    }
-
-    /// Lifts the limit on what plugins may log, for the NICs that are added from now on.
-    pub fn keep_whole_log(&mut self) {
-        self.runtime.keeps_whole_log = true;
+        self.each_nic().flat_map(|mut nic| nic.diagnostics().crashes().to_vec()).collect()
     }
 
     /// Since the NIC's last reset.
     pub fn counters(&self, nic: NicId) -> Record {
-        self.nics[nic.0].counters()
+        self.nic(nic).counters()
     }
 
     /// What the driver checker has reported, oldest first.
-    pub fn findings(&mut self) -> Vec<Record> {
-        self.nics.iter_mut().flat_map(|nic| nic.debugging().findings.clone()).collect()
+    pub fn findings(&self) -> Vec<Record> {
+        self.each_nic().flat_map(|mut nic| nic.diagnostics().findings().to_vec()).collect()
     }
 
-    pub fn set_link(&mut self, name: &str, up: bool) -> Result<()> {
-        self.switch.set_link(self.find_port(name)?, up);
+    pub fn set_link(&self, name: &str, up: bool) -> Result<()> {
+        let port = self.find_port(name)?;
+        self.switch.lock().set_link(port, up);
         Ok(())
     }
 
-    /// Sends a frame as if the NIC or port of this name had.
-    pub fn insert_frame(&mut self, name: &str, now: Duration, frame: &[u8]) -> Result<()> {
+    /// Sends a frame as if the NIC or port of this name had. False means that its destination has
+    /// no room yet.
+    pub fn insert_frame(&self, name: &str, now: Duration, frame: &[u8]) -> Result<bool> {
         ensure!(is_frame(frame), "frames have 14 to {} bytes", limits::FRAME_BYTES);
-        self.switch.advance(nanos(now));
-        self.switch.insert(self.find_port(name)?, frame, "injected");
-        Ok(())
+        let (port, mut switch) = (self.find_port(name)?, self.switch.lock());
+        switch.advance(nanos(now));
+        Ok(switch.has_credit(port, frame).then(|| switch.insert(port, frame, "injected")).is_some())
     }
 
     /// Returns the rule's id. With the key `nic` it is a device fault, and otherwise a wire fault.
-    pub fn add_fault(&mut self, now: Duration, keys: &[(String, String)]) -> Result<u32> {
-        ensure!(
-            self.rules().count() < limits::FAULTS,
-            "over the limit of {} rules",
-            limits::FAULTS
-        );
-        let (id, mut keys) = (self.last_fault + 1, RuleKeys::new(keys)?);
-        let rule = Rule { id, text: keys.summary(), trigger: Trigger::parse(&mut keys)? };
-        match keys.text("nic") {
-            Some(name) => {
-                let NicId(nic) = self.find_nic(&name).context("`nic` is wrong")?;
-                self.nics[nic].add_fault(nanos(now), rule, keys.rest())?;
-            }
-            None => self.switch.add_fault(rule, WireFault::parse(keys)?)?,
+    pub fn add_fault(&self, now: Duration, keys: &[(String, String)]) -> Result<u32> {
+        let mut ids = self.faults.lock();
+        ensure!(ids.in_use.len() < limits::FAULTS, "over the limit of {} rules", limits::FAULTS);
+        let (id, mut keys) = (ids.last + 1, RuleKeys::new(keys)?);
+        let rule = Rule::parse(id, &mut keys)?;
+        let nic = keys.text("nic").map(|name| self.find_nic(&name).context("`nic` is wrong"));
+        let nic = nic.transpose()?;
+        match nic {
+            Some(nic) => self.disturb(nic, |nic| nic.add_fault(now, rule, keys.rest()))?,
+            None => WireFault::parse(keys).and_then(|it| self.switch.lock().add_fault(rule, it))?,
         }
-        self.last_fault = id;
+        ids.last = id;
+        ids.in_use.insert(id, nic);
         Ok(id)
     }
 
-    pub fn remove_fault(&mut self, now: Duration, id: u32) -> Result<()> {
-        ensure!(self.rules().any(|rule| rule.id == id), "there is no fault {id}");
-        self.switch.faults.retain(|(rule, _)| rule.id != id);
-        self.nics.iter_mut().for_each(|nic| nic.remove_fault(nanos(now), id));
+    pub fn remove_fault(&self, now: Duration, id: u32) -> Result<()> {
+        let owner = self.faults.lock().in_use.remove(&id);
+        match owner.with_context(|| format!("there is no fault {id}"))? {
+            Some(nic) => self.disturb(nic, |nic| nic.remove_fault(now, id)),
+            None => self.switch.lock().remove_fault(id),
+        }
         Ok(())
     }
 
     pub fn faults(&self) -> Vec<Record> {
-        let mut rules = Vec::from_iter(self.rules());
-        rules.sort_by_key(|rule| rule.id);
-        rules.into_iter().map(Rule::describe).collect()
-    }
-
-    fn rules(&self) -> impl Iterator<Item = &Rule> {
-        let on_the_wire = self.switch.faults.iter().map(|(rule, _)| rule);
-        on_the_wire.chain(self.nics.iter().flat_map(Nic::rules))
-    }
-
-    /// Returns a function that compiles plugins without the engine, so that [`Self::reload`] then
-    /// holds nobody up.
-    pub fn precompiler(&self) -> impl FnOnce(&NicSpec) -> Result<(), PluginError> + use<> {
-        let runtime = self.runtime.clone();
-        move |spec| Nic::try_out(spec, &runtime).map(drop)
+        let mut rules = Vec::from_iter(self.switch.lock().rules().map(Rule::describe));
+        self.each_nic().for_each(|mut nic| rules.extend(nic.rules().map(Rule::describe)));
+        rules.sort_by_key(|rule| rule.number("id"));
+        rules
     }
 
     /// Replaces the NIC's plugins, which its driver sees as a crash and restart of the firmware.
-    /// If the new ones do not fit, the old ones run on.
-    pub fn reload(&mut self, nic: NicId, spec: NicSpec) -> Result<(), PluginError> {
-        self.nics[nic.0].reload(spec, &self.runtime, &mut self.switch)
+    /// The old ones run on while the new ones are compiled, and for good if those do not fit.
+    pub fn reload(&self, nic: NicId, spec: NicSpec) -> Result<(), PluginError> {
+        let programs = self.compile(spec)?;
+        let function = programs.try_out()?;
+        self.disturb(nic, |nic| nic.reload(programs, &function))
+    }
+
+    /// Acts on a NIC in a way that may give it work.
+    fn disturb<T>(&self, nic: NicId, action: impl FnOnce(&mut Nic) -> T) -> T {
+        let result = action(&mut self.nic(nic));
+        self.switch.lock().stir(self.nic_ports[nic.0]);
+        result
     }
 
     /// The time spent in plugins and in calling them since the last call, which starts the count.
-    pub fn take_plugin_time(&mut self) -> Duration {
-        let nics = self.nics.iter_mut();
-        nics.filter_map(|nic| nic.debugging().plugin_time.replace(Duration::ZERO)).sum()
+    pub fn take_plugin_time(&self) -> Duration {
+        let take =
+            |mut nic: MutexGuard<Nic>| nic.diagnostics().plugin_time().replace(Duration::ZERO);
+        self.each_nic().filter_map(take).sum()
     }
 }

@@ -3,13 +3,14 @@
 use anyhow::{Context, Result, bail, ensure};
 use fastrand::Rng;
 
-use super::RuleKeys;
+use super::keys::RuleKeys;
+use crate::base::record::Record;
 
 pub struct Trigger {
     when: When,
     most_hits: Option<u64>,
-    pub matches: u64,
-    pub hits: u64,
+    matches: u64,
+    hits: u64,
 }
 
 enum When {
@@ -42,6 +43,10 @@ impl Trigger {
 
     pub fn is_unconditional(&self) -> bool {
         matches!(self.when, When::Always) && self.most_hits.is_none()
+    }
+
+    pub fn describe(&self) -> Record {
+        Record::of("matches", self.matches).with("hits", self.hits)
     }
 
     /// Counts a match.

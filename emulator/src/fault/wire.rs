@@ -5,10 +5,9 @@ use wasmnic_spec::inet::ethernet;
 use wasmnic_spec::roce::{self, bth};
 use wasmnic_spec::{Layout, Span, cm};
 
-use super::RuleKeys;
-use super::keys::parse_number;
-use crate::ids::Nanos;
-use crate::limits;
+use super::keys::{RuleKeys, parse_number};
+use crate::base::ids::Nanos;
+use crate::base::limits;
 use crate::net::decode::{self, Layer};
 
 const EFFECTS: &str = "drop, repeat, reorder, delay, corrupt, mark, set, inject and link-down";

@@ -5,7 +5,7 @@ use std::iter::FusedIterator;
 use vm_memory::guest_memory::{GuestMemorySliceIterator, Result};
 use vm_memory::{GuestAddress, GuestMemoryError, GuestMemoryMmap, Permissions, VolatileSlice};
 
-use super::{GuestMemory, Use};
+use super::ram::{GuestMemory, Use};
 
 pub struct Bus<'a>(pub &'a GuestMemory);
 

@@ -3,7 +3,7 @@
 use wasmnic_spec::inet::{ipv4, tcp, udp};
 
 use super::endpoints::endpoints;
-use super::{IpHeader, Transport};
+use super::headers::{IpHeader, Transport};
 
 const ALL_ONES: u16 = 0xffff;
 

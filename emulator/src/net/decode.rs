@@ -8,9 +8,9 @@ use wasmnic_spec::roce::{self, aeth, atomic_ack_eth, atomic_eth, bth, cnp, dceth
 use wasmnic_spec::roce::{reth, trailer, xrceth};
 use wasmnic_spec::{Layout, Span, cm};
 
-use super::Headers;
-use crate::plugin::wit::device::Network;
-use crate::record::{Record, Value};
+use super::headers::Headers;
+use crate::base::record::{Record, Value};
+use crate::wit::device::Network;
 
 /// A header, and where it starts in its frame.
 pub type Layer = (Layout, usize);

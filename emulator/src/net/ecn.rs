@@ -2,7 +2,8 @@
 
 use wasmnic_spec::inet::{CONGESTION_EXPERIENCED, ipv4, ipv6, traffic_class};
 
-use super::{IpHeader, checksum};
+use super::checksum;
+use super::headers::IpHeader;
 
 const CAPABLE: u8 = 2;
 

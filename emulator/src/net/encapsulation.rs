@@ -4,7 +4,7 @@
 
 use wasmnic_spec::inet::{ethernet, ethertype, hsr, ipv4, mpls, network_service_header, vlan};
 
-use super::IpHeader;
+use super::headers::IpHeader;
 
 /// An ethertype, and where its payload starts.
 type Layer = (u16, usize);

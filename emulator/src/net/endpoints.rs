@@ -3,7 +3,8 @@
 
 use wasmnic_spec::inet::{ipv4, ipv6, ipv6_extension, ipv6_routing, protocol};
 
-use super::{Ip, IpHeader};
+use super::address::Ip;
+use super::headers::IpHeader;
 
 /// The original source and the final destination.
 #[inline]

@@ -3,9 +3,10 @@
 use wasmnic_spec::inet::{ethernet, ethertype, ipv4, ipv6, protocol, udp, vlan};
 use wasmnic_spec::roce;
 
-use super::{Ip, Mac, checksum};
-use crate::plugin::wit::RoceVersion;
-use crate::plugin::wit::queue_pairs::Path;
+use super::address::{Ip, Mac};
+use super::checksum;
+use crate::wit::RoceVersion;
+use crate::wit::queue_pairs::Path;
 
 const LONGEST: usize = ethernet::SIZE + vlan::SIZE + ipv6::SIZE + udp::SIZE;
 
@@ -86,6 +87,12 @@ impl Envelope {
     #[inline(always)]
     pub fn ip_start(&self) -> usize {
         self.ip_start.into()
+    }
+
+    /// What follows a packet's headers: its payload, the padding and the ICRC.
+    #[inline(always)]
+    pub fn tail_length(payload: usize) -> usize {
+        payload.next_multiple_of(4) + roce::ICRC_SIZE
     }
 
     pub fn destination_mac(&self) -> Mac {

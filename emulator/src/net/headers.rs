@@ -7,9 +7,9 @@ use wasmnic_spec::inet::{
 };
 use wasmnic_spec::roce;
 
-use super::Ip;
-use crate::plugin::wit::RoceVersion;
-use crate::plugin::wit::device::Network;
+use super::address::Ip;
+use crate::wit::RoceVersion;
+use crate::wit::device::Network;
 
 const VLAN_TAGS: usize = 2;
 

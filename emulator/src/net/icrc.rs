@@ -4,8 +4,8 @@ use anyhow::{Result, ensure};
 use wasmnic_spec::inet::{ipv4, ipv6, protocol, udp};
 use wasmnic_spec::roce::bth;
 
-use super::Crc;
-use crate::plugin::wit::icrc::{self, ByteOrder, Header};
+use super::crc::Crc;
+use crate::wit::icrc::{self, ByteOrder, Header};
 
 const IPV4_HEADERS: usize = ipv4::SIZE + udp::SIZE + bth::SIZE;
 const IPV6_HEADERS: usize = ipv6::SIZE + udp::SIZE + bth::SIZE;

@@ -1,4 +1,6 @@
 //! Frames and their formats. Nothing here knows about queues or plugins' instances.
+//!
+//! May import: `base`.
 
 mod address;
 pub mod checksum;
@@ -17,6 +19,6 @@ pub mod rss;
 pub use address::{Cast, Ip, Mac};
 pub use crc::Crc;
 pub use envelope::Envelope;
-pub use frame::{Frame, FramePool, SHORTEST as SHORTEST_FRAME};
-pub use headers::{Headers, IpHeader, Route, Transport};
+pub use frame::{Echo, Frame, FramePool, SHORTEST as SHORTEST_FRAME};
+pub use headers::{Headers, IpHeader, Route};
 pub use icrc::Recipe;

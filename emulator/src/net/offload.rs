@@ -2,10 +2,12 @@
 
 use wasmnic_spec::inet::{ipv4, ipv6, ipv6_extension, ipv6_jumbo, protocol, tcp, tcp_flag, udp};
 
+use super::checksum;
 use super::encapsulation::find_ip;
-use super::{Frame, FramePool, IpHeader, Transport, checksum};
-use crate::limits;
-use crate::plugin::wit::device::{Offloads, PartialChecksum};
+use super::frame::{Frame, FramePool};
+use super::headers::{IpHeader, Transport};
+use crate::base::limits;
+use crate::wit::device::{Offloads, PartialChecksum};
 
 #[derive(Debug, PartialEq)]
 pub enum Refusal {

@@ -3,8 +3,9 @@
 use smallvec::SmallVec;
 use wasmnic_spec::inet::{ah, esp, protocol};
 
-use super::{Ip, IpHeader};
-use crate::plugin::wit::steering::{Hash, HashFunction, Hashed, HashedHeaders};
+use super::address::Ip;
+use super::headers::IpHeader;
+use crate::wit::steering::{Hash, HashFunction, Hashed, HashedHeaders};
 
 /// The hash, and the fields that the packet had for it.
 pub fn hash(settings: &Hash, frame: &[u8], ip: &IpHeader) -> (u32, Hashed) {

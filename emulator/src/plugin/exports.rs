@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use wasmparser::{Parser, Payload};
 
-use super::{PluginKind, PluginSpec};
+use super::kind::PluginKind;
 
 const UPGRADE_ADVICE: &str = "CHANGELOG.md says how to upgrade it";
 
@@ -41,23 +41,21 @@ fn worlds(wasm: &[u8]) -> Result<Vec<(PluginKind, String)>> {
     Ok(found.into_iter().flatten().collect())
 }
 
-impl PluginSpec {
-    pub fn kind(&self) -> Result<PluginKind> {
-        Ok(worlds(&self.wasm)?.first().context("it exports no interface of wasmnic")?.0)
-    }
+pub fn kind_of(wasm: &[u8]) -> Result<PluginKind> {
+    Ok(worlds(wasm)?.first().context("it exports no interface of wasmnic")?.0)
+}
 
-    pub(super) fn ensure_built_for(&self, kind: PluginKind) -> Result<()> {
-        let (worlds, wanted) = (worlds(&self.wasm)?, kind.package());
-        let Some((_, package)) = worlds.iter().find(|(found, _)| *found == kind) else {
-            match worlds.first() {
-                Some((other, _)) => bail!("it is a plugin of kind `{other}`, not `{kind}`"),
-                None => bail!("it does not export the interface `{kind}` of {wanted}"),
-            }
-        };
-        ensure!(
-            package == wanted,
-            "it was built for {package}, and a {kind} plugin now needs {wanted}; {UPGRADE_ADVICE}"
-        );
-        Ok(())
-    }
+pub fn ensure_built_for(kind: PluginKind, wasm: &[u8]) -> Result<()> {
+    let (worlds, wanted) = (worlds(wasm)?, kind.package());
+    let Some((_, package)) = worlds.iter().find(|(found, _)| *found == kind) else {
+        match worlds.first() {
+            Some((other, _)) => bail!("it is a plugin of kind `{other}`, not `{kind}`"),
+            None => bail!("it does not export the interface `{kind}` of {wanted}"),
+        }
+    };
+    ensure!(
+        package == wanted,
+        "it was built for {package}, and a {kind} plugin now needs {wanted}; {UPGRADE_ADVICE}"
+    );
+    Ok(())
 }

@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::path::Path;
-use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
@@ -14,7 +13,9 @@ use wasmtime::component::Component;
 use wasmtime::{Cache, CacheConfig, Config};
 use wit_component::StringEncoding;
 
-use super::{PluginKind, PluginSpec, WIT};
+use super::exports::ensure_built_for;
+use super::kind::{PluginKind, WIT};
+use super::spec::PluginSpec;
 
 pub const TICK: Duration = Duration::from_millis(250);
 /// Bounds what reloading one build after another can cost.
@@ -23,12 +24,10 @@ const WIT_SECTION: &[u8] = b"component-type";
 
 type Compiled = (Cow<'static, [u8]>, Component);
 
-#[derive(Clone)]
 pub struct Runtime {
     engine: wasmtime::Engine,
     /// NICs that use the same plugin share its code.
-    compiled: Arc<Mutex<VecDeque<Compiled>>>,
-    pub keeps_whole_log: bool,
+    compiled: Mutex<VecDeque<Compiled>>,
 }
 
 impl Runtime {
@@ -53,11 +52,11 @@ impl Runtime {
                 thread::sleep(TICK);
             }
         })?;
-        Ok(Self { engine, compiled: Arc::default(), keeps_whole_log: false })
+        Ok(Self { engine, compiled: Mutex::default() })
     }
 
     pub fn compile(&self, kind: PluginKind, spec: &PluginSpec) -> Result<Component> {
-        spec.ensure_built_for(kind)?;
+        ensure_built_for(kind, &spec.wasm)?;
         if let Some((_, known)) = self.compiled.lock().iter().find(|(wasm, _)| *wasm == spec.wasm) {
             return Ok(known.clone());
         }

@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use wasmtime::{Store, StoreLimits, StoreLimitsBuilder, Trap, WasmBacktrace};
 
-use super::PluginKind;
 use super::exports::misfit;
+use super::kind::PluginKind;
 use super::runtime::TICK;
-use super::wit::{common, logging, types};
-use crate::LogLimit;
-use crate::nic::Hardware;
+use crate::base::log_limit::LogLimit;
+use crate::hardware::Hardware;
+use crate::wit::{common, logging, types};
 
 const MEMORY_BYTES: usize = 256 << 20;
 const TABLE_ELEMENTS: usize = 1 << 16;
@@ -30,6 +30,8 @@ pub struct Sandbox {
     pub hardware: Box<Hardware>,
     /// For benchmarks: how much of the current call went into moving payload.
     pub placing: Duration,
+    /// How much of the guest's descriptors the plugin has read, ever.
+    pub bytes_read: u64,
     limits: StoreLimits,
     log_prefix: String,
     log_limit: SharedLogLimit,
@@ -52,6 +54,7 @@ impl Confined {
         let sandbox = Sandbox {
             hardware: Box::default(),
             placing: Duration::ZERO,
+            bytes_read: 0,
             limits,
             log_prefix,
             log_limit,
@@ -72,6 +75,10 @@ impl Confined {
         call(&mut self.0).map_err(|error| explain(error, self.0.data_mut().last_error.take()))
     }
 
+    pub fn bytes_read(&self) -> u64 {
+        self.0.data().bytes_read
+    }
+
     /// Only now are the types of the plugin's exports checked.
     pub fn instantiate<World>(
         &mut self,
@@ -88,11 +95,11 @@ impl Confined {
         hardware: &mut Box<Hardware>,
         call: impl FnOnce(&mut Store<Sandbox>) -> wasmtime::Result<R>,
     ) -> anyhow::Result<R> {
-        let start = hardware.debugging.plugin_time.map(|_| Instant::now());
+        let start = hardware.diagnostics().plugin_time().map(|_| Instant::now());
         mem::swap(hardware, &mut self.0.data_mut().hardware);
         let result = self.call(call);
         mem::swap(hardware, &mut self.0.data_mut().hardware);
-        if let (Some(start), Some(total)) = (start, &mut hardware.debugging.plugin_time) {
+        if let (Some(start), Some(total)) = (start, hardware.diagnostics().plugin_time()) {
             *total += start.elapsed().saturating_sub(mem::take(&mut self.0.data_mut().placing));
         }
         result

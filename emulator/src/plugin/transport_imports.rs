@@ -5,19 +5,20 @@ use std::time::Instant;
 use wasmtime::{Result, format_err};
 
 use super::sandbox::Sandbox;
-use super::wit::placement::{Fault, Host};
-use super::wit::{Arrival, AtomicOperation, RemoteMemory};
-use crate::ids::Qpn;
-use crate::nic::{Hardware, Run};
+use crate::base::ids::Qpn;
+use crate::hardware::Hardware;
+use crate::hardware::inbound::Run;
+use crate::wit::placement::{Fault, Host};
+use crate::wit::{Arrival, AtomicOperation, RemoteMemory};
 
 type Placed<T = ()> = Result<Result<T, Fault>>;
 
 impl Sandbox {
     #[inline]
     fn with_run<T>(&mut self, id: u32, act: impl FnOnce(&mut Hardware, Run) -> T) -> Result<T> {
-        let run = self.hardware.inbound.run(id);
+        let run = self.hardware.run(id);
         let run = run.ok_or_else(|| format_err!("this step has no packets {id}"))?;
-        let start = self.hardware.debugging.plugin_time.map(|_| Instant::now());
+        let start = self.hardware.diagnostics().plugin_time().map(|_| Instant::now());
         let result = act(&mut self.hardware, run);
         if let Some(start) = start {
             self.placing += start.elapsed();
@@ -56,10 +57,10 @@ impl Host for Sandbox {
     }
 
     fn hold(&mut self, packets: u32) -> Result<bool> {
-        self.with_run(packets, |nic, run| nic.inbound.hold(run))
+        self.with_run(packets, |nic, run| nic.hold(run))
     }
 
     fn window(&mut self, qp: u32) -> Result<Option<u32>> {
-        Ok(self.hardware.qps.get(&Qpn(qp)).and_then(|qp| qp.pacer.as_ref()?.window()))
+        Ok(self.hardware.qp(Qpn(qp)).and_then(|qp| qp.window()))
     }
 }

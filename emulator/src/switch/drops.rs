@@ -1,6 +1,6 @@
 //! Why a frame did not get through, with a counter for each cause.
 
-use crate::record::Record;
+use crate::base::record::Record;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DropCause {

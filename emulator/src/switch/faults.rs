@@ -1,82 +1,61 @@
-//! Carries out wire faults, on each frame as its sender hands it over.
+//! The rules for wire faults, and what they decide for a frame.
 
-use anyhow::{Result, ensure};
 use wasmnic_spec::Span;
 use wasmnic_spec::inet::{ipv4, udp};
 use wasmnic_spec::roce::{ICRC_SIZE, bth};
 
-use super::transit::Hop;
-use super::{DropCause, PortId, Switch};
+use crate::base::ids::Nanos;
 use crate::fault::{Effect, Rule, WireFault};
-use crate::ids::Nanos;
 use crate::net::decode::{self, Layer};
-use crate::net::{Frame, Headers, IpHeader, Recipe, checksum, ecn};
+use crate::net::{Headers, IpHeader, Recipe, checksum, ecn};
 
-/// After this, a frame that nothing has overtaken goes on.
-const LONGEST_REORDER: Nanos = 10_000_000;
+#[derive(Default)]
+pub struct WireFaults(Vec<(Rule, WireFault)>);
 
 /// What the rules that fired have decided for one frame.
 #[derive(Default)]
-struct Fate {
-    dropped: bool,
-    reordered: bool,
-    delay: Nanos,
-    followers: Vec<(String, Vec<u8>)>,
-    notes: Vec<String>,
+pub struct Fate {
+    pub dropped: bool,
+    pub reordered: bool,
+    pub delay: Nanos,
+    /// How long its sender's link goes down for.
+    pub outage: Nanos,
+    /// Frames that follow it, each with its note.
+    pub followers: Vec<(String, Vec<u8>)>,
+    pub notes: Vec<String>,
 }
 
-impl Switch {
-    pub fn add_fault(&mut self, rule: Rule, fault: WireFault) -> Result<()> {
-        if let Some(sender) = &fault.sender {
-            ensure!(self.find(sender).is_some(), "`port` names no NIC or port: {sender}");
-        }
-        ensure!(
-            !matches!(fault.effect, Effect::Set { .. }) || self.any_recipe().is_some(),
-            "this `effect` must mend the ICRC, and no NIC's ICRC plugin declares a recipe"
-        );
-        self.faults.push((rule, fault));
-        Ok(())
+impl WireFaults {
+    pub fn add(&mut self, rule: Rule, fault: WireFault) {
+        self.0.push((rule, fault));
     }
 
-    fn any_recipe(&self) -> Option<&Recipe> {
-        self.ports.iter().find_map(|port| port.icrc.as_ref())
+    pub fn remove(&mut self, id: u32) {
+        self.0.retain(|(rule, _)| rule.id() != id);
     }
 
-    pub(super) fn send_through_faults(&mut self, from: PortId, mut frame: Frame) {
-        let (now, fate) = (self.now, self.apply_rules(from, &mut frame));
-        self.observe(from, &frame, &fate.notes.join("; "));
-        if fate.dropped {
-            self.drop_at(from, DropCause::Fault, frame);
-        } else if fate.reordered && self.ports[from.0].held_back.is_none() {
-            self.ports[from.0].held_back =
-                self.postpone(now + LONGEST_REORDER, Hop::Leaving(from), frame);
-        } else if fate.delay > 0 {
-            self.postpone(now + fate.delay, Hop::Leaving(from), frame);
-        } else {
-            self.leave(from, frame, now);
-            self.ports[from.0].held_back.take().inspect(|&ticket| self.resume(ticket, now));
-        }
-        for (note, bytes) in fate.followers {
-            self.insert(from, &bytes, &note);
-        }
+    pub fn rules(&self) -> impl Iterator<Item = &Rule> {
+        self.0.iter().map(|(rule, _)| rule)
     }
 
-    /// Sends a frame as if the port had, past all rules.
-    pub fn insert(&mut self, from: PortId, bytes: &[u8], note: &str) {
-        self.observe(from, bytes, note);
-        let frame = self.pool.copy_of(bytes);
-        self.leave(from, frame, self.now);
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
-    fn apply_rules(&mut self, from: PortId, frame: &mut [u8]) -> Fate {
-        let mut fate = Fate::default();
-        let layers = decode::layers(frame);
-        let mut faults = std::mem::take(&mut self.faults);
-        for (rule, fault) in &mut faults {
-            if !fault.matches(&self.ports[from.0].name, frame, &layers) || !rule.trigger.fires() {
+    /// Carries out the effects that change the frame, and returns the others.
+    pub fn apply<'a>(
+        &mut self,
+        sender: &str,
+        frame: &mut [u8],
+        recipe: impl Fn() -> Option<&'a Recipe>,
+    ) -> Fate {
+        let (mut fate, layers) = (Fate::default(), decode::layers(frame));
+        for (rule, fault) in &mut self.0 {
+            if !fault.matches(sender, frame, &layers) || !rule.fires() {
                 continue;
             }
-            let note = format!("fault {}: {}", rule.id, rule.text);
+            let note = rule.to_string();
             match &fault.effect {
                 Effect::Drop => fate.dropped = true,
                 Effect::Reorder => fate.reordered = true,
@@ -90,18 +69,14 @@ impl Switch {
                     Headers::parse(frame).ip.inspect(|ip| ecn::mark(frame, ip));
                 }
                 Effect::LinkDown(time) => {
-                    let down_until = &mut self.ports[from.0].down_until;
-                    *down_until = (self.now + time).max(*down_until);
-                    fate.dropped = true;
+                    (fate.outage, fate.dropped) = (fate.outage.max(*time), true);
                 }
                 Effect::Set { header, field, value } => {
-                    let recipe = self.ports[from.0].icrc.as_ref().or(self.any_recipe());
-                    set_field(frame, &layers, (header, field), *value, recipe);
+                    set_field(frame, &layers, (header, field), *value, recipe());
                 }
             }
             fate.notes.push(note);
         }
-        self.faults = faults;
         fate
     }
 }

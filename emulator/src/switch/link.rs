@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use crate::ids::Nanos;
+use crate::base::ids::Nanos;
 
 /// The preamble, the frame check sequence and the gap between frames.
 const FRAMING_BYTES: u64 = 24;
@@ -38,8 +38,9 @@ pub struct EcnSpec {
     pub probability: f64,
 }
 
+#[derive(Clone, Copy)]
 pub struct ShapedLink {
-    pub spec: LinkSpec,
+    spec: LinkSpec,
     /// When the last frame towards the switch will have left its sender.
     up_free_at: Nanos,
     down_free_at: Nanos,

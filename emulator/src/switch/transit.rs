@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{Attachment, DropCause, PortId, Switch};
-use crate::ids::Nanos;
-use crate::limits;
+use crate::base::ids::{Nanos, PortId};
+use crate::base::limits;
 use crate::net::Frame;
 
 /// A time of arrival, and a serial number that keeps equal times in order.
@@ -12,15 +11,12 @@ pub type Ticket = (Nanos, u64);
 
 #[derive(Clone, Copy)]
 pub enum Hop {
-    /// Has yet to leave this port.
-    Leaving(PortId),
-    /// Waits for its turn on this port's link, where a pause can still stop it.
-    Waiting {
-        from: PortId,
-        /// The port's total of pauses when that turn was planned.
-        paused: Nanos,
-    },
-    ToSwitch(PortId),
+    /// Has yet to leave its sender.
+    Leaving,
+    /// Waits for its turn on its sender's link, where a pause can still stop it. This is the
+    /// sender's total of pauses when that turn was planned.
+    Waiting(Nanos),
+    ToSwitch,
     ToPort(PortId),
 }
 
@@ -28,67 +24,45 @@ pub enum Hop {
 pub struct Transit {
     frames: BTreeMap<Ticket, (Hop, Frame)>,
     serial: u64,
+    /// For each port, the frames on their way to the switch, and from it.
+    counts: Vec<[usize; 2]>,
 }
 
 impl Hop {
-    /// The port whose allowance the frame counts against, and the direction.
-    fn charged_to(self) -> (usize, usize) {
-        match self {
-            Self::Leaving(port) | Self::Waiting { from: port, .. } | Self::ToSwitch(port) => {
-                (port.0, 0)
-            }
-            Self::ToPort(port) => (port.0, 1),
-        }
+    /// The port whose link the frame is on.
+    pub fn port(self, frame: &Frame) -> PortId {
+        if let Self::ToPort(port) = self { port } else { frame.sender() }
+    }
+
+    fn direction(self) -> usize {
+        matches!(self, Self::ToPort(_)).into()
     }
 }
 
-impl Switch {
-    pub(super) fn postpone(&mut self, until: Nanos, hop: Hop, frame: Frame) -> Option<Ticket> {
-        let (port, direction) = hop.charged_to();
-        if self.ports[port].in_transit[direction] >= limits::FRAMES_IN_TRANSIT {
-            self.drop_at(PortId(port), DropCause::TransitFull, frame);
-            return None;
-        }
-        self.ports[port].in_transit[direction] += 1;
-        self.transit.serial += 1;
-        let ticket = (until, self.transit.serial);
-        self.transit.frames.insert(ticket, (hop, frame));
-        Some(ticket)
+impl Transit {
+    pub fn add_port(&mut self) {
+        self.counts.push([0; 2]);
     }
 
-    /// Lets a frame go on at `now`, unless it has already.
-    pub(super) fn resume(&mut self, ticket: Ticket, now: Nanos) {
-        let Some((hop, frame)) = self.transit.frames.remove(&ticket) else { return };
-        let (port, direction) = hop.charged_to();
-        self.ports[port].in_transit[direction] -= 1;
-        match hop {
-            Hop::Leaving(from) => self.leave(from, frame, now),
-            Hop::Waiting { from, paused } => {
-                let start = now + self.ports[port].counters.paused - paused;
-                self.send_up_at(start, from, frame, now);
-            }
-            Hop::ToSwitch(from) => self.route(from, frame, now),
-            Hop::ToPort(to) => match self.ports[to.0].refusal(now) {
-                Some(cause) => self.drop_at(to, cause, frame),
-                None => self.ports[to.0].deliver(frame),
-            },
-        }
+    pub fn has_room(&self, port: PortId, hop: Hop) -> bool {
+        self.counts[port.0][hop.direction()] < limits::FRAMES_IN_TRANSIT
     }
 
-    /// Moves the clock on. Each frame goes on at its own time, however late the call is.
-    pub fn advance(&mut self, now: Nanos) {
-        self.now = now;
-        while let Some((&ticket, _)) = self.transit.frames.first_key_value()
-            && ticket.0 <= now
-        {
-            self.resume(ticket, ticket.0);
-        }
+    pub fn put(&mut self, until: Nanos, hop: Hop, frame: Frame) -> Ticket {
+        self.counts[hop.port(&frame).0][hop.direction()] += 1;
+        self.serial += 1;
+        self.frames.insert((until, self.serial), (hop, frame));
+        (until, self.serial)
     }
 
-    /// When a frame next arrives, or an outside port may send again.
-    pub fn deadline(&self) -> Option<Nanos> {
-        let outside = self.ports.iter().filter(|port| port.attachment == Attachment::Outside);
-        let ready = outside.map(|port| port.ready_at(self.timer_slack)).filter(|&at| at > self.now);
-        ready.chain(self.transit.frames.first_key_value().map(|((at, _), _)| *at)).min()
+    pub fn take(&mut self, ticket: Ticket) -> Option<(Hop, Frame)> {
+        let (hop, frame) = self.frames.remove(&ticket)?;
+        self.counts[hop.port(&frame).0][hop.direction()] -= 1;
+        Some((hop, frame))
+    }
+
+    #[inline]
+    pub fn first(&self) -> Option<Ticket> {
+        self.frames.first_key_value().map(|(ticket, _)| *ticket)
     }
 }

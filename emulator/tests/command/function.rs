@@ -26,7 +26,11 @@ pub struct Function(pub Client);
 
 impl Function {
     pub fn connect(folder: &Folder) -> Self {
-        Self(Client::new(&folder.path("nic0.sock")).unwrap())
+        Self::connect_to(folder, "nic0")
+    }
+
+    pub fn connect_to(folder: &Folder, nic: &str) -> Self {
+        Self(Client::new(&folder.path(format!("{nic}.sock"))).unwrap())
     }
 
     pub fn read(&mut self, region: u32, offset: u64, size: usize) -> u64 {

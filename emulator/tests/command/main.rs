@@ -5,6 +5,7 @@ mod config;
 mod control;
 mod decode;
 mod function;
+mod isolation;
 mod limits;
 mod outputs;
 mod pci;

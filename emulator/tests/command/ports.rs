@@ -139,7 +139,7 @@ fn a_doorbell_sends_frames_to_a_port() {
     let server = folder.serve(&[CONFIG]);
     let wire = plug_in(&folder, &server, "wire");
     let (mut function, frame) = sender(&folder);
-    // One is sent before the doorbell returns; the event loop has to finish the thousand.
+    // One is sent before the doorbell returns; the NIC's worker has to finish the thousand.
     for count in [1, 1000] {
         function.set(registers::SEND, count);
         (0..count).for_each(|_| assert_eq!(receive(&wire), frame));

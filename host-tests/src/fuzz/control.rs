@@ -93,7 +93,7 @@ fn rule(rig: &Rig, input: &mut Input) -> Vec<(String, String)> {
 
 pub fn undo(rig: &Rig) {
     let network = rig.ends[0].driver.network();
-    let mut engine = network.engine();
+    let engine = network.engine();
     for rule in engine.faults() {
         engine.remove_fault(network.now(), rule.number("id").unwrap() as u32).unwrap();
     }

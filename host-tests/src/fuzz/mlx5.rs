@@ -37,7 +37,7 @@ pub fn abuse_commands(rig: &mut Rig, input: &mut Input) {
         1 => {
             let (network, offset) = (driver.network(), input.any::<u32>() >> input.below(32));
             let into = &mut [0; 8][..input.pick(&[4, 8, 1, 3])];
-            network.engine().read_bar(driver.nic(), network.now(), 0, offset.into(), into);
+            network.engine().nic(driver.nic()).read_bar(network.now(), 0, offset.into(), into);
         }
         2 => ring_wrongly(rig, input),
         3 => rig.post(input),
@@ -95,7 +95,12 @@ pub fn abuse_work(rig: &mut Rig, input: &mut Input) {
         3 => {
             let (end, pages) = (&rig.ends[at], input.below(16) as u64);
             let address = input.pick(&[end.region.address, end.qps[qp].places()[0]]);
-            end.driver.network().engine().memory(end.driver.nic()).unmap(address, pages << 12);
+            end.driver
+                .network()
+                .engine()
+                .nic(end.driver.nic())
+                .memory()
+                .unmap(address, pages << 12);
         }
         4 => rig.post(input),
         5 | 6 => rig.run(input),

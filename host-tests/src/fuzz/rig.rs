@@ -49,7 +49,7 @@ pub struct Rig {
 impl End {
     fn new(network: &Network, mac: u64) -> Self {
         let nic = network.engine().find_nic("nic").unwrap();
-        network.engine().reset(nic);
+        network.engine().nic(nic).reset();
         let driver = Driver::attach(network, nic, mac);
         let (cq, srq, region) =
             (driver.create_cq(6), driver.create_srq(), driver.register(REGION_SIZE));

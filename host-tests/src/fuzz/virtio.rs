@@ -35,8 +35,8 @@ pub struct Virtio {
 impl Virtio {
     pub fn new(network: &Network, input: &mut Input) -> Self {
         let (ram, nic) = (Ram::new(), network.engine().find_nic("nic").unwrap());
-        network.engine().reset(nic);
-        ram.share(network.engine().memory(nic), 0, 0);
+        network.engine().nic(nic).reset();
+        ram.share(network.engine().nic(nic).memory(), 0, 0);
         let rings = [(); 3].map(|()| (ram.allocate(4096), 0));
         let device = Self { network: network.clone(), nic, port: network.cable(), ram, rings };
 
@@ -56,7 +56,7 @@ impl Virtio {
 
     fn write(&self, offset: u64, value: u64) {
         let bytes = (value as u32).to_le_bytes();
-        self.network.engine().write_bar(self.nic, self.network.now(), 0, offset, &bytes);
+        self.network.engine().nic(self.nic).write_bar(self.network.now(), 0, offset, &bytes);
     }
 
     pub fn abuse(&mut self, input: &mut Input) {
@@ -64,7 +64,7 @@ impl Virtio {
         match input.below(12) {
             0 => {
                 let offset = 0x1000 * input.below(4) + input.below(0x40);
-                self.network.engine().read_bar(self.nic, now, 0, offset as u64, &mut [0; 4]);
+                self.network.engine().nic(self.nic).read_bar(now, 0, offset as u64, &mut [0; 4]);
                 self.write(offset as u64, (input.any::<u32>() >> input.below(32)).into());
             }
             1 => {
@@ -81,7 +81,7 @@ impl Virtio {
             }
             4..=6 => {
                 self.network.step();
-                self.network.engine().consume(self.port, usize::MAX);
+                self.network.take_frames(self.port);
                 self.network.set_time(now + std::time::Duration::from_micros(500));
             }
             _ => self.offer(queue, input),

@@ -109,7 +109,7 @@ fn two_addresses_of_one_nic_reach_each_other_whatever_their_macs() {
             *ads::RGID_RIP.of_mut(path(context)) = gid(1 - end);
         });
     assert_eq!(here.execute(Work::write(here.region.piece(0, 8), there.region.piece(0, 8))), 0);
-    assert_eq!(network.engine().peek(cable).count(), 0);
+    assert_eq!(network.take_frames(cable).len(), 0);
 }
 
 #[test]

@@ -103,11 +103,11 @@ fn after_a_reset_the_interface_reads_disabled_until_a_driver_starts() {
     let driver = network.add_nic(0);
     let interface = || {
         let mut segment = [0; 0x18];
-        network.engine().read_bar(driver.nic(), network.now(), 0, 0x14, &mut segment[0x14..]);
+        network.engine().nic(driver.nic()).read_bar(network.now(), 0, 0x14, &mut segment[0x14..]);
         initial_seg::NIC_INTERFACE.get(&segment)
     };
     assert_eq!(interface(), 0);
-    network.engine().reset(driver.nic());
+    network.engine().nic(driver.nic()).reset();
     assert_eq!(interface(), 1);
     driver.start();
     assert_eq!(interface(), 0);

@@ -17,8 +17,12 @@ fn check_boundary(
     // Only the end of the first page and the start of the second need RAM behind them.
     let size = 1u64 << log_page_size;
     let pages = [5 << 44, 9 << 44];
-    b.ram().share(network.engine().memory(b.nic()), pages[0] + size - 4096, there.region.address);
-    b.ram().share(network.engine().memory(b.nic()), pages[1], there.region.address + 8192);
+    b.ram().share(
+        network.engine().nic(b.nic()).memory(),
+        pages[0] + size - 4096,
+        there.region.address,
+    );
+    b.ram().share(network.engine().nic(b.nic()).memory(), pages[1], there.region.address + 8192);
     let context = b.key_context(3 * size + 100, size, log_page_size);
     let key = make_key(&mut there, context, pages.map(u64::to_be_bytes).as_flattened());
 
@@ -125,7 +129,7 @@ fn memory_unmapped_in_mid_transfer_fails_the_transfer_alone() {
         here.qp.send(Work::write(here.region.piece(0, size), there.region.piece(0, size)));
         (0..3).for_each(|_| _ = network.step());
         let end = [&here, &there][unmapping];
-        network.engine().memory(end.driver.nic()).unmap(end.region.address, size as u64);
+        network.engine().nic(end.driver.nic()).memory().unmap(end.region.address, size as u64);
         assert_eq!(here.wait().syndrome, status);
     }
     let (mut here, there) = Endpoint::pair(&a, &b, Link::default());

@@ -22,7 +22,7 @@ fn a_long_listing_is_whole_and_in_order() {
 fn a_kind_that_the_device_lacks_is_refused_with_those_that_it_has() {
     let network = Network::new();
     let nic = network.add_nic(0).nic();
-    let refusal = network.engine().object_kinds(nic, network.now(), Some("mr")).unwrap_err();
+    let refusal = network.engine().nic(nic).object_kinds(network.now(), Some("mr")).unwrap_err();
     assert!(refusal.to_string().contains("no kind `mr`; the kinds are qp, key, "), "{refusal}");
 }
 

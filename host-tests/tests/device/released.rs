@@ -69,7 +69,7 @@ fn outputs() -> [(&'static str, Vec<Record>); 7] {
     network.engine().on_trace(Some(Arc::new(move |line| sink.lock().unwrap().push(line))));
     exercise(a, b);
     let nic = network.engine().find_nic("nic0").unwrap();
-    let (objects, mut engine) = (network.objects(nic, None), network.engine());
+    let (objects, engine) = (network.objects(nic, None), network.engine());
     [
         ("trace", mem::take(&mut trace.lock().unwrap())),
         ("nics", engine.nics()),

@@ -20,12 +20,12 @@ impl Capability {
 
     fn read(&self, offset: u8) -> u32 {
         let access = CapabilityAccess { capability: self.capability, offset, size: 4 };
-        self.network.engine().read_capability(self.nic, self.network.now(), access).unwrap()
+        self.network.engine().nic(self.nic).read_capability(self.network.now(), access).unwrap()
     }
 
     fn write(&self, offset: u8, value: u32) {
         let access = CapabilityAccess { capability: self.capability, offset, size: 4 };
-        self.network.engine().write_capability(self.nic, self.network.now(), access, value);
+        self.network.engine().nic(self.nic).write_capability(self.network.now(), access, value);
     }
 
     /// Points virtio's window at bytes of BAR 0.
@@ -60,7 +60,8 @@ const DATA: u8 = 16;
 #[test]
 fn virtios_window_reads_and_writes_the_bar() {
     let window = Capability::of("virtio-net", "mtu=1400", 4);
-    let declared = window.network.engine().pci_function(window.nic).vendor_capabilities[4].clone();
+    let declared =
+        window.network.engine().nic(window.nic).pci_function().vendor_capabilities[4].clone();
     assert_eq!(declared[..2], [20, 5]);
     assert_eq!(window.at(0x200a, 2).read(DATA), 1400);
 

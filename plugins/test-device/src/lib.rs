@@ -53,6 +53,10 @@ impl Device for TestDevice {
         match offset {
             registers::SCRATCH => self.scratch = value,
             registers::PANIC => panic!("as told"),
+            registers::WAIT => {
+                host.interrupt(0);
+                while host.read_word(value) == Some(0) {}
+            }
             registers::RAISE => host.interrupt(value as u16),
             registers::RAISE_LATER => {
                 let now = host.now();

@@ -12,5 +12,7 @@ pub const RAISE_LATER: u64 = 0x18;
 pub const SEND: u64 = 0x20;
 /// A write crashes the plugin.
 pub const PANIC: u64 = 0x28;
+/// A write raises vector 0, and returns when the word at the written address is no longer 0.
+pub const WAIT: u64 = 0x30;
 
 pub const FRAME_LENGTH: u32 = 1000;

@@ -38,15 +38,7 @@ struct Flow {
     completed: u64,
     completed_at: Instant,
     /// The status of the first request that failed. The others are only flushed.
-    failure: Option<String>,
-}
-
-impl Flow {
-    fn failure_word(&self, offset: u64) -> u64 {
-        let text = self.failure.as_deref().unwrap_or_default();
-        let bytes = text.bytes().skip(offset as usize).take(size_of::<u64>());
-        bytes.rev().fold(0, |word, byte| word << 8 | u64::from(byte))
-    }
+    failure: Option<Status>,
 }
 
 fn ip_of(host: u64) -> IpAddress {
@@ -86,7 +78,7 @@ impl Device for TrafficSource {
         self.flows.get(&self.selected).map_or(0, |flow| match offset {
             registers::COMPLETED_BYTES => flow.completed,
             registers::COMPLETED_AT => flow.completed_at,
-            registers::FAILURE.. => flow.failure_word(offset - registers::FAILURE),
+            registers::STATUS => flow.failure.unwrap_or(Status::Success) as u64,
             _ => 0,
         })
     }
@@ -156,7 +148,7 @@ impl Device for TrafficSource {
                 (flow.completed, flow.completed_at) =
                     (flow.completed + u64::from(done.length), now);
             } else {
-                flow.failure.get_or_insert_with(|| format!("{:?}", done.status));
+                flow.failure.get_or_insert(done.status);
                 flow.unposted = 0;
             }
         }

@@ -75,7 +75,7 @@ fn a_listing_outside_the_page_is_a_crash() {
         let mut scene = Scene::new(Device);
         let (spec, network) = (scene.spec(mischief), &scene.network);
         let nic = network.engine().add_nic(spec).unwrap();
-        assert!(network.engine().objects(nic, network.now(), "thing", 1).is_err());
+        assert!(network.engine().nic(nic).objects(network.now(), "thing", 1).is_err());
         let crashes = network.engine().crashes();
         scene.expect_blame(&crashes, mischief, "it listed objects that were not asked for");
         assert!(scene.transfers(nic));

@@ -1,0 +1,17 @@
+//! The command line, and a file for each command.
+//!
+//! May import: `server`.
+
+mod cli;
+mod ctl;
+mod decode;
+mod manual;
+mod plugin;
+mod qemu_args;
+mod serve;
+mod simulate;
+mod summary;
+mod table;
+
+pub use cli::Cli;
+pub use serve::Verdict;

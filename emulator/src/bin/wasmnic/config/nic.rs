@@ -1,0 +1,48 @@
+//! A `[[nic]]` table, with its defaults filled in.
+
+use anyhow::Result;
+use wasmnic::{LinkSpec, NicSpec, PluginError, PluginKind};
+
+use super::mac::Mac;
+use super::name::Name;
+use super::plugin::Plugin;
+use super::source::Place;
+
+pub struct Nic {
+    pub name: Name,
+    pub mac: Mac,
+    pub device: Plugin,
+    pub transport: Plugin,
+    pub icrc: Plugin,
+    pub congestion: Plugin,
+    pub window_limit: Option<bool>,
+    pub(super) window_bytes: Option<(u32, Place)>,
+    pub link: Option<LinkSpec>,
+}
+
+impl Nic {
+    /// Reads its plugins' files.
+    pub fn load(&self) -> Result<NicSpec> {
+        let mut spec = NicSpec::new(&self.name.to_string(), self.mac.into());
+        for kind in PluginKind::ALL {
+            *spec.plugin_mut(kind) = self.plugin(kind).load()?;
+        }
+        (spec.link, spec.window_limit) = (self.link, self.window_limit);
+        spec.window_bytes =
+            self.window_bytes.as_ref().map_or(spec.window_bytes, |(bytes, _)| *bytes);
+        Ok(spec)
+    }
+
+    pub fn blame(&self, error: PluginError) -> anyhow::Error {
+        self.plugin(error.kind).blame(error.into())
+    }
+
+    fn plugin(&self, kind: PluginKind) -> &Plugin {
+        match kind {
+            PluginKind::Device => &self.device,
+            PluginKind::Transport => &self.transport,
+            PluginKind::Icrc => &self.icrc,
+            PluginKind::Congestion => &self.congestion,
+        }
+    }
+}

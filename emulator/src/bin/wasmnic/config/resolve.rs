@@ -1,0 +1,196 @@
+//! Fills in a config's defaults, and checks what no single value shows.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use toml::Spanned;
+use wasmnic::{LinkSpec, PluginKind};
+
+use super::address::Address;
+use super::fault::Fault;
+use super::link::LinkTable;
+use super::mac::Mac;
+use super::name::Name;
+use super::nic::Nic;
+use super::plugin::{Plugin, PluginChoice};
+use super::port::{Port, PortKind};
+use super::schema::{Document, Kind, NicTable, PortTable};
+use super::simulation::{MAX_FLOWS, Simulation};
+use super::source::{Place, Source};
+use super::whole::Config;
+use crate::files::RunFolder;
+
+const MAX_NICS: usize = 256;
+const MAX_PORTS: usize = 256;
+
+impl Config {
+    /// Reads `file`, or without one gives the default config.
+    pub fn load(file: Option<&Path>, folder: &RunFolder) -> Result<Self> {
+        resolve(&file.map_or_else(|| Ok(Source::default()), Source::read)?, folder)
+    }
+}
+
+fn resolve(source: &Source, folder: &RunFolder) -> Result<Config> {
+    let document = source.parse::<Document>()?;
+    ensure!(
+        !document.nic.is_empty() || !document.port.is_empty(),
+        "{}: nothing to serve; add a [[nic]] table with a `name`",
+        source.path.display()
+    );
+    if let Some(extra) = document.nic.get(MAX_NICS) {
+        bail!("{}: over the limit of {MAX_NICS} NICs", source.place(&extra.name));
+    }
+    if let Some(extra) = document.port.get(MAX_PORTS) {
+        bail!("{}: over the limit of {MAX_PORTS} ports", source.place(&extra.name));
+    }
+
+    if let Some(extra) = document.flow.get(MAX_FLOWS) {
+        bail!("{}: over the limit of {MAX_FLOWS} flows", source.place(&extra.from));
+    }
+    let first_flow = document.flow.first().map(|flow| source.place(&flow.from));
+    let simulation_place = document.simulation.as_ref().map(|it| source.place(it)).or(first_flow);
+    let simulation = document.simulation.map_or_else(Simulation::default, Spanned::into_inner);
+    if let Some(place) = &simulation_place {
+        simulation.check(document.flow.len() + document.nic.len()).context(place.clone())?;
+    }
+
+    let mut resolver = Resolver { source, folder, link: document.link, claimed: HashMap::new() };
+    let nics: Vec<_> =
+        document.nic.into_iter().map(|nic| resolver.nic(nic)).collect::<Result<_>>()?;
+    Ok(Config {
+        ports: document.port.into_iter().map(|port| resolver.port(port)).collect::<Result<_>>()?,
+        faults: document
+            .fault
+            .into_iter()
+            .map(|it| Fault::new(it, source))
+            .collect::<Result<_>>()?,
+        flows: document
+            .flow
+            .into_iter()
+            .map(|it| it.resolve(&nics, &simulation, source))
+            .collect::<Result<_>>()?,
+        simulation,
+        simulation_place,
+        nics,
+    })
+}
+
+struct Resolver<'a> {
+    source: &'a Source,
+    folder: &'a RunFolder,
+    link: Option<Spanned<LinkTable>>,
+    /// Whatever only one table may use, and the line that uses it.
+    claimed: HashMap<String, usize>,
+}
+
+impl Resolver<'_> {
+    fn nic(&mut self, table: NicTable) -> Result<Nic> {
+        let (name, place) = self.name(table.name)?;
+        self.claim_socket(&name.socket(), &place)?;
+
+        let (mac, mac_place) = match table.mac {
+            Some(mac) => self.locate(mac),
+            None => (Mac::derive(&self.folder.absolute()?, &name)?, place.clone()),
+        };
+        self.claim(format!("the MAC address {mac}"), &mac_place)?;
+
+        let plugin = |kind: PluginKind, choice: Option<Spanned<PluginChoice>>| {
+            let (choice, place) = match choice {
+                Some(choice) => self.locate(choice),
+                None => (PluginChoice::default(), place.clone()),
+            };
+            Plugin::find(kind, choice, place, self.source)
+        };
+        let window_kib = table.window_kib.map(|kib| self.locate(kib));
+        Ok(Nic {
+            name,
+            mac,
+            device: plugin(PluginKind::Device, table.device)?,
+            transport: plugin(PluginKind::Transport, table.transport)?,
+            icrc: plugin(PluginKind::Icrc, table.icrc)?,
+            congestion: plugin(PluginKind::Congestion, table.congestion)?,
+            window_limit: table.window_limit,
+            window_bytes: window_kib.map(|(kib, place)| (u32::from(kib.get()) << 10, place)),
+            link: self.link(table.link)?,
+        })
+    }
+
+    fn port(&mut self, table: PortTable) -> Result<Port> {
+        let (name, name_place) = self.name(table.name)?;
+        let (kind, kind_place) = self.locate(table.kind);
+        let listen = table.listen.map(|address| self.locate(address));
+        let connect = table.connect.map(|address| self.locate(address));
+        let interface = table.interface.map(|interface| self.locate(interface));
+
+        let kind = match (kind, listen, connect, interface) {
+            (Kind::Stream, _, _, Some((_, place))) => {
+                bail!("{place}: `interface` is for tap ports, and this is a stream port")
+            }
+            (Kind::Stream, Some(_), Some((_, place)), _) => {
+                bail!("{place}: a port has either `listen` or `connect`, not both")
+            }
+            (Kind::Stream, None, Some((address, place)), None) => {
+                if let Address::Unix(socket) = &address {
+                    self.folder.check_fits(socket).context(place)?;
+                }
+                PortKind::Connect(address)
+            }
+            (Kind::Stream, listen, None, None) => {
+                let (address, place) =
+                    listen.unwrap_or((Address::Unix(name.socket()), name_place.clone()));
+                match &address {
+                    Address::Unix(socket) => self.claim_socket(socket, &place)?,
+                    Address::Tcp(address) => {
+                        self.claim(format!("the address {address}"), &place)?
+                    }
+                }
+                PortKind::Listen(address)
+            }
+            (Kind::Tap, Some((_, place)), _, _) | (Kind::Tap, _, Some((_, place)), _) => {
+                bail!(
+                    "{place}: `listen` and `connect` are for stream ports, and this is a tap port"
+                )
+            }
+            (Kind::Tap, None, None, None) => {
+                bail!("{kind_place}: a tap port needs an `interface`, such as \"tap0\"")
+            }
+            (Kind::Tap, None, None, Some((interface, place))) => {
+                self.claim(format!("the interface {interface}"), &place)?;
+                PortKind::Tap(interface)
+            }
+        };
+        Ok(Port { name, kind, link: self.link(table.link)?, place: name_place })
+    }
+
+    fn link(&self, own: Option<Spanned<LinkTable>>) -> Result<Option<LinkSpec>> {
+        let Some(table) = own.as_ref().or(self.link.as_ref()) else { return Ok(None) };
+        let common = self.link.as_ref().map_or_else(LinkTable::default, |it| *it.get_ref());
+        table.get_ref().resolve(common).map(Some).context(self.source.place(table))
+    }
+
+    fn name(&mut self, name: Spanned<Name>) -> Result<(Name, Place)> {
+        let (name, place) = self.locate(name);
+        self.claim(format!("the name `{name}`"), &place)?;
+        Ok((name, place))
+    }
+
+    fn locate<T>(&self, value: Spanned<T>) -> (T, Place) {
+        let place = self.source.place(&value);
+        (value.into_inner(), place)
+    }
+
+    fn claim_socket(&mut self, socket: &Path, place: &Place) -> Result<()> {
+        self.folder.check_fits(socket).context(place.clone())?;
+        let path = std::path::absolute(self.folder.join(socket))?;
+        self.claim(format!("the socket {}", path.display()), place)
+    }
+
+    fn claim(&mut self, what: String, place: &Place) -> Result<()> {
+        if let Some(line) = self.claimed.get(&what) {
+            bail!("{place}: {what} is also used on line {line}");
+        }
+        self.claimed.insert(what, place.line);
+        Ok(())
+    }
+}

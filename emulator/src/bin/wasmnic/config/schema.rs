@@ -1,0 +1,61 @@
+//! The keys of the config file.
+
+use std::num::NonZeroU16;
+
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::address::{Address, Interface};
+use super::fault::FaultTable;
+use super::link::LinkTable;
+use super::mac::Mac;
+use super::name::Name;
+use super::plugin::PluginChoice;
+use super::simulation::{FlowTable, Simulation};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Document {
+    #[serde(default)]
+    pub nic: Vec<NicTable>,
+    #[serde(default)]
+    pub port: Vec<PortTable>,
+    pub link: Option<Spanned<LinkTable>>,
+    #[serde(default)]
+    pub fault: Vec<Spanned<FaultTable>>,
+    #[serde(default)]
+    pub flow: Vec<FlowTable>,
+    pub simulation: Option<Spanned<Simulation>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [[nic]] table")]
+pub struct NicTable {
+    pub name: Spanned<Name>,
+    pub mac: Option<Spanned<Mac>>,
+    pub device: Option<Spanned<PluginChoice>>,
+    pub transport: Option<Spanned<PluginChoice>>,
+    pub icrc: Option<Spanned<PluginChoice>>,
+    pub congestion: Option<Spanned<PluginChoice>>,
+    pub window_limit: Option<bool>,
+    pub window_kib: Option<Spanned<NonZeroU16>>,
+    pub link: Option<Spanned<LinkTable>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [[port]] table")]
+pub struct PortTable {
+    pub name: Spanned<Name>,
+    pub kind: Spanned<Kind>,
+    pub listen: Option<Spanned<Address>>,
+    pub connect: Option<Spanned<Address>>,
+    pub interface: Option<Spanned<Interface>>,
+    pub link: Option<Spanned<LinkTable>>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Stream,
+    Tap,
+}

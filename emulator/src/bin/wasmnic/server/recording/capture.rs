@@ -1,0 +1,77 @@
+//! Writes every frame to a pcapng file, with one interface for each sender.
+
+use std::mem;
+use std::path::Path;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use anyhow::Result;
+use indexmap::IndexSet;
+use pcap_file::DataLink;
+use pcap_file::pcapng::PcapNgWriter;
+use pcap_file::pcapng::blocks::enhanced_packet::{EnhancedPacketBlock, EnhancedPacketOption};
+use pcap_file::pcapng::blocks::interface_description::{
+    InterfaceDescriptionBlock, InterfaceDescriptionOption, InterfaceTsResolution,
+};
+use pcap_file::pcapng::blocks::opt_common::CommonOption;
+use wasmnic::{Live, Sighting};
+
+use super::recorder::Recorder;
+use crate::files::capture_file::CAPTURE;
+
+const NO_SNAP_LENGTH: u32 = 0;
+/// The notes of many rules could exceed the 16-bit length of an option.
+const COMMENT_BYTES: usize = 60_000;
+
+struct Encoder {
+    blocks: PcapNgWriter<Vec<u8>>,
+    senders: IndexSet<String>,
+}
+
+pub fn start(path: &Path, engine: &Live) -> Result<Recorder> {
+    let mut encoder = Encoder { blocks: PcapNgWriter::new(Vec::new())?, senders: IndexSet::new() };
+    let recorder = Recorder::start(CAPTURE, path, &mem::take(encoder.blocks.get_mut()), engine)?;
+    let backlog = recorder.backlog();
+    let wall_time = SystemTime::now().duration_since(UNIX_EPOCH)?;
+    engine.control(|engine, start| {
+        engine.on_frame(Some(Box::new(move |seen| {
+            backlog.add(|bytes| {
+                encoder.encode(&seen, wall_time + seen.time - start).expect("pcapng has room");
+                bytes.append(encoder.blocks.get_mut());
+            });
+        })));
+    });
+    Ok(recorder)
+}
+
+impl Encoder {
+    fn encode(&mut self, seen: &Sighting, since_epoch: Duration) -> Result<()> {
+        let interface = match self.senders.get_index_of(seen.sender) {
+            Some(known) => known,
+            None => {
+                self.blocks.write_pcapng_block(describe_interface(seen.sender))?;
+                self.senders.insert_full(seen.sender.into()).0
+            }
+        };
+        let note = &seen.note[..seen.note.floor_char_boundary(COMMENT_BYTES)];
+        let comment = (!note.is_empty()).then(|| CommonOption::Comment(note.into()));
+        self.blocks.write_pcapng_block(EnhancedPacketBlock {
+            interface_id: interface as u32,
+            timestamp: since_epoch,
+            original_len: seen.frame.len() as u32,
+            data: seen.frame.into(),
+            options: Vec::from_iter(comment.map(EnhancedPacketOption::Common)),
+        })?;
+        Ok(())
+    }
+}
+
+fn describe_interface(name: &str) -> InterfaceDescriptionBlock<'_> {
+    InterfaceDescriptionBlock {
+        linktype: DataLink::ETHERNET,
+        snaplen: NO_SNAP_LENGTH,
+        options: vec![
+            InterfaceDescriptionOption::IfName(name.into()),
+            InterfaceDescriptionOption::IfTsResol(InterfaceTsResolution::NANO),
+        ],
+    }
+}

@@ -1,0 +1,202 @@
+//! An engine on the real clock, with a worker thread for each NIC.
+//!
+//! The thread that gives a NIC work does the first rounds of it, so a small message changes no
+//! thread. The NIC's worker carries on with long work, and wakes for its timers. Whoever runs a
+//! NIC also lets the NIC that it has sent to answer, while the frames are in cache, but only if
+//! that is sure to be quick.
+
+use std::os::fd::RawFd;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use std::{process, thread};
+
+use anyhow::{Context, Result};
+use parking_lot::{Mutex, MutexGuard};
+use smallvec::SmallVec;
+
+use super::alarm::Alarm;
+use super::brake::Brake;
+use super::desk::{Claim, Desk, PostedWrite};
+use super::network::Engine;
+use crate::base::ids::{Nanos, NicId, PortId, earlier, nanos};
+use crate::nic::Nic;
+
+/// Enough for a small message and its acknowledgement.
+const ROUNDS_OF_A_VISITOR: usize = 4;
+/// One to answer, and one to tell the transport that the answer has left.
+const ROUNDS_FOR_A_PEER: usize = 2;
+const SLOW_ROUND: Duration = Duration::from_millis(2);
+/// How often held traffic looks whether it may go on.
+const WHILE_HELD: Duration = Duration::from_millis(1);
+
+type Stirred = SmallVec<[NicId; 4]>;
+
+pub struct Live {
+    engine: Engine,
+    /// One for each NIC.
+    desks: Vec<Desk>,
+    alarm: Mutex<Alarm>,
+    brake: Brake,
+    start: Instant,
+}
+
+impl Live {
+    pub fn start(engine: Engine) -> Result<Arc<Self>> {
+        let desks = Vec::from_iter(engine.nics.iter().map(|_| Desk::default()));
+        let (alarm, brake) = (Alarm::new()?.into(), Brake::default());
+        let live = Arc::new(Self { engine, desks, alarm, brake, start: Instant::now() });
+        for nic in (0..live.desks.len()).map(NicId) {
+            live.engine.nic(nic).deadline().inspect(|&at| live.desks[nic.0].call(at));
+            let (worker, live) = (thread::Builder::new().name("worker".into()), live.clone());
+            worker.spawn(move || live.work(nic)).context("cannot start a thread")?;
+        }
+        Ok(live)
+    }
+
+    pub fn brake(&self) -> &Brake {
+        &self.brake
+    }
+
+    /// Acts on a NIC, after the writes that were posted to it, and begins the work that follows.
+    pub fn with_nic<T>(&self, id: NicId, action: impl FnOnce(&mut Nic, Duration) -> T) -> T {
+        let (mut nic, now) = self.lock(id);
+        let result = action(&mut nic, now);
+        let deadline = nic.deadline();
+        drop(nic);
+        match deadline {
+            Some(deadline) if deadline > nanos(now) => self.desks[id.0].call(deadline),
+            Some(_) if let Some(claim) = self.desks[id.0].claim() => {
+                self.attend(id, claim, ROUNDS_OF_A_VISITOR);
+            }
+            _ => {}
+        }
+        result
+    }
+
+    /// While the NIC's worker is busy, this leaves the write to it and does not wait.
+    pub fn write_bar(&self, id: NicId, bar: u8, offset: u64, data: &[u8]) {
+        if self.desks[id.0].post(PostedWrite { bar, offset, data: data.into() }).is_some() {
+            self.with_nic(id, |nic, now| nic.write_bar(now, bar, offset, data));
+        }
+    }
+
+    /// Acts on the engine, and wakes the threads that this has given work.
+    pub fn control<T>(&self, action: impl FnOnce(&Engine, Duration) -> T) -> T {
+        let result = action(&self.engine, self.now());
+        self.wake_stirred();
+        let next_tending = self.engine.switch.lock().next_tending();
+        self.tend_by(next_tending);
+        result
+    }
+
+    /// Readable when [`Self::tend`] should be called.
+    pub fn alarm(&self) -> RawFd {
+        self.alarm.lock().descriptor()
+    }
+
+    /// Moves the switch's clock on, and lets `carry` move the frames of outside ports. If either
+    /// returns true, work remains, and the caller must come back without sleeping.
+    pub fn tend(&self, carry: impl FnOnce(&Engine, Duration) -> bool) -> bool {
+        self.alarm.lock().wake_up();
+        self.engine.switch.lock().begin_tending(nanos(self.now()));
+        let was_held = self.brake.is_on();
+        let has_more = carry(&self.engine, self.now());
+        self.wake_stirred();
+
+        let (mut alarm, now) = (self.alarm.lock(), self.now());
+        let retry = (was_held || self.brake.is_on()).then(|| nanos(now + WHILE_HELD));
+        let next = earlier(self.engine.switch.lock().next_tending(), retry);
+        let is_busy = has_more || next.is_some_and(|next| next <= nanos(now));
+        if !is_busy {
+            alarm.sleep_until(next, nanos(now));
+        }
+        is_busy
+    }
+
+    fn work(&self, id: NicId) {
+        let forever = || loop {
+            self.attend(id, self.desks[id.0].wait_for_claim(self.start), usize::MAX);
+        };
+        // Without its worker a NIC would hang without a word.
+        _ = panic::catch_unwind(AssertUnwindSafe(forever));
+        process::abort();
+    }
+
+    fn attend(&self, id: NicId, mut claim: Claim, rounds: usize) {
+        for _ in 0..rounds {
+            let (nic, now) = self.lock(id);
+            let mut stirred = self.round(nic, now, &mut claim);
+            let peer = stirred.pop();
+            self.wake(stirred);
+            peer.into_iter().for_each(|peer| self.let_answer(peer));
+            let is_visitor = rounds == ROUNDS_OF_A_VISITOR;
+            if !claim.is_due(self.now()) || (is_visitor && claim.was_slow()) {
+                return;
+            }
+        }
+    }
+
+    fn let_answer(&self, peer: NicId) {
+        let Some(mut claim) = self.desks[peer.0].claim() else { return };
+        for _ in 0..ROUNDS_FOR_A_PEER {
+            let (Some(mut nic), now) = (self.engine.nics[peer.0].try_lock(), self.now()) else {
+                return;
+            };
+            if !nic.is_quick(now) {
+                return;
+            }
+            self.wake(self.round(nic, now, &mut claim));
+            if !claim.is_due(now) || claim.was_slow() {
+                return;
+            }
+        }
+    }
+
+    /// Returns the NICs that the round has given news.
+    fn round(&self, mut nic: MutexGuard<Nic>, now: Duration, claim: &mut Claim) -> Stirred {
+        if self.brake.is_on() {
+            let not_before = nanos(now + WHILE_HELD);
+            claim.end_round(nic.deadline().map(|deadline| deadline.max(not_before)), false);
+            return Stirred::new();
+        }
+        nic.run(now);
+        claim.end_round(nic.deadline(), self.now() - now > SLOW_ROUND);
+        let (ports, next_tending) = nic.aftermath();
+        let stirred = self.nics_at(ports);
+        // A busy worker would otherwise win the lock back before a waiting thread has woken.
+        MutexGuard::unlock_fair(nic);
+        self.tend_by(next_tending);
+        stirred
+    }
+
+    /// Also carries out the posted writes.
+    fn lock(&self, id: NicId) -> (MutexGuard<'_, Nic>, Duration) {
+        let (mut nic, now) = (self.engine.nic(id), self.now());
+        for PostedWrite { bar, offset, data } in self.desks[id.0].take_posted() {
+            nic.write_bar(now, bar, offset, &data);
+        }
+        (nic, now)
+    }
+
+    fn nics_at(&self, ports: &[PortId]) -> Stirred {
+        ports.iter().filter_map(|&port| self.engine.nic_at(port)).collect()
+    }
+
+    fn wake(&self, nics: Stirred) {
+        nics.into_iter().for_each(|nic| self.desks[nic.0].call(0));
+    }
+
+    fn wake_stirred(&self) {
+        let ports = self.engine.switch.lock().take_stirred();
+        self.wake(self.nics_at(&ports));
+    }
+
+    fn tend_by(&self, deadline: Option<Nanos>) {
+        deadline.inspect(|&deadline| self.alarm.lock().ring_by(deadline, nanos(self.now())));
+    }
+
+    fn now(&self) -> Duration {
+        self.start.elapsed()
+    }
+}

@@ -1,0 +1,139 @@
+//! NICs and outside ports on one switch, driven by the caller's calls and the caller's clock.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::{Mutex, MutexGuard};
+use wasmnic_spec::inet::ethernet;
+
+use crate::base::ids::{NicId, PortId, earlier, nanos};
+use crate::base::limits;
+use crate::base::log_limit::LogLimit;
+use crate::nic::Nic;
+use crate::plugin::{NicSpec, PluginError, Programs, Runtime};
+use crate::switch::{ArrivalObserver, DropCause, LinkSpec, Switch};
+
+/// Every `now` is the time since any fixed start.
+pub struct Engine {
+    pub(super) nics: Vec<Mutex<Nic>>,
+    /// One for each NIC, ascending.
+    pub(super) nic_ports: Vec<PortId>,
+    pub(super) switch: Arc<Mutex<Switch>>,
+    pub(super) faults: Mutex<FaultIds>,
+    runtime: Runtime,
+    limits_plugin_logs: bool,
+    log_limit: Mutex<LogLimit>,
+}
+
+#[derive(Default)]
+pub(super) struct FaultIds {
+    pub last: u32,
+    /// With the NIC that has the rule, unless the switch has.
+    pub in_use: BTreeMap<u32, Option<NicId>>,
+}
+
+impl Engine {
+    pub fn new() -> anyhow::Result<Self> {
+        let (nics, nic_ports, switch, faults, log_limit) = Default::default();
+        let runtime = Runtime::new()?;
+        Ok(Self { nics, nic_ports, switch, faults, runtime, limits_plugin_logs: true, log_limit })
+    }
+
+    /// Promises that [`Self::run`] is called exactly when it asks, and seeds the switch's marking.
+    /// It comes before the NICs.
+    pub fn use_virtual_time(&mut self, seed: u64) {
+        self.switch.lock().use_virtual_time(seed);
+    }
+
+    /// Lifts the limit on what plugins may log, for the NICs that are added from now on.
+    pub fn keep_whole_log(&mut self) {
+        self.limits_plugin_logs = false;
+    }
+
+    /// Tells the switch where an address is, as a frame from it would.
+    pub fn teach_switch(&mut self, nic: NicId, mac: [u8; 6]) {
+        self.switch.lock().learn(mac.into(), self.nic_ports[nic.0]);
+    }
+
+    /// Shows `observer` each frame that the switch puts on a shaped link, ahead of its arrival.
+    pub fn on_arrival(&mut self, observer: ArrivalObserver) {
+        self.switch.lock().on_arrival(observer);
+    }
+
+    /// Loads and starts the NIC's plugins, and plugs it into the switch.
+    pub fn add_nic(&mut self, spec: NicSpec) -> Result<NicId, PluginError> {
+        let nic = Nic::new(self.compile(spec)?, &self.switch)?;
+        self.nic_ports.push(nic.switch_port());
+        self.nics.push(nic.into());
+        Ok(NicId(self.nics.len() - 1))
+    }
+
+    pub(super) fn compile(&self, spec: NicSpec) -> Result<Programs, PluginError> {
+        Programs::compile(spec, &self.runtime, self.limits_plugin_logs)
+    }
+
+    /// Adds a switch port whose frames the caller carries.
+    pub fn add_port(&mut self, name: &str, link: Option<LinkSpec>) -> PortId {
+        self.switch.lock().add_outside_port(name, link)
+    }
+
+    pub fn nic(&self, nic: NicId) -> MutexGuard<'_, Nic> {
+        self.nics[nic.0].lock()
+    }
+
+    pub(super) fn nic_at(&self, port: PortId) -> Option<NicId> {
+        self.nic_ports.binary_search(&port).ok().map(NicId)
+    }
+
+    /// Gives each NIC that is due a round, in order, and returns when to call again: at once for a
+    /// time that is not after `now`, and only after new input for `None`.
+    pub fn run(&mut self, now: Duration) -> Option<Duration> {
+        self.switch.lock().advance(nanos(now));
+        for nic in self.nics.iter_mut().map(Mutex::get_mut).filter(|nic| nic.is_due(now)) {
+            nic.run(now);
+        }
+        let deadlines = self.nics.iter_mut().map(|nic| nic.get_mut().deadline());
+        deadlines.fold(self.switch.lock().deadline(), earlier).map(Duration::from_nanos)
+    }
+
+    /// Whether the NIC asks for another round at once.
+    pub fn is_due(&self, nic: NicId, now: Duration) -> bool {
+        self.nic(nic).is_due(now)
+    }
+
+    /// Takes a frame from outside. False means that there is no room: run, and offer it again.
+    pub fn inject(&self, port: PortId, now: Duration, frame: &[u8]) -> bool {
+        if !is_frame(frame) {
+            if self.log_limit.lock().allow() {
+                let (length, limit) = (frame.len(), limits::FRAME_BYTES);
+                log::warn!("dropped a frame of {length} bytes; frames have 14 to {limit}");
+            }
+            self.count_drops(port, DropCause::BadLength, 1);
+            return true;
+        }
+        let mut switch = self.switch.lock();
+        switch.advance(nanos(now));
+        switch.takes(port, frame).then(|| switch.inject(port, frame)).is_some()
+    }
+
+    /// Whether [`Self::inject`] would take the frame.
+    pub fn takes(&self, port: PortId, frame: &[u8]) -> bool {
+        !is_frame(frame) || self.switch.lock().takes(port, frame)
+    }
+
+    /// For frames that the caller has lost on its side of the port.
+    pub fn count_drops(&self, port: PortId, cause: DropCause, frames: u64) {
+        self.switch.lock().count_drops(port, cause, frames);
+    }
+
+    /// Offers the frames that wait to go out, oldest first, until `take` declines one. Senders
+    /// wait for a port that takes all, and one that has declined drops what it has no room for.
+    pub fn collect(&self, port: PortId, take: impl FnMut(&[u8]) -> bool) {
+        self.switch.lock().collect(port, take);
+    }
+}
+
+pub(super) fn is_frame(bytes: &[u8]) -> bool {
+    (ethernet::SIZE..=limits::FRAME_BYTES).contains(&bytes.len())
+}

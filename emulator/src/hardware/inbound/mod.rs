@@ -1,0 +1,14 @@
+//! The frames that a round has received, until their payload is in guest memory.
+//!
+//! May import: `eswitch`.
+
+mod held;
+mod opcodes;
+mod packet;
+mod runs;
+mod steered;
+
+pub use opcodes::Opcodes;
+pub use packet::Packet;
+pub use runs::{Run, Runs};
+pub use steered::{Steered, flags_of};

@@ -1,0 +1,153 @@
+//! A received RoCE packet, and where its parts lie.
+
+use wasmnic_spec::inet::ethernet;
+use wasmnic_spec::roce::{ICRC_SIZE, Psn, bth};
+
+use super::opcodes::Opcodes;
+use crate::net::{Frame, Headers, Ip, Route, checksum, ecn};
+use crate::wit::device::Origin;
+use crate::wit::queue_pairs::Path;
+
+const REPLY_HOP_LIMIT: u8 = 64;
+
+pub struct Packet {
+    frame: Frame,
+    shape: Shape,
+}
+
+/// What consecutive middle packets of a message have in common.
+#[derive(Clone, Copy)]
+struct Shape {
+    ip_start: u16,
+    ip_end: u16,
+    bth_start: u16,
+    payload_start: u16,
+    payload_end: u16,
+    icrc_start: u16,
+    source: Ip,
+    origin: Origin,
+    is_marked: bool,
+}
+
+impl Packet {
+    /// Gives the frame back if it is cut short, or its IP checksum is wrong.
+    #[inline]
+    pub fn parse(
+        frame: Frame,
+        Route { network, ip, bth_start }: Route,
+        vlan: Option<u16>,
+        opcodes: &Opcodes,
+    ) -> Result<Self, Frame> {
+        let is_whole = (bth_start + bth::SIZE + ICRC_SIZE..=frame.len()).contains(&ip.claimed_end);
+        if !is_whole || !checksum::ip_is_good(&frame, &ip) {
+            return Err(frame);
+        }
+        let (header, icrc_start) = (&frame[bth_start..], ip.claimed_end - ICRC_SIZE);
+        let payload_start = bth_start + opcodes.header_length(header);
+        let payload_end = icrc_start - usize::from(bth::PAD_COUNT.get(header));
+        if payload_end < payload_start {
+            return Err(frame);
+        }
+        let shape = Shape {
+            ip_start: ip.start as u16,
+            ip_end: ip.payload_start as u16,
+            bth_start: bth_start as u16,
+            payload_start: payload_start as u16,
+            payload_end: payload_end as u16,
+            icrc_start: icrc_start as u16,
+            source: ip.source,
+            origin: Origin { network, vlan },
+            is_marked: ecn::is_marked(&ip),
+        };
+        Ok(Self { frame, shape })
+    }
+
+    /// Whether a frame differs from this one only in its payload's content, its ICRC, AckReq, and
+    /// by one in the PSN.
+    #[inline(always)]
+    pub fn precedes(&self, next: &[u8]) -> bool {
+        let (start, end) = (usize::from(self.shape.bth_start), self.shape.payload_start.into());
+        let (same, extensions) = (..start + bth::ACK_REQUEST.byte_offset(), start + bth::SIZE..end);
+        let (own, psn) = (&*self.frame, |frame: &[u8]| Psn::new(bth::PSN.get(&frame[start..])));
+        next.len() == own.len()
+            && next[same] == own[same]
+            && psn(next) == psn(own).plus(1)
+            && (extensions.is_empty() || next[extensions.clone()] == own[extensions])
+    }
+
+    /// The packet in a frame that this one precedes, which needs no parsing.
+    #[inline(always)]
+    pub fn successor(&self, frame: Frame) -> Self {
+        Self { frame, shape: self.shape }
+    }
+
+    #[inline(always)]
+    pub fn frame(&self) -> &Frame {
+        &self.frame
+    }
+
+    #[inline(always)]
+    pub fn into_frame(self) -> Frame {
+        self.frame
+    }
+
+    pub fn ip_header(&self) -> &[u8] {
+        &self.frame[self.shape.ip_start.into()..self.shape.ip_end.into()]
+    }
+
+    /// The BTH and its extension headers.
+    #[inline(always)]
+    pub fn header(&self) -> &[u8] {
+        &self.frame[self.shape.bth_start.into()..self.shape.payload_start.into()]
+    }
+
+    #[inline(always)]
+    pub fn payload(&self) -> &[u8] {
+        &self.frame[self.shape.payload_start.into()..self.shape.payload_end.into()]
+    }
+
+    /// What the ICRC covers, and the ICRC that came with it.
+    #[inline(always)]
+    pub fn covered(&mut self) -> (&mut [u8], [u8; ICRC_SIZE]) {
+        let (packet, rest) = self.frame.split_at_mut(self.shape.icrc_start.into());
+        (&mut packet[self.shape.ip_start.into()..], *rest.first_chunk().expect("it is whole"))
+    }
+
+    #[inline]
+    pub fn source(&self) -> Ip {
+        self.shape.source
+    }
+
+    pub fn destination(&self) -> Ip {
+        self.route().ip.destination
+    }
+
+    pub fn origin(&self) -> Origin {
+        self.shape.origin
+    }
+
+    #[inline]
+    pub fn is_marked(&self) -> bool {
+        self.shape.is_marked
+    }
+
+    pub fn way_back(&self) -> Path {
+        let Route { ip, network, .. } = self.route();
+        Path {
+            version: network.version(),
+            source_mac: ethernet::DESTINATION.get(&self.frame),
+            destination_mac: ethernet::SOURCE.get(&self.frame),
+            source_ip: ip.destination.halves(),
+            destination_ip: ip.source.halves(),
+            vlan: self.origin().vlan,
+            traffic_class: ecn::not_capable(ip.traffic_class),
+            hop_limit: REPLY_HOP_LIMIT,
+            flow_label: ip.flow_label,
+            source_port: ip.transport.map_or(0, |udp| udp.source_port),
+        }
+    }
+
+    fn route(&self) -> Route {
+        Headers::parse(&self.frame).roce(&self.frame).expect("it has been parsed as RoCE")
+    }
+}

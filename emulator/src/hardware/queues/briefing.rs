@@ -1,0 +1,84 @@
+//! What the transport will be told in its next step.
+
+use std::mem;
+
+use wasmnic_spec::roce::bth;
+
+use crate::base::ids::{Nanos, Qpn};
+use crate::wit::transport::{Event, Packets};
+
+#[derive(Default)]
+pub struct Brief {
+    pub events: Vec<Event>,
+    /// The transport headers of each `packets` event, end to end.
+    pub headers: Vec<u8>,
+}
+
+#[derive(Default)]
+pub struct Briefing {
+    next: Brief,
+    timer: Option<Nanos>,
+}
+
+impl Briefing {
+    pub fn len(&self) -> usize {
+        self.next.events.len()
+    }
+
+    pub fn timer(&self) -> Option<Nanos> {
+        self.timer
+    }
+
+    pub fn set_timer(&mut self, deadline: Option<Nanos>) {
+        self.timer = deadline;
+    }
+
+    #[inline]
+    pub fn tell(&mut self, event: Event) {
+        self.next.events.push(event);
+    }
+
+    #[inline]
+    pub fn begin_run(&mut self, id: u32, Qpn(qp): Qpn, header: &[u8], payload: usize) {
+        let (header_length, payload_length) = (header.len() as u8, payload as u32);
+        self.tell(Event::Packets(Packets { id, qp, header_length, count: 1, payload_length }));
+        self.next.headers.extend_from_slice(header);
+    }
+
+    /// Adds a packet to the latest event, if that is a run with room for it.
+    #[inline]
+    pub fn extend_run(&mut self, header: &[u8], payload: usize) -> bool {
+        let Brief { events, headers } = &mut self.next;
+        let Some(Event::Packets(run)) = events.last_mut() else { return false };
+        let Some(count) = run.count.checked_add(1) else { return false };
+        run.count = count;
+        run.payload_length += payload as u32;
+        if bth::ACK_REQUEST.get(header) {
+            let start = headers.len() - usize::from(run.header_length);
+            bth::ACK_REQUEST.set(&mut headers[start..], true);
+        }
+        true
+    }
+
+    /// The transport's answers to these would be taken for answers about later requests.
+    pub fn withdraw_requests(&mut self, Qpn(number): Qpn) {
+        self.next.events.retain(|event| match event {
+            Event::Post(post) => post.qp != number,
+            Event::Sent(sent) => sent.qp != number,
+            Event::Stalled(stalled) => stalled.qp != number,
+            Event::Update(_) | Event::Packets(_) => true,
+        });
+    }
+
+    /// If a step is due, swaps its brief for the last one, so that both allocations are kept.
+    #[inline]
+    pub fn take(&mut self, now: Nanos, into: &mut Brief) -> bool {
+        let is_due = self.len() > 0 || self.timer.is_some_and(|deadline| deadline <= now);
+        if is_due {
+            into.events.clear();
+            into.headers.clear();
+            mem::swap(&mut self.next, into);
+        }
+        is_due
+    }
+}

@@ -1,0 +1,68 @@
+//! The bursts that wait in a queue pair.
+
+use anyhow::{Result, ensure};
+use wasmnic_spec::roce::Psn;
+
+use super::burst::{Burst, Lane, Payload};
+use super::queue_pair::QueuePair;
+use crate::base::ids::Nanos;
+use crate::base::limits;
+use crate::net::Envelope;
+
+impl QueuePair {
+    /// Returns how many packets are dropped for want of room.
+    #[inline]
+    pub fn queue_burst(&mut self, burst: Burst) -> Result<u32> {
+        let lane = &mut self.lanes[burst.lane() as usize];
+        if lane.len() == limits::BURSTS {
+            // A peer can ask faster than we answer. It will ask again.
+            let is_response = burst.lane() == Lane::Responses;
+            ensure!(is_response, "it queued more than {} bursts", limits::BURSTS);
+            return Ok(burst.packets());
+        }
+        match burst.is_repair {
+            true => lane.insert(lane.partition_point(|it| it.is_repair), burst),
+            false => lane.push_back(burst),
+        }
+        Ok(0)
+    }
+
+    pub fn clear_lane(&mut self, lane: Lane) {
+        self.lanes[lane as usize].clear();
+    }
+
+    pub fn withdraw_responses(&mut self, from: Psn) {
+        self.lanes[Lane::Responses as usize].retain(|burst| burst.last_psn().since(from) < 0);
+    }
+
+    #[inline]
+    pub fn has_bursts_in(&self, lane: Lane) -> bool {
+        !self.lanes[lane as usize].is_empty()
+    }
+
+    #[inline]
+    pub fn has_bursts(&self) -> bool {
+        self.lanes.iter().any(|lane| !lane.is_empty())
+    }
+
+    #[inline(always)]
+    pub fn may_send(&self, lane: Lane, now: Nanos) -> bool {
+        self.lanes[lane as usize].front().is_some_and(|burst| match (&self.pacer, &burst.payload) {
+            _ if self.paging.waits(lane.stream()) => false,
+            (None, _) | (_, Payload::None) => true,
+            (Some(pacer), _) => pacer.allows(lane == Lane::Requests && !burst.is_repair, now),
+        })
+    }
+
+    /// Where the oldest burst is going, unless its request is over.
+    #[inline(always)]
+    pub(super) fn way_of(&self, lane: Lane) -> Option<&Envelope> {
+        let own = match self.lanes[lane as usize].front()?.payload {
+            Payload::Request(bytes) => {
+                self.send_queue.started_with_id(bytes.id)?.envelope.as_deref()
+            }
+            _ => None,
+        };
+        own.or(self.envelope.as_ref())
+    }
+}

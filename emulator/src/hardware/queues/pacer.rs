@@ -1,0 +1,139 @@
+//! Holds one queue pair to its rate and its window.
+
+use std::collections::VecDeque;
+use std::mem;
+
+use wasmnic_spec::roce::Psn;
+
+use crate::base::ids::Nanos;
+
+/// How much lateness a paced sender may make up for, since real timers are coarse.
+const CATCH_UP: Nanos = 20_000;
+const NANOS_PER_SECOND: u64 = 1_000_000_000;
+/// Unacknowledged packets that are remembered one by one. Further ones join the last.
+const FLIGHT_RECORDS: usize = 4096;
+
+/// A connected queue pair has one if the plugin is interested in anything, or windows are capped.
+#[derive(Default)]
+pub struct Pacer {
+    bits_per_second: Option<u64>,
+    window: Option<u32>,
+    next_packet: Nanos,
+    /// When the last packet was due, and its size.
+    last_packet: (Nanos, u32),
+    wakeup: Option<Nanos>,
+    /// A mark has arrived since the last response left.
+    echo_due: bool,
+    echo_arrived: bool,
+    /// Where marks are echoed, the end that reads sees those on its responses, and so has the say.
+    paces_fetches: bool,
+    flight: VecDeque<InFlight>,
+    bytes_in_flight: u64,
+}
+
+/// A packet, or the responses that a read has asked for.
+struct InFlight {
+    last: Psn,
+    packets: u32,
+    bytes: u64,
+    sent_at: Nanos,
+}
+
+impl Pacer {
+    pub fn new(window: Option<u32>, paces_fetches: bool) -> Self {
+        Self { window, paces_fetches, ..Self::default() }
+    }
+
+    pub fn allow(&mut self, bits_per_second: Option<u64>, window: Option<u32>) {
+        self.set_rate(bits_per_second);
+        self.window = window;
+    }
+
+    /// A wake-up that it needs, if none is planned by then.
+    pub fn plan_wakeup(&mut self, now: Nanos) -> Option<Nanos> {
+        let is_needed = self.wakeup.is_none_or(|planned| self.next_packet < planned);
+        (self.next_packet > now && is_needed).then(|| *self.wakeup.insert(self.next_packet))
+    }
+
+    /// Whether this wake-up is still the one that it waits for.
+    pub fn take_wakeup(&mut self, at: Nanos) -> bool {
+        self.wakeup.take_if(|planned| *planned == at).is_some()
+    }
+
+    pub fn owe_echo(&mut self) {
+        self.echo_due = true;
+    }
+
+    pub fn note_echo(&mut self) {
+        self.echo_arrived = true;
+    }
+
+    pub fn take_arrived_echo(&mut self) -> bool {
+        mem::take(&mut self.echo_arrived)
+    }
+
+    pub fn allows(&self, needs_window: bool, now: Nanos) -> bool {
+        let window_open =
+            self.window.is_none_or(|window| self.bytes_in_flight < window.max(1).into());
+        self.next_packet <= now && (window_open || !needs_window)
+    }
+
+    pub fn forget_flight(&mut self) {
+        self.flight.clear();
+        self.bytes_in_flight = 0;
+    }
+
+    pub fn take_echo(&mut self) -> bool {
+        mem::take(&mut self.echo_due)
+    }
+
+    /// A new rate also applies to the gap that has begun, which at a low rate may be long.
+    fn set_rate(&mut self, bits_per_second: Option<u64>) {
+        self.bits_per_second = bits_per_second;
+        let (start, bytes) = self.last_packet;
+        let gap = |rate: u64| u64::from(bytes).saturating_mul(8 * NANOS_PER_SECOND) / rate.max(1);
+        self.next_packet = start.saturating_add(bits_per_second.map_or(0, gap));
+    }
+
+    pub fn window(&self) -> Option<u32> {
+        self.window
+    }
+
+    /// Accounts for a packet, and for the bytes that it asks the peer to send.
+    pub fn charge(&mut self, bytes: u32, fetches: u32, now: Nanos) {
+        let bytes = bytes.saturating_add(if self.paces_fetches { fetches } else { 0 });
+        self.last_packet = (self.next_packet.max(now.saturating_sub(CATCH_UP)), bytes);
+        self.set_rate(self.bits_per_second);
+    }
+
+    /// The bytes stay in flight until their PSNs are acknowledged.
+    pub fn take_off(&mut self, first: Psn, packets: u32, bytes: u32, now: Nanos) {
+        // A selective resend is of a packet that is in flight already.
+        if self.flight.back().is_some_and(|latest| first.since(latest.last) <= 0) {
+            return;
+        }
+        self.bytes_in_flight += u64::from(bytes);
+        let full = self.flight.len() == FLIGHT_RECORDS;
+        let joined = self.flight.pop_back_if(|_| full).map_or(0, |latest| latest.bytes);
+        let (last, bytes) = (first.plus(packets - 1), u64::from(bytes) + joined);
+        self.flight.push_back(InFlight { last, packets, bytes, sent_at: now });
+    }
+
+    /// Returns the bytes before `next` that were in flight, and how long the latest took.
+    pub fn land(&mut self, next: Psn, now: Nanos) -> (u32, Option<Nanos>) {
+        let (mut bytes, mut round_trip) = (0, None);
+        while let Some(oldest) = self.flight.front_mut() {
+            let left = u32::try_from(oldest.last.since(next) + 1).unwrap_or(0);
+            if left >= oldest.packets {
+                break;
+            }
+            let bytes_left = oldest.bytes * u64::from(left) / u64::from(oldest.packets);
+            bytes += oldest.bytes - bytes_left;
+            round_trip = Some(now.saturating_sub(oldest.sent_at));
+            (oldest.packets, oldest.bytes) = (left, bytes_left);
+            self.flight.pop_front_if(|oldest| oldest.packets == 0);
+        }
+        self.bytes_in_flight -= bytes;
+        (bytes.try_into().unwrap_or(u32::MAX), round_trip)
+    }
+}

@@ -1,0 +1,215 @@
+//! Receive queues. Their entries are fetched from the device only when packets need them.
+
+use std::collections::VecDeque;
+use std::mem;
+
+use anyhow::{Context, Result, ensure};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::segments::{Segments, take_segments};
+use crate::base::ids::{Nanos, Qpn, QueueId};
+use crate::base::limits;
+use crate::hardware::report::Reports;
+use crate::wit::Status;
+use crate::wit::device::{Completion, Demand, ReceiveFailed, Receives};
+use crate::wit::receive_queues::{QueueState, ReceiveQueue as Settings};
+
+/// Posting a receive rings no doorbell, yet drivers wait for the flush of one that they post to a
+/// failed queue (`ib_drain_rq`). So failed queues are polled, ever more slowly.
+const FIRST_POLL: Nanos = 100_000;
+const SLOWEST_POLL: Nanos = 50_000_000;
+const QUEUES_PER_POLL: usize = 64;
+const ENTRIES_PER_POLL: u32 = 256;
+
+pub struct Entry {
+    pub tag: u32,
+    pub segments: Segments,
+    pub capacity: u64,
+}
+
+struct ReceiveQueue {
+    settings: Settings,
+    owner: Option<Qpn>,
+    entries: VecDeque<Entry>,
+    /// How many entries this round's packets may take, and then how many its fetch may bring.
+    wanted: u32,
+    longest_frame: u16,
+}
+
+#[derive(Default)]
+pub struct ReceiveQueues {
+    queues: FxHashMap<QueueId, ReceiveQueue>,
+    /// Those whose entries this round may take.
+    wanted: Vec<QueueId>,
+    failed: FxHashSet<QueueId>,
+    /// The failed queues that the current sweep has yet to poll.
+    sweep: Vec<QueueId>,
+    next_sweep: Nanos,
+    sweep_interval: Nanos,
+}
+
+impl ReceiveQueues {
+    pub fn put(&mut self, id: QueueId, new: Settings, now: Nanos, reports: &mut Reports) -> bool {
+        if self.queues.len() == limits::RECEIVE_QUEUES && !self.queues.contains_key(&id) {
+            return false;
+        }
+        let queue = self.queues.entry(id).or_insert_with(|| ReceiveQueue {
+            settings: Settings { state: QueueState::Stopped, ..new },
+            owner: None,
+            entries: VecDeque::new(),
+            wanted: 0,
+            longest_frame: 0,
+        });
+        queue.settings = Settings { state: queue.settings.state, ..new };
+        if queue.owner.is_none() {
+            self.set_state(id, new.state, None, now, reports);
+        }
+        true
+    }
+
+    pub fn remove(&mut self, id: QueueId, now: Nanos, reports: &mut Reports) {
+        self.set_state(id, QueueState::Stopped, None, now, reports);
+        self.queues.remove(&id);
+    }
+
+    pub fn set_state(
+        &mut self,
+        id: QueueId,
+        state: QueueState,
+        owner: Option<Qpn>,
+        now: Nanos,
+        reports: &mut Reports,
+    ) {
+        let Some(queue) = self.queues.get_mut(&id) else { return };
+        queue.owner = owner.filter(|_| state != QueueState::Stopped);
+        if mem::replace(&mut queue.settings.state, state) == state {
+            return;
+        }
+        self.failed.remove(&id);
+        match state {
+            QueueState::Ready => {}
+            QueueState::Stopped => {
+                queue.entries = VecDeque::new();
+                reports.forget_receive_queue(id);
+            }
+            QueueState::Error => {
+                queue.fail_entries(id, usize::MAX, Status::Flushed, reports);
+                self.failed.insert(id);
+                if self.sweep.len() < limits::RECEIVE_QUEUES {
+                    self.sweep.push(id);
+                }
+                self.sweep_interval = FIRST_POLL;
+                self.next_sweep = self.next_sweep.min(now + FIRST_POLL);
+            }
+        }
+    }
+
+    /// Fails the next entry, and with it the queue.
+    pub fn fail(&mut self, id: QueueId, status: Status, now: Nanos, reports: &mut Reports) {
+        let Some(queue) = self.queues.get_mut(&id) else { return };
+        queue.fail_entries(id, 1, status, reports);
+        let owner = queue.owner;
+        self.set_state(id, QueueState::Error, owner, now, reports);
+    }
+
+    #[inline]
+    pub fn settings(&self, id: QueueId) -> Option<&Settings> {
+        self.queues.get(&id).map(|queue| &queue.settings)
+    }
+
+    pub fn deadline(&self) -> Option<Nanos> {
+        match (self.failed.is_empty(), self.sweep.is_empty()) {
+            (true, _) => None,
+            (false, true) => Some(self.next_sweep),
+            (false, false) => Some(0),
+        }
+    }
+
+    pub fn want_entry(&mut self, id: QueueId) {
+        self.want(id, QueueState::Ready, 1);
+    }
+
+    pub fn want_entry_for_frame(&mut self, id: QueueId, length: usize) {
+        self.want_entry(id);
+        if let Some(queue) = self.queues.get_mut(&id) {
+            queue.longest_frame = queue.longest_frame.max(length as u16);
+        }
+    }
+
+    pub fn next_entry(&self, id: QueueId) -> Option<&Entry> {
+        self.queues.get(&id)?.entries.front()
+    }
+
+    pub fn take_entry(&mut self, id: QueueId) -> Option<Entry> {
+        self.queues.get_mut(&id)?.entries.pop_front()
+    }
+
+    fn want(&mut self, id: QueueId, state: QueueState, count: u32) {
+        if let Some(queue) = self.queues.get_mut(&id).filter(|it| it.settings.state == state) {
+            if queue.wanted == 0 {
+                self.wanted.push(id);
+            }
+            queue.wanted += count;
+        }
+    }
+
+    fn poll_failed(&mut self, now: Nanos) {
+        if self.sweep.is_empty() && !self.failed.is_empty() && self.next_sweep <= now {
+            self.sweep.extend(&self.failed);
+            self.sweep_interval = (self.sweep_interval * 2).clamp(FIRST_POLL, SLOWEST_POLL);
+            self.next_sweep = now + self.sweep_interval;
+        }
+        for _ in 0..QUEUES_PER_POLL {
+            let Some(id) = self.sweep.pop() else { break };
+            self.want(id, QueueState::Error, ENTRIES_PER_POLL);
+        }
+    }
+
+    /// Asks only for what the entries at hand do not cover.
+    #[inline]
+    pub fn begin_fetch(&mut self, now: Nanos, demands: &mut Vec<Demand>) {
+        self.poll_failed(now);
+        demands.clear();
+        for id in self.wanted.drain(..) {
+            let Some(queue) = self.queues.get_mut(&id) else { continue };
+            queue.wanted = queue.wanted.saturating_sub(queue.entries.len() as u32);
+            let (count, longest_frame) = (queue.wanted, mem::take(&mut queue.longest_frame));
+            demands.extend((count > 0).then_some(Demand { queue: id.0, count, longest_frame }));
+        }
+    }
+
+    pub fn end_fetch(
+        &mut self,
+        demands: &[Demand],
+        batch: &Receives,
+        reports: &mut Reports,
+    ) -> Result<()> {
+        let mut segments = &batch.segments[..];
+        for receive in &batch.receives {
+            let id = receive.queue;
+            let queue = self.queues.get_mut(&QueueId(id)).context("it named no receive queue")?;
+            ensure!(queue.wanted > 0, "it gave receive queue {id:#x} too many entries");
+            queue.wanted -= 1;
+            let (segments, capacity) = take_segments(&mut segments, receive.segments)?;
+            queue.entries.push_back(Entry { tag: receive.tag, segments, capacity });
+        }
+        for id in demands.iter().map(|demand| QueueId(demand.queue)) {
+            let Some(queue) = self.queues.get_mut(&id) else { continue };
+            let has_more = mem::take(&mut queue.wanted) == 0;
+            if queue.settings.state == QueueState::Error {
+                queue.fail_entries(id, usize::MAX, Status::Flushed, reports);
+                self.sweep.extend(has_more.then_some(id));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl ReceiveQueue {
+    fn fail_entries(&mut self, id: QueueId, most: usize, status: Status, reports: &mut Reports) {
+        let (qp, queue) = (self.owner.map(|qp| qp.0), id.0);
+        for Entry { tag, .. } in self.entries.drain(..most.min(self.entries.len())) {
+            reports.complete(Completion::ReceiveFailed(ReceiveFailed { qp, queue, tag, status }));
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! What a queue pair does with its requests: checks them, starts them in order, and completes them.
+
+use anyhow::{Context, Result, ensure};
+
+use super::agenda::Agenda;
+use super::briefing::Briefing;
+use super::queue_pair::{QueuePair, Task};
+use super::segments::take_segments;
+use super::send_queue::{Request, SendQueue};
+use crate::base::limits;
+use crate::hardware::report::Reports;
+use crate::memory::Keys;
+use crate::net::Envelope;
+use crate::wit::device::{
+    self, Completion, Demand, Destination, Operation, RequestDone, RequestFlags, Segment,
+};
+use crate::wit::transport::{Event, Post, Target};
+use crate::wit::{Message, QpState, Service, Status};
+
+const ATOMIC_BYTES: u64 = 8;
+
+/// A request that takes no packets.
+pub enum LocalRequest {
+    Execute { tag: u32 },
+    End(Status),
+}
+
+impl QueuePair {
+    #[inline]
+    pub fn send_queue(&self) -> &SendQueue {
+        &self.send_queue
+    }
+
+    #[inline]
+    pub fn ring(&mut self, agenda: &mut Agenda) {
+        self.send_queue.ring();
+        agenda.add_if_it_wants_fetch(self);
+    }
+
+    #[inline]
+    pub fn begin_fetch(&mut self, most: usize) -> Option<Demand> {
+        let count = most.min(self.send_queue.room()) as u32;
+        (self.wants_fetch() && count > 0).then(|| {
+            self.send_queue.begin_fetch(count);
+            Demand { queue: self.number.0, count, longest_frame: 0 }
+        })
+    }
+
+    /// Takes its segments from the front of the batch's. Returns the request as it will be carried
+    /// out, and its length.
+    #[inline]
+    pub fn accept(
+        &mut self,
+        request: &device::Request,
+        segments: &mut &[Segment],
+        destinations: &[Destination],
+    ) -> Result<(device::Request, u32)> {
+        ensure!(self.send_queue.expects_more(), "it gave {} too many requests", self.number);
+        let (segments, length) = take_segments(segments, request.segments)?;
+        let (target, envelope) = match request.target {
+            device::Target::Peer => (Target::Peer, None),
+            device::Target::Queue(queue) => (Target::Queue(queue), None),
+            device::Target::Destination(position) => {
+                let to = destinations.get(position as usize).context("it named no destination")?;
+                (Target::Recipient(to.recipient), Some(Box::new(Envelope::new(&to.path))))
+            }
+        };
+        let flaw = self.flaw_of(request.operation, length, envelope.is_some());
+        let operation = flaw.map_or(request.operation, Operation::Malformed);
+        let (&device::Request { tag, flags, .. }, length) = (request, length as u32);
+        let kept =
+            Request { tag, flags, operation, target, envelope, segments, length, is_done: false };
+        self.send_queue.push(kept);
+        Ok((device::Request { operation, ..*request }, length))
+    }
+
+    /// Why it cannot carry out a request, which then fails in its turn.
+    #[inline]
+    fn flaw_of(&self, operation: Operation, length: u64, names_way: bool) -> Option<Status> {
+        let service = self.service;
+        let is_addressed = service.is_datagram() || service.is_dynamic();
+        let has_way = if is_addressed { names_way } else { self.envelope.is_some() };
+        let longest = if service.is_datagram() { self.connection().mtu.into() } else { u32::MAX };
+        Some(match operation {
+            Operation::Message(_) if !service.has_transport() || !has_way => Status::LocalOperation,
+            Operation::Message(_) if length > longest.min(self.settings.longest_message).into() => {
+                Status::LocalLength
+            }
+            Operation::Message(Message::Atomic(_)) if length != ATOMIC_BYTES => Status::LocalLength,
+            Operation::Frame(_) if service != Service::Ethernet => Status::LocalOperation,
+            Operation::Frame(_) if length > limits::OFFLOAD_BYTES as u64 => Status::LocalLength,
+            _ => return None,
+        })
+    }
+
+    #[inline]
+    pub fn end_fetch(&mut self, demand: &Demand, agenda: &mut Agenda) {
+        let unmet = self.send_queue.end_fetch();
+        agenda.add_if_it_wants_fetch(self);
+        if unmet < demand.count {
+            agenda.add(Task::Start, self);
+        }
+    }
+
+    /// Starts the requests that can start, up to one that takes no packets.
+    #[inline]
+    pub fn start_requests(
+        &mut self,
+        keys: &Keys,
+        briefing: &mut Briefing,
+        agenda: &mut Agenda,
+    ) -> Option<LocalRequest> {
+        while self.state == QpState::ReadyToSend {
+            let (id, request) = self.send_queue.next()?;
+            let is_oldest = self.send_queue.started() == 0;
+            let turns_away = self.service == Service::DynamicInitiator
+                && request.envelope.is_some()
+                && (!self.send_queue.is_aimed_at(request.target)
+                    || self.envelope.as_ref() != request.envelope.as_deref());
+            if (turns_away || request.flags.contains(RequestFlags::FENCED)) && !is_oldest {
+                break;
+            }
+            if turns_away {
+                self.envelope = request.envelope.as_deref().cloned();
+                self.send_queue.aim_at(request.target);
+                continue;
+            }
+            match request.operation {
+                Operation::Message(message) => briefing.tell(Event::Post(Post {
+                    qp: self.number.0,
+                    id,
+                    length: request.length,
+                    solicited: request.flags.contains(RequestFlags::SOLICITED),
+                    target: request.target,
+                    message,
+                })),
+                Operation::Frame(_) => agenda.add(Task::Send, self),
+                Operation::Local(index) => {
+                    // An earlier request may need the key as it is, for a resend or a response.
+                    let is_needed = self.send_queue.keys_in_use().any(|it| keys.reaches(it, index));
+                    return (!is_needed).then_some(LocalRequest::Execute { tag: request.tag });
+                }
+                Operation::Nothing => return Some(LocalRequest::End(Status::Success)),
+                Operation::Malformed(status) => {
+                    return is_oldest.then_some(LocalRequest::End(status));
+                }
+            }
+            self.send_queue.start_next();
+        }
+        None
+    }
+
+    pub fn settle_local_request(&mut self, status: Status, agenda: &mut Agenda) {
+        self.send_queue.settle_next(status);
+        if status == Status::Success {
+            agenda.add(Task::Start, self);
+        }
+    }
+
+    /// Completes up to `count` of the oldest requests, which makes room for those that waited.
+    /// Returns how many are gone.
+    #[inline]
+    pub fn complete_requests(
+        &mut self,
+        count: usize,
+        status: Status,
+        reports: &mut Reports,
+        agenda: &mut Agenda,
+    ) -> usize {
+        let (qp, succeeded) = (self.number.0, status == Status::Success);
+        let gone =
+            self.send_queue.retire(count, succeeded, |&Request { tag, flags, length, .. }| {
+                if !succeeded || flags.contains(RequestFlags::SIGNALLED) {
+                    reports.complete(Completion::Request(RequestDone { qp, tag, length, status }));
+                }
+            });
+        if self.send_queue.started() == 0 && self.send_queue.len() > 0 {
+            agenda.add(Task::Start, self);
+        }
+        agenda.add_if_it_wants_fetch(self);
+        gone
+    }
+}

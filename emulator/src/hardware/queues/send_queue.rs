@@ -1,0 +1,160 @@
+//! The requests of a queue pair, from the device's decoding to their completion.
+
+use std::collections::VecDeque;
+use std::mem;
+
+use super::segments::Segments;
+use crate::base::ids::Key;
+use crate::base::limits;
+use crate::net::Envelope;
+use crate::wit::device::{Operation, RequestFlags};
+use crate::wit::{Status, transport};
+
+pub struct Request {
+    pub tag: u32,
+    pub flags: RequestFlags,
+    pub operation: Operation,
+    pub target: transport::Target,
+    /// The way of a request that names its destination.
+    pub envelope: Option<Box<Envelope>>,
+    pub segments: Segments,
+    pub length: u32,
+    /// It took no packets, and waits only to complete in order.
+    pub is_done: bool,
+}
+
+#[derive(Default)]
+pub struct SendQueue {
+    requests: VecDeque<Request>,
+    /// The id of the oldest request. Later ones count on from it.
+    first_id: u32,
+    /// How many of the oldest are being carried out.
+    started: usize,
+    /// Where the requests that have started are going.
+    target: Option<transport::Target>,
+    /// A doorbell has rung, and the device has not yet run out of entries.
+    ring_has_more: bool,
+    /// How many more the fetch in progress may bring.
+    demanded: u32,
+}
+
+impl SendQueue {
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.requests.len()
+    }
+
+    #[inline]
+    pub fn started(&self) -> usize {
+        self.started
+    }
+
+    #[inline]
+    pub fn room(&self) -> usize {
+        limits::REQUESTS_PER_QP.saturating_sub(self.len())
+    }
+
+    #[inline]
+    pub fn ring(&mut self) {
+        self.ring_has_more = true;
+    }
+
+    #[inline]
+    pub fn wants_more(&self) -> bool {
+        self.ring_has_more && self.room() > 0
+    }
+
+    #[inline]
+    pub fn begin_fetch(&mut self, count: u32) {
+        (self.ring_has_more, self.demanded) = (false, count);
+    }
+
+    /// Whether the fetch in progress may bring another.
+    #[inline]
+    pub fn expects_more(&self) -> bool {
+        self.demanded > 0
+    }
+
+    #[inline]
+    pub fn push(&mut self, request: Request) {
+        self.demanded -= 1;
+        self.requests.push_back(request);
+    }
+
+    /// Returns how many of the demanded requests did not come.
+    #[inline]
+    pub fn end_fetch(&mut self) -> u32 {
+        self.ring_has_more |= self.demanded == 0;
+        mem::take(&mut self.demanded)
+    }
+
+    /// The oldest request that has not started, and its id.
+    #[inline]
+    pub fn next(&self) -> Option<(u32, &Request)> {
+        Some((self.first_id.wrapping_add(self.started as u32), self.requests.get(self.started)?))
+    }
+
+    #[inline]
+    pub fn start_next(&mut self) {
+        self.started += 1;
+    }
+
+    /// The next request has been carried out without packets, or will fail in its turn.
+    pub fn settle_next(&mut self, status: Status) {
+        let Some(request) = self.requests.get_mut(self.started) else { return };
+        if status == Status::Success {
+            request.is_done = true;
+            self.started += 1;
+        } else {
+            request.operation = Operation::Malformed(status);
+        }
+    }
+
+    pub fn is_aimed_at(&self, target: transport::Target) -> bool {
+        self.target == Some(target)
+    }
+
+    pub fn aim_at(&mut self, target: transport::Target) {
+        self.target = Some(target);
+    }
+
+    /// The local keys of the requests that have started.
+    pub fn keys_in_use(&self) -> impl Iterator<Item = Key> {
+        let segments = self.requests.range(..self.started).flat_map(|request| &request.segments);
+        segments.filter_map(|segment| segment.key.map(Key))
+    }
+
+    #[inline]
+    pub fn oldest_started(&self) -> Option<&Request> {
+        self.started_with_id(self.first_id)
+    }
+
+    #[inline]
+    pub fn started_with_id(&self, id: u32) -> Option<&Request> {
+        let position = id.wrapping_sub(self.first_id) as usize;
+        self.requests.get(position).filter(|_| position < self.started)
+    }
+
+    /// Removes up to `count` of the oldest. With success, those that were done already go too, and
+    /// do not count. Returns how many went.
+    #[inline]
+    pub fn retire(
+        &mut self,
+        mut count: usize,
+        succeeded: bool,
+        mut visit: impl FnMut(&Request),
+    ) -> usize {
+        let before = self.len();
+        while (self.started > 0 || !succeeded)
+            && let Some(request) = self.requests.front()
+            && (count > 0 || (request.is_done && succeeded))
+        {
+            visit(request);
+            count -= usize::from(!request.is_done);
+            self.requests.pop_front();
+            self.first_id = self.first_id.wrapping_add(1);
+            self.started = self.started.saturating_sub(1);
+        }
+        before - self.len()
+    }
+}

@@ -1,0 +1,39 @@
+//! Counting packets with their bytes.
+
+use crate::net::{Cast, Mac};
+use crate::wit::counters::{ByCast, Tally};
+
+impl Tally {
+    pub(crate) const ZERO: Self = Self { packets: 0, bytes: 0 };
+
+    #[inline]
+    pub(crate) fn count(&mut self, bytes: usize) {
+        self.packets += 1;
+        self.bytes += bytes as u64;
+    }
+
+    pub(crate) fn total(tallies: impl IntoIterator<Item = Self>) -> Self {
+        tallies.into_iter().fold(Self::ZERO, |sum, it| Self {
+            packets: sum.packets + it.packets,
+            bytes: sum.bytes + it.bytes,
+        })
+    }
+}
+
+impl ByCast {
+    pub(crate) const ZERO: Self =
+        Self { unicast: Tally::ZERO, multicast: Tally::ZERO, broadcast: Tally::ZERO };
+
+    #[inline]
+    pub(crate) fn count(&mut self, destination: Mac, bytes: usize) {
+        match destination.cast() {
+            Cast::Unicast => self.unicast.count(bytes),
+            Cast::Multicast => self.multicast.count(bytes),
+            Cast::Broadcast => self.broadcast.count(bytes),
+        }
+    }
+
+    pub(crate) fn total(self) -> Tally {
+        Tally::total([self.unicast, self.multicast, self.broadcast])
+    }
+}

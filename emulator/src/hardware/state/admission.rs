@@ -1,0 +1,235 @@
+//! Finds out whom a received frame is for. RoCE packets become events for the transport, and the
+//! rest is steered. Each step gives back a frame that nothing wants.
+
+use wasmnic_spec::roce::{self, bth, xrceth};
+
+use super::hardware::Hardware;
+use crate::base::ids::{Qpn, QueueId};
+use crate::hardware::inbound::{Opcodes, Packet};
+use crate::net::{Frame, Headers, Mac};
+use crate::wit::device::Event;
+use crate::wit::queue_pairs::Receives;
+use crate::wit::transport::Traits;
+use crate::wit::{Alarm, Counter, DropCause, QpState, Service};
+
+/// How many rules a receiver of a frame is worth, in the time that it takes.
+const EFFORT_OF_A_RECEIVER: u64 = 128;
+
+/// A frame after its first look.
+pub enum Arriving {
+    /// For this NIC's transport, once its ICRC has been checked.
+    Roce {
+        packet: Packet,
+        extends_run: bool,
+    },
+    Steered,
+    Unwanted(Frame),
+}
+
+impl Hardware {
+    /// Packets that the transport has released come before all others.
+    #[inline]
+    pub fn begin_receiving(&mut self, opcodes: &Opcodes) {
+        if self.runs.released() > 0 {
+            for (qp, packet) in self.runs.take_released() {
+                let traits = opcodes.traits(packet.header());
+                self.add_packet(qp, packet, traits);
+            }
+        }
+        self.runs.set_predictable(false);
+    }
+
+    /// Grows with the work that frames cause, which rules and multicast multiply. Its unit is one
+    /// rule's comparison.
+    #[inline]
+    pub fn receiving_effort(&self) -> u64 {
+        let receivers = self.runs.len() + self.steered.len();
+        self.steering.comparisons() + receivers as u64 * EFFORT_OF_A_RECEIVER
+    }
+
+    #[inline(always)]
+    pub fn classify(&mut self, frame: Frame, opcodes: &Opcodes) -> Arriving {
+        if let Some(before) = self.runs.predictor().filter(|before| before.precedes(&frame)) {
+            self.counters.link().received(&frame);
+            return Arriving::Roce { packet: before.successor(frame), extends_run: true };
+        }
+        self.classify_afresh(frame, opcodes)
+    }
+
+    fn classify_afresh(&mut self, frame: Frame, opcodes: &Opcodes) -> Arriving {
+        self.runs.set_predictable(false);
+        if !self.port.is_enabled() {
+            return Arriving::Unwanted(self.drop_frame(DropCause::PortDisabled, frame));
+        }
+        if !self.port.fits(&frame) {
+            self.counters.port().too_long_to_receive += 1;
+            return Arriving::Unwanted(frame);
+        }
+        self.counters.link().received(&frame);
+        let headers = Headers::parse(&frame);
+        let (mac, vlan) = (Mac::destination_of(&frame), headers.vlan.map(|(_, tag)| tag));
+        let route = headers.roce(&frame).filter(|route| !route.ip.has_options());
+        let Some(route) = route.filter(|route| self.port.takes_roce_for(mac, route, vlan)) else {
+            return self.steer(frame, headers).map_or(Arriving::Steered, Arriving::Unwanted);
+        };
+        match Packet::parse(frame, route, vlan, opcodes) {
+            Ok(packet) => Arriving::Roce { packet, extends_run: false },
+            Err(frame) => Arriving::Unwanted(self.drop_frame(DropCause::Malformed, frame)),
+        }
+    }
+
+    #[cold]
+    pub fn refuse_bad_icrc(&mut self, packet: Packet) -> Option<Frame> {
+        self.counters.port().bad_icrc += 1;
+        Some(packet.into_frame())
+    }
+
+    /// Takes a packet with a good ICRC.
+    #[inline(always)]
+    pub fn admit(&mut self, packet: Packet, extends_run: bool, opcodes: &Opcodes) -> Option<Frame> {
+        let frame = packet.frame();
+        self.counters.port().received.rdma.count(Mac::destination_of(frame), frame.len());
+        if !self.steering.admits_received(frame, &mut self.counters) {
+            return Some(packet.into_frame());
+        }
+        if extends_run && self.extend_run(&packet) {
+            return self.keep_if(Ok(()), packet);
+        }
+        self.find_queue_pair(packet, opcodes)
+    }
+
+    fn find_queue_pair(&mut self, packet: Packet, opcodes: &Opcodes) -> Option<Frame> {
+        let header = packet.header();
+        let (traits, destination) = (opcodes.traits(header), bth::DESTINATION_QP.get(header));
+        if Mac::destination_of(packet.frame()).is_group() {
+            return self.add_multicast(packet, traits);
+        }
+        if bth::OPCODE.get(header) == roce::CNP_OPCODE {
+            let qp = self.qps.get(&Qpn(destination));
+            match qp.is_some_and(|qp| self.congestion.notified(qp, packet.payload())) {
+                true => self.counters.port().notifications_handled += 1,
+                false => self.counters.port().notifications_ignored += 1,
+            }
+            return Some(packet.into_frame());
+        }
+        let number = match (destination, opcodes.initiator(header)) {
+            (roce::MANAGEMENT_QP, _) => self.management_qp,
+            (target, Some(initiator)) => self.responder_for(Qpn(target), initiator, &packet),
+            (other, None) => Some(Qpn(other)),
+        };
+        let Some(number) = number else { return self.keep_if(Err(DropCause::NoQueuePair), packet) };
+        let (marked, echoed) = (packet.is_marked(), bth::BECN.get(header));
+        if (marked || echoed)
+            && let Some(qp) = self.qps.get_mut(&number)
+        {
+            self.counters.port().marked += u64::from(marked);
+            marked.then(|| self.congestion.marked(qp, traits.contains(Traits::FETCHED)));
+            echoed.then(|| self.congestion.echoed(qp));
+        }
+        let unwanted = self.add_packet(number, packet, traits);
+        let is_plain = traits.contains(Traits::MIDDLE) && !marked && !echoed;
+        self.runs.set_predictable(is_plain && unwanted.is_none());
+        unwanted
+    }
+
+    /// Each initiator that turns up at a dynamic target gets a responder of its own.
+    fn responder_for(&mut self, target: Qpn, initiator: u32, packet: &Packet) -> Option<Qpn> {
+        let model = self.qps.get(&target)?;
+        (model.service() == Service::DynamicTarget && model.state().receives()).then_some(())?;
+        let pairing = (target, packet.source().0, initiator);
+        if let Some(known) = self.responders.get(pairing) {
+            // One that has failed first sends its NAK.
+            let responder = self.qps.get(&known)?;
+            if responder.state().receives() || responder.has_bursts() {
+                return Some(known);
+            }
+        }
+        let (number, ousted) = self.responders.add(pairing);
+        let responder = model.responder(number, initiator, &packet.way_back());
+        ousted.for_each(|ousted| self.dismiss(ousted));
+        self.counters.count(responder.settings().counter_set, Counter::DynamicConnects);
+        self.qps.insert(number, Box::new(responder));
+        self.set_qp_state(number, QpState::ReadyToReceive);
+        Some(number)
+    }
+
+    fn add_multicast(&mut self, packet: Packet, traits: Traits) -> Option<Frame> {
+        let mut wanted = Err(DropCause::NoQueuePair);
+        if bth::DESTINATION_QP.get(packet.header()) == roce::MULTICAST_QP {
+            for member in self.port.members(packet.destination()).to_vec() {
+                if packet.frame().echo.unheard_by != Some(member) {
+                    wanted = self.begin_run(member, &packet, traits).or(wanted);
+                }
+            }
+        }
+        self.keep_if(wanted, packet)
+    }
+
+    #[inline]
+    fn add_packet(&mut self, qp: Qpn, packet: Packet, traits: Traits) -> Option<Frame> {
+        let before = self.runs.latest().filter(|_| traits.contains(Traits::MIDDLE));
+        let follows = before.is_some_and(|before| before.precedes(packet.frame()));
+        let wanted = match follows && self.extend_run(&packet) {
+            true => Ok(()),
+            false => self.begin_run(qp, &packet, traits),
+        };
+        self.keep_if(wanted, packet)
+    }
+
+    #[inline(always)]
+    fn keep_if(&mut self, wanted: Result<(), DropCause>, packet: Packet) -> Option<Frame> {
+        if let Err(cause) = wanted {
+            return Some(self.drop_frame(cause, packet.into_frame()));
+        }
+        self.runs.keep(packet);
+        None
+    }
+
+    #[cold]
+    fn drop_frame(&mut self, cause: DropCause, frame: Frame) -> Frame {
+        self.counters.count_drops(cause, 1);
+        frame
+    }
+
+    #[inline(always)]
+    fn extend_run(&mut self, packet: &Packet) -> bool {
+        let has_room = self.briefing.extend_run(packet.header(), packet.payload().len());
+        if has_room {
+            self.runs.extend_latest();
+        }
+        has_room
+    }
+
+    /// Tells the transport of the packet, which the caller then keeps, unless the queue pair is in
+    /// no state to take it or is connected to someone else.
+    #[inline]
+    fn begin_run(&mut self, number: Qpn, packet: &Packet, traits: Traits) -> Result<(), DropCause> {
+        let qp = self.qps.get_mut(&number);
+        let qp = qp.filter(|qp| qp.state().receives() && qp.service().has_transport());
+        let qp = qp.ok_or(DropCause::NoQueuePair)?;
+        if !qp.listens_to(packet.source()) {
+            return Err(DropCause::WrongPeer);
+        }
+        if qp.establish() {
+            self.reports.raise(Event::Alarm((number.0, Alarm::Established)));
+        }
+
+        let header = packet.header();
+        let (queue, protection_domain) = match qp.settings().receives {
+            Receives::Domain(domain) if traits.contains(Traits::NAMES_QUEUE) => {
+                let named = QueueId(xrceth::SHARED_QUEUE.get(&header[bth::SIZE..]));
+                let queue = self.receive_queues.settings(named);
+                let queue = queue.filter(|queue| queue.xrc_domain == Some(domain));
+                queue.map(|queue| (named, queue.protection_domain)).unzip()
+            }
+            _ => (qp.receive_queue(), Some(qp.settings().protection_domain)),
+        };
+        let takes_receive = traits.contains(Traits::TAKES_RECEIVE);
+        if let Some(queue) = queue.filter(|_| takes_receive) {
+            self.receive_queues.want_entry(queue);
+        }
+        let id = self.runs.begin(number, (queue, protection_domain), takes_receive);
+        self.briefing.begin_run(id, number, header, packet.payload().len());
+        Ok(())
+    }
+}

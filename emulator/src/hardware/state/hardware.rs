@@ -1,0 +1,215 @@
+//! The tables of one NIC, and what of them outlasts a reset.
+
+use std::mem;
+
+use anyhow::{Result, ensure};
+
+use crate::base::ids::{Nanos, Qpn, QueueId, earlier};
+use crate::base::record::Record;
+use crate::hardware::eswitch::{Port, Steering};
+use crate::hardware::inbound::{Run, Runs, Steered};
+use crate::hardware::queues::{
+    Agenda, Briefing, Congestion, QueuePair, QueuePairs, ReceiveQueues, Responders, Task,
+};
+use crate::hardware::report::{Counters, DeviceFaults, Diagnostics, Reports};
+use crate::memory::{Dma, GuestMemory, Keys, Virtqueues};
+use crate::wit::device::Event;
+use crate::wit::receive_queues::ReceiveQueue;
+
+#[derive(Default)]
+pub struct Hardware {
+    // What outlasts a reset.
+    pub(super) now: Nanos,
+    pub(super) memory: GuestMemory,
+    pub(super) diagnostics: Diagnostics,
+    faults: DeviceFaults,
+    vectors: u16,
+    raise_interrupt: Option<Box<dyn FnMut(u16) + Send>>,
+    has_link: bool,
+
+    // What the device sets up.
+    pub(super) keys: Keys,
+    pub(super) qps: QueuePairs,
+    pub(super) management_qp: Option<Qpn>,
+    pub(super) receive_queues: ReceiveQueues,
+    pub(super) steering: Steering,
+    pub(super) port: Port,
+    pub(super) counters: Counters,
+    virtqueues: Virtqueues,
+
+    // Work in progress.
+    pub(super) agenda: Agenda,
+    /// Fetched and not yet completed, on all queue pairs.
+    pub(super) requests: usize,
+    pub(super) briefing: Briefing,
+    pub(super) congestion: Congestion,
+    pub(super) responders: Responders,
+    pub(super) runs: Runs,
+    pub(super) steered: Steered,
+    pub(super) reports: Reports,
+}
+
+impl Hardware {
+    pub fn new(name: &str, vectors: u16) -> Self {
+        Self { diagnostics: Diagnostics::of(name), vectors, has_link: true, ..Self::default() }
+    }
+
+    pub fn reset(&mut self) {
+        let Self { now, memory, diagnostics, faults, vectors, raise_interrupt, has_link, .. } =
+            mem::take(self);
+        (self.now, self.memory, self.diagnostics, self.faults) = (now, memory, diagnostics, faults);
+        (self.vectors, self.raise_interrupt, self.has_link) = (vectors, raise_interrupt, has_link);
+        self.memory.set_own(0).expect("nothing is allocated");
+    }
+
+    #[inline]
+    pub fn now(&self) -> Nanos {
+        self.now
+    }
+
+    /// Threads read the clock before they get their turn, so it can seem to go back.
+    #[inline]
+    pub fn advance(&mut self, now: Nanos) {
+        self.now = self.now.max(now);
+    }
+
+    /// Leaves out packets that wait to be sent, since it is the link that says when they can go.
+    #[inline]
+    pub fn deadline(&self) -> Option<Nanos> {
+        if self.pending_events() > 0 {
+            return Some(0);
+        }
+        earlier(
+            earlier(self.briefing.timer(), self.reports.timer()),
+            earlier(self.receive_queues.deadline(), self.congestion.deadline()),
+        )
+    }
+
+    #[inline]
+    pub fn wants_to_send(&self) -> bool {
+        self.agenda.len(Task::Send) > 0
+    }
+
+    #[inline]
+    fn pending_events(&self) -> usize {
+        self.new_work()
+            + self.briefing.len()
+            + self.congestion.pending_events()
+            + self.runs.released()
+            + self.reports.len()
+    }
+
+    #[inline]
+    fn new_work(&self) -> usize {
+        self.agenda.len(Task::Fetch) + self.agenda.len(Task::Start)
+    }
+
+    /// All that a plugin could pile up.
+    pub fn backlog(&self) -> usize {
+        self.pending_events() + self.agenda.len(Task::Send) + self.agenda.len(Task::AwaitCredit)
+    }
+
+    /// Whether the next round would only answer packets and complete requests, with tables that
+    /// the guest has not made slow.
+    pub fn has_only_quick_work(&self) -> bool {
+        self.new_work() == 0
+            && self.reports.timer().is_none_or(|deadline| deadline > self.now)
+            && self.keys.are_coarse()
+            && self.steering.is_small()
+            && self.faults.armed().next().is_none()
+    }
+
+    pub fn on_interrupt(&mut self, raise: Box<dyn FnMut(u16) + Send>) {
+        self.raise_interrupt = Some(raise);
+    }
+
+    pub fn interrupt(&mut self, vector: u16) -> Result<()> {
+        ensure!(vector < self.vectors, "it raised vector {vector}, which it lacks");
+        self.raise_interrupt.iter_mut().for_each(|raise| raise(vector));
+        Ok(())
+    }
+
+    #[inline]
+    pub fn has_link(&self) -> bool {
+        self.has_link
+    }
+
+    #[inline]
+    pub fn follow_cable(&mut self, has_link: bool, pauses: u64) {
+        self.counters.link().paused(pauses);
+        if mem::replace(&mut self.has_link, has_link) != has_link {
+            self.reports.raise(Event::Link(has_link));
+            self.counters.link().follow(has_link && self.port.is_enabled());
+        }
+    }
+
+    pub fn enable_port(&mut self, enabled: bool) {
+        self.port.set_enabled(enabled);
+        self.counters.link().follow(self.has_link && enabled);
+    }
+
+    pub fn put_receive_queue(&mut self, id: QueueId, settings: ReceiveQueue) -> bool {
+        self.receive_queues.put(id, settings, self.now, &mut self.reports)
+    }
+
+    pub fn remove_receive_queue(&mut self, id: QueueId) {
+        self.receive_queues.remove(id, self.now, &mut self.reports);
+    }
+
+    #[inline]
+    pub fn trace(&self, event: &str, fields: impl FnOnce() -> Record) {
+        self.diagnostics.trace(self.now, event, fields);
+    }
+
+    #[inline(always)]
+    pub fn dma(&self) -> Dma<'_> {
+        Dma::new(&self.keys, &self.memory)
+    }
+
+    /// A queue pair changes only through this type's methods.
+    #[inline]
+    pub fn qp(&self, number: Qpn) -> Option<&QueuePair> {
+        self.qps.get(&number).map(|qp| &**qp)
+    }
+
+    pub fn qp_numbers(&self) -> impl Iterator<Item = Qpn> {
+        self.qps.keys().copied()
+    }
+
+    #[inline]
+    pub fn run(&self, id: u32) -> Option<Run> {
+        self.runs.get(id)
+    }
+
+    pub fn hold(&mut self, run: Run) -> bool {
+        self.runs.hold(run)
+    }
+
+    pub fn virtqueues(&mut self) -> (&mut Virtqueues, &GuestMemory) {
+        (&mut self.virtqueues, &self.memory)
+    }
+}
+
+/// Lends out a table that keeps its own invariants, and that no other depends on.
+macro_rules! lend {
+    ($($table:ident: $kind:ty),*) => {
+        impl Hardware {$(
+            #[inline(always)]
+            pub fn $table(&mut self) -> &mut $kind {
+                &mut self.$table
+            }
+        )*}
+    };
+}
+
+lend! {
+    memory: GuestMemory,
+    keys: Keys,
+    port: Port,
+    steering: Steering,
+    congestion: Congestion,
+    counters: Counters,
+    reports: Reports,
+    diagnostics: Diagnostics,
+    faults: DeviceFaults
+}

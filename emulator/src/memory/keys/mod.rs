@@ -1,0 +1,11 @@
+//! Memory keys: who may use which addresses, and the bus addresses behind them.
+//!
+//! May import: `access`.
+
+mod pages;
+mod pieces;
+mod quota;
+mod slots;
+mod table;
+
+pub use table::Keys;

@@ -1,0 +1,35 @@
+//! Faults in the device, whose plugin says what a rule's keys mean.
+
+use std::time::Duration;
+
+use anyhow::{Context, Error, Result};
+
+use super::function::Nic;
+use crate::fault::Rule;
+use crate::wit::Parameter;
+
+impl Nic {
+    pub(crate) fn rules(&mut self) -> impl Iterator<Item = &Rule> {
+        self.hardware.faults().rules()
+    }
+
+    pub(crate) fn add_fault(
+        &mut self,
+        now: Duration,
+        rule: Rule,
+        keys: Vec<(String, String)>,
+    ) -> Result<()> {
+        let keys = Vec::from_iter(keys.into_iter().map(|(name, value)| Parameter { name, value }));
+        let answer = self.with_plugins(now, |plugins, hardware| {
+            plugins.device.add_fault(hardware, rule.id(), &keys, rule.is_unconditional())
+        });
+        let timing = answer.context("the device plugin has crashed")?.map_err(Error::msg)?;
+        self.hardware.faults().add(rule, keys, timing);
+        Ok(())
+    }
+
+    pub(crate) fn remove_fault(&mut self, now: Duration, id: u32) {
+        self.hardware.faults().remove(id);
+        self.with_plugins(now, |plugins, hardware| plugins.device.remove_fault(hardware, id));
+    }
+}

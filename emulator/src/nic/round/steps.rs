@@ -1,0 +1,95 @@
+//! A round: one bounded turn at each step of the data path.
+
+use std::time::Duration;
+
+use super::function::{Batches, Nic};
+use super::reports;
+use crate::base::ids::{Nanos, PortId, earlier, nanos};
+use crate::hardware::Hardware;
+use crate::nic::{receive, send};
+use crate::plugin::{Blame, Congestion, PluginError, PluginKind, Plugins};
+use crate::switch::Uplink;
+
+impl Nic {
+    /// When there is next something to do.
+    #[inline]
+    pub(crate) fn deadline(&self) -> Option<Nanos> {
+        let hardware = &self.hardware;
+        let for_link = self.uplink.deadline(hardware.has_link(), hardware.wants_to_send());
+        earlier(hardware.deadline(), for_link)
+    }
+
+    #[inline]
+    pub(crate) fn is_due(&self, now: Duration) -> bool {
+        self.deadline().is_some_and(|deadline| deadline <= nanos(now))
+    }
+
+    /// Whether a round now is sure to be short, so that another NIC's thread may run it.
+    pub(crate) fn is_quick(&mut self, now: Duration) -> bool {
+        self.hardware.advance(nanos(now));
+        self.programs.are_all_built_in() && self.hardware.has_only_quick_work()
+    }
+
+    pub(crate) fn run(&mut self, now: Duration) {
+        self.hardware.advance(nanos(now));
+        let news = self.uplink.fetch(nanos(now));
+        self.hardware.follow_cable(news.is_up, news.pauses);
+        if news.has_new_credit {
+            self.hardware.renew_credit();
+        }
+        let is_due = self.is_due(now);
+        let Self { plugins, hardware, uplink, batches, .. } = self;
+        let Some(plugins) = plugins else {
+            uplink.drop_received();
+            return hardware.reset();
+        };
+        if is_due && let Err(error) = round(plugins, hardware, uplink, batches) {
+            uplink.hand_over();
+            self.crash(&error);
+        }
+    }
+
+    /// The NICs that the last round has given news, and when the switch next needs tending.
+    pub(crate) fn aftermath(&self) -> (&[PortId], Option<Nanos>) {
+        self.uplink.aftermath()
+    }
+}
+
+fn round(
+    plugins: &mut Plugins,
+    hardware: &mut Box<Hardware>,
+    uplink: &mut Uplink,
+    Batches { demands, brief, completions, ethernet }: &mut Batches,
+) -> Result<(), PluginError> {
+    let Plugins { device, transport, icrc, congestion } = plugins;
+    send::fetch_requests(hardware, device, demands)?;
+    send::start_requests(hardware, device)?;
+
+    receive::sort_frames(hardware, icrc, transport.opcodes(), uplink)?;
+    receive::fetch_entries(hardware, device, demands)?;
+    hardware.deliver_frames(uplink.pool());
+
+    // A queue pair must have its first window before the transport asks for a read.
+    if hardware.congestion().has_opened_any() {
+        step_congestion(hardware, congestion)?;
+    }
+    if hardware.brief_transport(brief) {
+        let outcome = transport.step(hardware, brief)?;
+        hardware.obey_transport(outcome, uplink.pool()).blame(PluginKind::Transport)?;
+    }
+    step_congestion(hardware, congestion)?;
+
+    send::transmit(hardware, icrc, uplink, ethernet)?;
+    uplink.hand_over();
+    reports::hand_over(hardware, plugins, completions)
+}
+
+#[inline]
+fn step_congestion(hardware: &mut Hardware, plugin: &mut Congestion) -> Result<(), PluginError> {
+    let now = hardware.now();
+    if let Some(events) = hardware.congestion().due_events(now) {
+        let outcome = plugin.step(now, events)?;
+        hardware.obey_congestion(outcome);
+    }
+    Ok(())
+}

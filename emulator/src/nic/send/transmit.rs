@@ -1,0 +1,111 @@
+//! Shares the link among the queue pairs that have something to send.
+
+use wasmnic_spec::roce::{CNP_OPCODE, bth, cnp};
+
+use super::ethernet::{self, Buffers};
+use super::wire::Wire;
+use crate::base::ids::{Nanos, Qpn};
+use crate::hardware::queues::{Cutter, Lane, QueuePair, Stop, Turn};
+use crate::hardware::{Hardware, Sending};
+use crate::memory::Dma;
+use crate::plugin::{Checksum, PluginError};
+use crate::switch::Uplink;
+use crate::wit::Service;
+
+/// More would leave the cache before the receiver copies them out, and fewer take more plugin calls.
+const PACKETS_PER_ROUND: usize = 64;
+/// A queue pair's share of a round when many wait. It is also all of a round if each packet takes
+/// a call of the ICRC plugin.
+const SHORTEST_TURN: usize = 16;
+
+#[inline]
+pub fn transmit(
+    hardware: &mut Hardware,
+    icrc: &mut Checksum,
+    uplink: &mut Uplink,
+    buffers: &mut Buffers,
+) -> Result<(), PluginError> {
+    send_notifications(hardware, icrc, uplink)?;
+    let mut budget = if icrc.recipe().is_some() { PACKETS_PER_ROUND } else { SHORTEST_TURN };
+    for waiting in (1..=hardware.count_senders()).rev() {
+        let length = (budget / waiting).max(SHORTEST_TURN).min(uplink.room());
+        if budget == 0 || length == 0 {
+            break;
+        }
+        let sent = match hardware.next_sender() {
+            None => 0,
+            Some(Sending { qp, .. }) if qp.service() == Service::Ethernet => {
+                let number = qp.number();
+                ethernet::take_turn(hardware, number, length, uplink, buffers)
+            }
+            Some(Sending { qp, dma, egress, now }) => {
+                let (number, mut wire) = (qp.number(), Wire::new(icrc, uplink, egress, qp));
+                let mut take = |lane| Ok((lane, take_turn(qp, lane, length, dma, &mut wire, now)?));
+                let turns = [take(Lane::Responses)?, take(Lane::Requests)?];
+                hardware.end_turn(number, &turns);
+                turns.iter().map(|(_, turn)| turn.packets).sum()
+            }
+        };
+        budget = budget.saturating_sub(sent.max(1));
+    }
+    Ok(())
+}
+
+/// Sends up to `length` packets from one lane.
+fn take_turn(
+    qp: &mut QueuePair,
+    lane: Lane,
+    length: usize,
+    dma: Dma,
+    wire: &mut Wire,
+    now: Nanos,
+) -> Result<Turn, PluginError> {
+    let mut turn = Turn::default();
+    while turn.packets < length
+        && let Some(mut cutter) = Cutter::of(qp, lane, now)
+    {
+        let envelope = cutter.envelope();
+        if !wire.has_credit_for(envelope) {
+            return Ok(Turn { stop: Some(Stop::NoCredit), ..turn });
+        }
+        loop {
+            let ends_turn = turn.packets + 1 == length;
+            let (frame, payload) = cutter.begin_packet(wire.pool(), ends_turn);
+            let fill = |into: &mut [u8], crc: Option<&_>| cutter.fill(dma.summing(crc), into);
+            if let Err(cause) = wire.send(envelope, frame, payload, fill)? {
+                return Ok(Turn { stop: Some(cutter.abandon_packet(cause)), ..turn });
+            }
+            if !cutter.end_packet(&mut turn) || ends_turn {
+                break;
+            }
+        }
+    }
+    Ok(turn)
+}
+
+/// The congestion plugin's packets wait for no turn and no credit.
+#[inline]
+fn send_notifications(
+    hardware: &mut Hardware,
+    icrc: &mut Checksum,
+    uplink: &mut Uplink,
+) -> Result<(), PluginError> {
+    while let Some(feedback) = hardware.congestion().take_notification() {
+        let Some(Sending { qp, mut egress, .. }) = hardware.sender(Qpn(feedback.qp)) else {
+            continue;
+        };
+        let Some(envelope) = qp.envelope().filter(|_| qp.is_paced()) else { continue };
+        let mut packet = [0; bth::SIZE + cnp::SIZE];
+        bth::OPCODE.set(&mut packet, CNP_OPCODE);
+        bth::PARTITION_KEY.set(&mut packet, qp.connection().partition_key);
+        bth::BECN.set(&mut packet, true);
+        bth::DESTINATION_QP.set(&mut packet, qp.connection().remote_qp);
+        cnp::FEEDBACK.set(&mut packet[bth::SIZE..], feedback.value);
+        let mut frame = uplink.pool().copy_of(envelope.bytes());
+        frame.append(&packet);
+        egress.count_notification();
+        let sent = Wire::new(icrc, uplink, egress, qp).send(envelope, frame, 0, |_, _| Ok(()))?;
+        sent.expect("it has no payload");
+    }
+    Ok(())
+}

@@ -1,0 +1,169 @@
+//! The four plugins of a NIC: compiled once, and started afresh at each reset.
+
+use anyhow::{Result, anyhow};
+use wasmtime::component::{HasSelf, InstancePre, Linker};
+
+use super::error::{Blame, PluginError};
+use super::exports::misfit;
+use super::instances::{Checksum, Congestion, Device, Plugins, Transport};
+use super::kind::PluginKind;
+use super::pci_function;
+use super::runtime::Runtime;
+use super::sandbox::{Confined, Sandbox, SharedLogLimit};
+use super::spec::NicSpec;
+use crate::hardware::inbound::Opcodes;
+use crate::hardware::{Hardware, queues};
+use crate::net::{Mac, Recipe};
+use crate::wit::bindings::congestion::{CongestionPlugin, CongestionPluginPre};
+use crate::wit::bindings::device::{DevicePlugin, DevicePluginPre};
+use crate::wit::bindings::icrc::{IcrcPlugin, IcrcPluginPre};
+use crate::wit::bindings::transport::{TransportPlugin, TransportPluginPre};
+use crate::wit::{Boot, Parameter, PciFunction, congestion};
+
+const UNSHAPED_BITS_PER_SECOND: u64 = 100_000_000_000;
+
+pub struct Programs {
+    spec: NicSpec,
+    is_all_built_in: bool,
+    device: DevicePluginPre<Sandbox>,
+    transport: TransportPluginPre<Sandbox>,
+    icrc: IcrcPluginPre<Sandbox>,
+    congestion: CongestionPluginPre<Sandbox>,
+    log_limit: SharedLogLimit,
+}
+
+impl Programs {
+    pub fn compile(
+        spec: NicSpec,
+        runtime: &Runtime,
+        limits_log: bool,
+    ) -> Result<Self, PluginError> {
+        macro_rules! link {
+            ($kind:ident, $world:ident, $linked:ident) => {
+                link(runtime, &spec, PluginKind::$kind, $linked::new, |linker| {
+                    $world::add_to_linker::<_, HasSelf<_>>(linker, |sandbox| sandbox)
+                })
+                .blame(PluginKind::$kind)?
+            };
+        }
+        Ok(Self {
+            device: link!(Device, DevicePlugin, DevicePluginPre),
+            transport: link!(Transport, TransportPlugin, TransportPluginPre),
+            icrc: link!(Icrc, IcrcPlugin, IcrcPluginPre),
+            congestion: link!(Congestion, CongestionPlugin, CongestionPluginPre),
+            log_limit: limits_log.then(Default::default),
+            is_all_built_in: spec.is_all_built_in(),
+            spec,
+        })
+    }
+
+    pub fn spec(&self) -> &NicSpec {
+        &self.spec
+    }
+
+    pub fn are_all_built_in(&self) -> bool {
+        self.is_all_built_in
+    }
+
+    /// Starts them once, on hardware that no guest sees.
+    pub fn try_out(&self) -> Result<PciFunction, PluginError> {
+        let (_, function) = self.start(&mut Box::new(Hardware::new(&self.spec.name, 0)), false)?;
+        pci_function::check(&function).blame(PluginKind::Device)?;
+        Ok(function)
+    }
+
+    pub fn start(
+        &self,
+        hardware: &mut Box<Hardware>,
+        after_crash: bool,
+    ) -> Result<(Plugins, PciFunction), PluginError> {
+        let transport = self.start_transport(after_crash).blame(PluginKind::Transport)?;
+        let icrc = self.start_icrc(after_crash).blame(PluginKind::Icrc)?;
+        let (congestion, description) =
+            self.start_congestion(after_crash).blame(PluginKind::Congestion)?;
+        let is_limited = self.spec.window_limit.unwrap_or(description.window_limit);
+        let window_limit = is_limited.then_some(self.spec.window_bytes);
+        *hardware.congestion() = queues::Congestion::new(description, window_limit);
+        let (device, function) =
+            self.start_device(hardware, after_crash).blame(PluginKind::Device)?;
+        Ok((Plugins { device, transport, icrc, congestion }, function))
+    }
+
+    fn start_device(
+        &self,
+        hardware: &mut Box<Hardware>,
+        after_crash: bool,
+    ) -> Result<(Device, PciFunction)> {
+        let (mut store, boot) = self.prepare(PluginKind::Device, after_crash);
+        let world =
+            store.instantiate(PluginKind::Device, |store| self.device.instantiate(store))?;
+        let calls = world.wasmnic_nic_device().clone();
+        let function = accepted(store.call_with(hardware, |store| calls.call_start(store, &boot)))?;
+        Ok((Device { store, calls, debugging: world.wasmnic_nic_debugging().clone() }, function))
+    }
+
+    fn start_transport(&self, after_crash: bool) -> Result<Transport> {
+        let (mut store, boot) = self.prepare(PluginKind::Transport, after_crash);
+        let world =
+            store.instantiate(PluginKind::Transport, |store| self.transport.instantiate(store))?;
+        let calls = world.wasmnic_nic_transport().clone();
+        let opcodes = Opcodes::new(&accepted(store.call(|store| calls.call_start(store, &boot)))?)?;
+        Ok(Transport { store, calls, opcodes })
+    }
+
+    fn start_icrc(&self, after_crash: bool) -> Result<Checksum> {
+        let (mut store, boot) = self.prepare(PluginKind::Icrc, after_crash);
+        let world = store.instantiate(PluginKind::Icrc, |store| self.icrc.instantiate(store))?;
+        let calls = world.wasmnic_plugin_icrc().clone();
+        let description = accepted(store.call(|store| calls.call_start(store, &boot)))?;
+        let recipe = description.recipe.as_ref().map(Recipe::new).transpose()?;
+        if let Some(recipe) = &recipe {
+            recipe.compare(|packet| store.call(|store| calls.call_checksum(store, packet)))?;
+        }
+        Ok(Checksum { store, calls, recipe, verify: description.verify })
+    }
+
+    fn start_congestion(&self, after_crash: bool) -> Result<(Congestion, congestion::Description)> {
+        let (mut store, boot) = self.prepare(PluginKind::Congestion, after_crash);
+        let world = store
+            .instantiate(PluginKind::Congestion, |store| self.congestion.instantiate(store))?;
+        let calls = world.wasmnic_plugin_congestion().clone();
+        let description = accepted(store.call(|store| calls.call_start(store, &boot)))?;
+        Ok((Congestion { store, calls }, description))
+    }
+
+    fn prepare(&self, kind: PluginKind, after_crash: bool) -> (Confined, Boot) {
+        let (nic, plugin) = (&self.spec.name, self.spec.plugin(kind));
+        let parameters = plugin.parameters.iter().cloned();
+        let boot = Boot {
+            nic: nic.clone(),
+            mac: Mac::from(self.spec.mac).0,
+            bits_per_second: self
+                .spec
+                .link
+                .map_or(UNSHAPED_BITS_PER_SECOND, |it| it.bits_per_second),
+            parameters: parameters.map(|(name, value)| Parameter { name, value }).collect(),
+            log_level: log::max_level() as u8,
+            after_crash,
+        };
+        let log_prefix = format!("{nic}: {}", plugin.label);
+        (Confined::new(self.device.engine(), log_prefix, self.log_limit.clone()), boot)
+    }
+}
+
+fn link<Linked>(
+    runtime: &Runtime,
+    spec: &NicSpec,
+    kind: PluginKind,
+    find_exports: impl FnOnce(InstancePre<Sandbox>) -> wasmtime::Result<Linked>,
+    add_imports: impl FnOnce(&mut Linker<Sandbox>) -> wasmtime::Result<()>,
+) -> Result<Linked> {
+    let component = runtime.compile(kind, spec.plugin(kind))?;
+    let mut linker = Linker::new(component.engine());
+    add_imports(&mut linker)?;
+    linker.instantiate_pre(&component).and_then(find_exports).map_err(|error| misfit(kind, error))
+}
+
+fn accepted<T>(started: Result<Result<T, String>>) -> Result<T> {
+    started?.map_err(|reason| anyhow!(reason))
+}

@@ -1,0 +1,50 @@
+//! Those who are shown the frames: a capture, a trace, and a simulation's meter.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use crate::base::ids::Nanos;
+use crate::base::record::Record;
+use crate::base::trace::Tracer;
+use crate::net::decode::decode_frame;
+
+/// A frame as its sender hands it to the switch.
+pub struct Sighting<'a> {
+    /// The name of the NIC or port.
+    pub sender: &'a str,
+    pub time: Duration,
+    pub frame: &'a [u8],
+    /// What faults did to it, or nothing.
+    pub note: &'a str,
+}
+
+/// A frame on its way from the switch.
+pub struct Arrival<'a> {
+    /// The name of the NIC or port.
+    pub receiver: &'a str,
+    /// From its first bit to its last.
+    pub nanos: Range<u64>,
+    pub frame: &'a [u8],
+}
+
+pub type Observer = Box<dyn FnMut(Sighting) + Send>;
+pub type ArrivalObserver = Box<dyn FnMut(Arrival) + Send>;
+
+#[derive(Default)]
+pub struct Observers {
+    pub capture: Option<Observer>,
+    pub tracer: Option<Tracer>,
+}
+
+impl Observers {
+    #[inline(always)]
+    pub fn show(&mut self, now: Nanos, sender: &str, frame: &[u8], note: &str) {
+        if let Some(observer) = &mut self.capture {
+            observer(Sighting { sender, time: Duration::from_nanos(now), frame, note });
+        }
+        if let Some(tracer) = &self.tracer {
+            let noted = if note.is_empty() { Record::default() } else { Record::of("note", note) };
+            tracer.emit(now, sender, "packet", noted.join(decode_frame(frame)));
+        }
+    }
+}

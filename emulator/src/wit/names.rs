@@ -1,0 +1,106 @@
+//! What users' scripts read in JSON, traces and CSV files. These names outlast any edit of the WIT.
+
+use super::bindings::device::wasmnic::nic::diagnostics::Rule;
+use super::bindings::device::wasmnic::nic::types::{
+    Alarm, Counter, DropCause, QpState, Service, Status,
+};
+
+pub trait Named: Copy + 'static {
+    const ALL: &[Self];
+
+    fn name(self) -> &'static str;
+}
+
+macro_rules! names {
+    ($($kind:ident { $($case:ident => $name:literal,)* })*) => {$(
+        impl Named for $kind {
+            const ALL: &[Self] = &[$(Self::$case),*];
+
+            fn name(self) -> &'static str {
+                match self {
+                    $(Self::$case => $name,)*
+                }
+            }
+        }
+    )*};
+}
+
+names! {
+    Service {
+        Reliable => "reliable",
+        Unreliable => "unreliable",
+        Datagram => "datagram",
+        Management => "management",
+        Extended => "extended",
+        DynamicInitiator => "dynamic-initiator",
+        DynamicTarget => "dynamic-target",
+        Ethernet => "ethernet",
+        Local => "local",
+    }
+    QpState {
+        Reset => "reset",
+        Init => "init",
+        ReadyToReceive => "ready-to-receive",
+        ReadyToSend => "ready-to-send",
+        SendError => "send-error",
+        Error => "error",
+    }
+    Status {
+        Success => "success",
+        LocalLength => "local-length",
+        LocalOperation => "local-operation",
+        LocalProtection => "local-protection",
+        Flushed => "flushed",
+        BindFailed => "bind-failed",
+        BadResponse => "bad-response",
+        LocalAccess => "local-access",
+        RemoteInvalidRequest => "remote-invalid-request",
+        RemoteAccess => "remote-access",
+        RemoteOperation => "remote-operation",
+        RetriesExceeded => "retries-exceeded",
+        RnrRetriesExceeded => "rnr-retries-exceeded",
+    }
+    Alarm {
+        Established => "established",
+        Fatal => "fatal",
+        InvalidRequest => "invalid-request",
+        AccessViolation => "access-violation",
+        LastEntry => "last-entry",
+    }
+    Rule {
+        UnmappedDma => "unmapped-dma",
+        UnknownObject => "unknown-object",
+        ObjectInUse => "object-in-use",
+        IllegalState => "illegal-state",
+        QueueOverrun => "queue-overrun",
+        MalformedRequest => "malformed-request",
+        LeakedObjects => "leaked-objects",
+    }
+    Counter {
+        WriteRequests => "write_requests",
+        ReadRequests => "read_requests",
+        AtomicRequests => "atomic_requests",
+        DynamicConnects => "dynamic_connects",
+        OutOfBuffer => "out_of_buffer",
+        OutOfSequence => "out_of_sequence",
+        DuplicateRequests => "duplicate_requests",
+        RnrNaksReceived => "rnr_naks_received",
+        SequenceNaksReceived => "sequence_naks_received",
+        ImpliedNaks => "implied_naks",
+        AckTimeouts => "ack_timeouts",
+        KeyViolations => "key_violations",
+    }
+    DropCause {
+        PortDisabled => "dropped_port_disabled",
+        Malformed => "dropped_malformed",
+        NoQueuePair => "dropped_no_queue_pair",
+        WrongPeer => "dropped_wrong_peer",
+        WrongService => "dropped_wrong_service",
+        Stale => "dropped_stale",
+        AfterGap => "dropped_after_gap",
+        Refused => "dropped_refused",
+        NoRoom => "dropped_no_room",
+        NoSourceAddress => "dropped_no_source_address",
+        ByRule => "dropped_by_rule",
+    }
+}

@@ -1,0 +1,31 @@
+//! What follows from a queue pair's service and state.
+
+use super::bindings::device::wasmnic::nic::types::{QpState, Service};
+
+impl Service {
+    pub fn is_datagram(self) -> bool {
+        matches!(self, Self::Datagram | Self::Management)
+    }
+
+    pub fn is_reliable(self) -> bool {
+        matches!(self, Self::Reliable | Self::Extended) || self.is_dynamic()
+    }
+
+    pub fn is_dynamic(self) -> bool {
+        matches!(self, Self::DynamicInitiator | Self::DynamicTarget)
+    }
+
+    pub fn has_transport(self) -> bool {
+        !matches!(self, Self::Ethernet | Self::Local)
+    }
+}
+
+impl QpState {
+    pub fn receives(self) -> bool {
+        matches!(self, Self::ReadyToReceive | Self::ReadyToSend | Self::SendError)
+    }
+
+    pub fn flushes_requests(self) -> bool {
+        matches!(self, Self::SendError | Self::Error)
+    }
+}
