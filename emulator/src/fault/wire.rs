@@ -90,15 +90,25 @@ impl WireFault {
         headers
     }
 
-    pub fn matches(&self, sender: &str, frame: &[u8], layers: &[Layer]) -> bool {
-        let base = decode::find(layers, bth::LAYOUT.name).map(|start| &frame[start..]);
+    /// Whether it could match any frame of this sender with this opcode and destination.
+    pub fn may_match(&self, sender: &str, roce: Option<(u8, u32)>) -> bool {
+        let needs = |layout: &Layout| self.headers.contains(&layout.name);
+        let needs_message = cm::MESSAGES.iter().any(|(_, layout)| needs(layout));
         self.sender.as_ref().is_none_or(|name| name == sender)
-            && self.headers.iter().all(|name| decode::find(layers, name).is_some())
-            && base.is_none_or(|base| {
-                self.opcode.is_none_or(|opcode| opcode == bth::OPCODE.get(base))
-                    && self.qp.is_none_or(|qp| qp == bth::DESTINATION_QP.get(base))
-                    && self.psn.is_none_or(|psn| psn == bth::PSN.get(base))
+            && roce.map_or(!needs(&bth::LAYOUT), |(opcode, qp)| {
+                self.opcode.is_none_or(|wanted| wanted == opcode)
+                    && self.qp.is_none_or(|wanted| wanted == qp)
+                    && (!needs_message || (opcode, qp) == (DATAGRAM_SEND, roce::MANAGEMENT_QP))
             })
+    }
+
+    /// Of those frames, it matches the ones with this PSN and the headers that it needs.
+    pub fn psn(&self) -> Option<u32> {
+        self.psn
+    }
+
+    pub fn finds_its_headers(&self, layers: &[Layer]) -> bool {
+        self.headers.iter().all(|name| decode::find(layers, name).is_some())
     }
 }
 

@@ -4,13 +4,17 @@ use wasmnic_spec::Span;
 use wasmnic_spec::inet::{ipv4, udp};
 use wasmnic_spec::roce::{ICRC_SIZE, bth};
 
+use super::shortlist::Shortlists;
 use crate::base::ids::Nanos;
 use crate::fault::{Effect, Rule, WireFault};
 use crate::net::decode::{self, Layer};
-use crate::net::{Headers, IpHeader, Recipe, checksum, ecn};
+use crate::net::{Frame, Headers, IpHeader, Recipe, checksum, ecn};
 
 #[derive(Default)]
-pub struct WireFaults(Vec<(Rule, WireFault)>);
+pub struct WireFaults {
+    rules: Vec<(Rule, WireFault)>,
+    shortlists: Shortlists,
+}
 
 /// What the rules that fired have decided for one frame.
 #[derive(Default)]
@@ -27,32 +31,37 @@ pub struct Fate {
 
 impl WireFaults {
     pub fn add(&mut self, rule: Rule, fault: WireFault) {
-        self.0.push((rule, fault));
+        self.rules.push((rule, fault));
+        self.shortlists.clear();
     }
 
     pub fn remove(&mut self, id: u32) {
-        self.0.retain(|(rule, _)| rule.id() != id);
+        self.rules.retain(|(rule, _)| rule.id() != id);
+        self.shortlists.clear();
     }
 
     pub fn rules(&self) -> impl Iterator<Item = &Rule> {
-        self.0.iter().map(|(rule, _)| rule)
+        self.rules.iter().map(|(rule, _)| rule)
     }
 
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.rules.is_empty()
     }
 
     /// Carries out the effects that change the frame, and returns the others.
     pub fn apply<'a>(
         &mut self,
         sender: &str,
-        frame: &mut [u8],
+        frame: &mut Frame,
         recipe: impl Fn() -> Option<&'a Recipe>,
     ) -> Fate {
-        let (mut fate, layers) = (Fate::default(), decode::layers(frame));
-        for (rule, fault) in &mut self.0 {
-            if !fault.matches(sender, frame, &layers) || !rule.fires() {
+        let shortlist = self.shortlists.of(frame, sender, self.rules.iter().map(|(_, it)| it));
+        let layers = if shortlist.is_empty() { Vec::new() } else { decode::layers(frame) };
+        let mut fate = Fate::default();
+        for position in shortlist {
+            let (rule, fault) = &mut self.rules[position as usize];
+            if !fault.finds_its_headers(&layers) || !rule.fires() {
                 continue;
             }
             let note = rule.to_string();

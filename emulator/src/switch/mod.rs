@@ -16,6 +16,7 @@ mod link;
 mod observers;
 mod pace;
 mod port;
+mod shortlist;
 mod transit;
 mod uplink;
 
