@@ -20,7 +20,7 @@ pub fn earlier(one: Option<Nanos>, other: Option<Nanos>) -> Option<Nanos> {
 pub struct NicId(pub(crate) usize);
 
 /// A port of the switch.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PortId(pub(crate) usize);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

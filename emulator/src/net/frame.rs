@@ -1,6 +1,7 @@
 //! Frame buffers. Each goes back to its sender, so that sending allocates nothing and stays in
 //! cache. The receivers of a flooded frame share its bytes.
 
+use std::mem::offset_of;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
@@ -12,28 +13,29 @@ const CACHE_LINE: usize = 64;
 /// Ethernet's minimum, without the frame check sequence.
 pub const SHORTEST: usize = 60;
 
-#[repr(align(64))]
-struct Buffer([u8; CACHE_LINE + FRAME_BYTES]);
+/// Two words, since a frame is moved many times between its filling and its placing.
+pub struct Frame(Bytes);
 
 enum Bytes {
     Own(Box<Buffer>),
     /// Copied at the first write.
-    Shared(Arc<[u8]>),
+    Shared(Arc<(PortId, Box<[u8]>)>),
 }
 
-pub struct Frame {
-    bytes: Bytes,
-    start: u16,
+/// The first fields share a cache line with the headers of most packets.
+#[repr(C, align(64))]
+struct Buffer {
+    sender: u32,
     end: u16,
-    sender: PortId,
-    pub echo: Echo,
+    start: u8,
+    stays_inside: bool,
+    bytes: [u8; CACHE_LINE + FRAME_BYTES],
+    echo: Echo,
 }
 
-/// What a NIC notes on a frame that it will receive itself.
+/// What a NIC notes on a frame that only it will receive.
 #[derive(Clone, Copy, Default)]
 pub struct Echo {
-    /// It never reaches the wire.
-    pub stays_inside: bool,
     /// That of an Ethernet frame's send queue.
     pub loopback_domain: Option<u32>,
     /// The sender of a multicast packet that does not want it back.
@@ -41,17 +43,38 @@ pub struct Echo {
 }
 
 impl Frame {
-    #[inline]
+    #[inline(always)]
     pub fn sender(&self) -> PortId {
-        self.sender
+        match &self.0 {
+            Bytes::Own(buffer) => PortId(buffer.sender as usize),
+            Bytes::Shared(shared) => shared.0,
+        }
+    }
+
+    #[inline(always)]
+    pub fn stays_inside(&self) -> bool {
+        matches!(&self.0, Bytes::Own(buffer) if buffer.stays_inside)
+    }
+
+    pub fn echo(&self) -> Echo {
+        match &self.0 {
+            Bytes::Own(buffer) if buffer.stays_inside => buffer.echo,
+            _ => Echo::default(),
+        }
+    }
+
+    pub fn keep_inside(&mut self, echo: Echo) {
+        let buffer = self.buffer();
+        (buffer.stays_inside, buffer.echo) = (true, echo);
     }
 
     /// Lengthens the frame by bytes that the caller must fill.
-    #[inline]
+    #[inline(always)]
     pub fn grow(&mut self, bytes: usize) -> &mut [u8] {
-        let before = usize::from(self.end);
-        self.end += bytes as u16;
-        &mut self.buffer()[before..before + bytes]
+        let buffer = self.buffer();
+        let before = usize::from(buffer.end);
+        buffer.end += bytes as u16;
+        &mut buffer.bytes[before..before + bytes]
     }
 
     #[inline]
@@ -68,31 +91,32 @@ impl Frame {
 
     /// Any number of frames that take one frame's length of memory together.
     pub fn shares(&self) -> impl FnMut() -> Self + use<> {
-        let (bytes, sender) = (Arc::<[u8]>::from(&**self), self.sender);
-        let (end, echo) = (bytes.len() as u16, Echo::default());
-        move || Self { bytes: Bytes::Shared(bytes.clone()), start: 0, end, sender, echo }
-    }
-
-    #[inline]
-    pub fn is_shared(&self) -> bool {
-        matches!(self.bytes, Bytes::Shared(_))
+        let shared = Arc::new((self.sender(), Box::from(&**self)));
+        move || Self(Bytes::Shared(shared.clone()))
     }
 
     #[inline(always)]
-    fn buffer(&mut self) -> &mut [u8] {
-        if let Bytes::Shared(shared) = &self.bytes {
-            self.bytes = Bytes::Own(Buffer::holding(shared));
+    pub fn is_shared(&self) -> bool {
+        matches!(self.0, Bytes::Shared(_))
+    }
+
+    #[inline(always)]
+    fn buffer(&mut self) -> &mut Buffer {
+        if let Bytes::Shared(shared) = &self.0 {
+            self.0 = Bytes::Own(Buffer::holding(shared.0, &shared.1));
         }
-        let Bytes::Own(buffer) = &mut self.bytes else { unreachable!("it was just copied") };
-        &mut buffer.0
+        let Bytes::Own(buffer) = &mut self.0 else { unreachable!("it was just copied") };
+        buffer
     }
 }
 
 impl Buffer {
     #[cold]
-    fn holding(bytes: &[u8]) -> Box<Self> {
-        let mut buffer = Box::new(Self([0; _]));
-        buffer.0[..bytes.len()].copy_from_slice(bytes);
+    fn holding(PortId(sender): PortId, data: &[u8]) -> Box<Self> {
+        let (sender, end, echo) = (sender as u32, data.len() as u16, Echo::default());
+        let mut buffer =
+            Box::new(Self { sender, end, start: 0, stays_inside: false, bytes: [0; _], echo });
+        buffer.bytes[..data.len()].copy_from_slice(data);
         buffer
     }
 }
@@ -102,9 +126,9 @@ impl Deref for Frame {
 
     #[inline(always)]
     fn deref(&self) -> &[u8] {
-        match &self.bytes {
-            Bytes::Own(buffer) => &buffer.0[self.start.into()..self.end.into()],
-            Bytes::Shared(bytes) => bytes,
+        match &self.0 {
+            Bytes::Own(buffer) => &buffer.bytes[buffer.start.into()..buffer.end.into()],
+            Bytes::Shared(shared) => &shared.1,
         }
     }
 }
@@ -112,8 +136,8 @@ impl Deref for Frame {
 impl DerefMut for Frame {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [u8] {
-        let range = self.start.into()..self.end.into();
-        &mut self.buffer()[range]
+        let buffer = self.buffer();
+        &mut buffer.bytes[buffer.start.into()..buffer.end.into()]
     }
 }
 
@@ -138,11 +162,13 @@ impl FramePool {
     }
 
     /// An empty frame, in which the payload after these headers will start on a cache line.
-    #[inline]
+    #[inline(always)]
     pub fn take_for(&mut self, header_bytes: usize) -> Frame {
-        let bytes = Bytes::Own(self.free.pop().unwrap_or_else(|| Buffer::holding(&[])));
-        let start = (header_bytes.next_multiple_of(CACHE_LINE) - header_bytes) as u16;
-        Frame { bytes, start, end: start, sender: self.sender, echo: Echo::default() }
+        let mut buffer = self.free.pop().unwrap_or_else(|| Buffer::holding(self.sender, &[]));
+        let before_payload = offset_of!(Buffer, bytes) + header_bytes;
+        let start = (before_payload.next_multiple_of(CACHE_LINE) - before_payload) as u8;
+        (buffer.start, buffer.end, buffer.stays_inside) = (start, start.into(), false);
+        Frame(Bytes::Own(buffer))
     }
 
     pub fn copy_of(&mut self, bytes: &[u8]) -> Frame {
@@ -151,10 +177,10 @@ impl FramePool {
         copy
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn recycle(&mut self, frame: Frame) {
-        match frame.bytes {
-            Bytes::Own(_) if frame.sender != self.sender => self.foreign.push(frame),
+        match frame.0 {
+            Bytes::Own(_) if frame.sender() != self.sender => self.foreign.push(frame),
             Bytes::Own(buffer) if self.free.len() < POOLED => self.free.push(buffer),
             _ => {}
         }

@@ -10,6 +10,7 @@ use crate::wit::icrc::{self, ByteOrder, Header};
 const IPV4_HEADERS: usize = ipv4::SIZE + udp::SIZE + bth::SIZE;
 const IPV6_HEADERS: usize = ipv6::SIZE + udp::SIZE + bth::SIZE;
 const GRH_HEADERS: usize = ipv6::SIZE + bth::SIZE;
+const PSN_WORD: usize = bth::SIZE - bth::ACK_REQUEST.byte_offset();
 
 #[derive(Clone)]
 pub struct Recipe {
@@ -18,6 +19,23 @@ pub struct Recipe {
     ipv6_mask: [u8; IPV6_HEADERS],
     grh_mask: [u8; GRH_HEADERS],
     byte_order: ByteOrder,
+}
+
+/// What the checksums of a run of packets have in common.
+#[derive(Clone, Copy)]
+pub struct Stem {
+    crc: u32,
+    length: usize,
+}
+
+impl Stem {
+    /// As [`Recipe::begin`], for a packet of the run.
+    #[inline(always)]
+    pub fn begin(self, packet: &[u8]) -> Crc {
+        let crc = Crc::after(self.crc);
+        crc.update(&packet[self.length..]);
+        crc
+    }
 }
 
 impl Recipe {
@@ -46,6 +64,29 @@ impl Recipe {
                 self.masked_crc(packet, &self.grh_mask)
             }
             _ => self.masked_crc(packet, &self.ipv6_mask),
+        }
+    }
+
+    /// The CRC of a packet's headers up to the BTH's last word, which holds all that differs between
+    /// the middle packets of a message. Nothing if the recipe masks a part of that word.
+    #[inline]
+    pub fn stem(&self, packet: &[u8]) -> Option<Stem> {
+        let (mask, last_word) = self.mask_for(packet).split_last_chunk::<PSN_WORD>()?;
+        let mut headers = [0; IPV6_HEADERS];
+        headers
+            .iter_mut()
+            .zip(packet.iter().zip(mask))
+            .for_each(|(to, (byte, mask))| *to = byte | mask);
+        let crc = Crc::after(self.seed);
+        crc.update(&headers[..mask.len()]);
+        (*last_word == [0; _]).then(|| Stem { crc: crc.value(), length: mask.len() })
+    }
+
+    fn mask_for(&self, packet: &[u8]) -> &[u8] {
+        match ipv4::VERSION.get(packet) {
+            4 => &self.ipv4_mask,
+            _ if ipv6::NEXT_HEADER.get(packet) == protocol::BTH => &self.grh_mask,
+            _ => &self.ipv6_mask,
         }
     }
 

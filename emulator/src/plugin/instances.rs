@@ -108,6 +108,11 @@ impl Checksum {
     }
 
     #[inline(always)]
+    pub fn verifies(&self) -> bool {
+        self.verify
+    }
+
+    #[inline(always)]
     pub fn accepts(&mut self, packet: &mut [u8], found: [u8; 4]) -> Result<bool, PluginError> {
         Ok(!self.verify || self.of(packet)? == found)
     }

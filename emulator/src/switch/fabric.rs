@@ -137,7 +137,7 @@ impl Fabric {
     pub fn leave(&mut self, frame: Frame, now: Nanos) {
         let from = frame.sender();
         let pace = &mut self.ports[from.0].pace;
-        if frame.echo.stays_inside {
+        if frame.stays_inside() {
             self.deliver(from, frame);
         } else if pace.down_until > now {
             self.drop_at(from, DropCause::LinkDown, frame);

@@ -1,6 +1,7 @@
 //! The frames that have arrived at a port and wait to be taken, and whose credit they use.
 
 use std::collections::VecDeque;
+use std::hint;
 
 use crate::base::ids::PortId;
 use crate::base::limits::CREDIT_FRAMES;
@@ -23,7 +24,7 @@ impl Inbox {
         self.flooded
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn count_from(&self, sender: PortId) -> usize {
         self.by_sender.get(sender.0).copied().unwrap_or(0)
     }
@@ -37,7 +38,7 @@ impl Inbox {
     }
 
     /// Returns whether that has used up the sender's credit.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, frame: Frame) -> bool {
         let (count, needs_credit) = (self.count_of(&frame), !frame.is_shared());
         *count += 1;
@@ -47,7 +48,7 @@ impl Inbox {
     }
 
     /// Also returns whether that gives credit to a sender that had none.
-    #[inline]
+    #[inline(always)]
     pub fn pop(&mut self) -> Option<(Frame, bool)> {
         let frame = self.frames.pop_front()?;
         let count = self.count_of(&frame);
@@ -56,13 +57,14 @@ impl Inbox {
         Some((frame, frees))
     }
 
-    #[inline]
+    #[inline(always)]
     fn count_of(&mut self, frame: &Frame) -> &mut usize {
         if frame.is_shared() {
             return &mut self.flooded;
         }
         let PortId(sender) = frame.sender();
         if sender >= self.by_sender.len() {
+            hint::cold_path();
             self.by_sender.resize(sender + 1, 0);
         }
         &mut self.by_sender[sender]

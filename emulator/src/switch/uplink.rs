@@ -2,9 +2,9 @@
 //! switch's lock.
 
 use std::collections::VecDeque;
+use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::{iter, mem};
 
 use parking_lot::{Mutex, MutexGuard};
 
@@ -89,7 +89,10 @@ impl Uplink {
         fabric.advance(now);
         let older = fabric.stirred_count();
         let room = FRAMES_AT_ONCE.saturating_sub(self.inbox.len());
-        self.inbox.extend(iter::from_fn(|| fabric.take(self.port)).take(room));
+        for _ in 0..room {
+            let Some(frame) = fabric.take(self.port) else { break };
+            self.inbox.push_back(frame);
+        }
         self.stirred.clear();
         self.stirred.extend(fabric.take_stirred(older));
 
@@ -137,6 +140,11 @@ impl Uplink {
         self.inbox.pop_front()
     }
 
+    #[inline(always)]
+    pub fn receive_if(&mut self, is_wanted: impl FnOnce(&Frame) -> bool) -> Option<Frame> {
+        self.inbox.pop_front_if(|frame| is_wanted(frame))
+    }
+
     /// For a NIC that is dead.
     pub fn drop_received(&mut self) {
         self.switch.lock().count_drops(self.port, DropCause::NoPeer, self.inbox.len() as u64);
@@ -164,16 +172,16 @@ impl Uplink {
 
     #[inline(always)]
     pub fn send(&mut self, frame: Frame) {
-        if !frame.echo.stays_inside {
+        if !frame.stays_inside() {
             self.seen.pace.book(self.seen.now, frame.len());
         }
         self.outbox.push(frame);
     }
 
     /// Gives the NIC a copy of a frame that it also sends to the wire.
-    pub fn echo(&mut self, frame: &Frame, loopback_domain: Option<u32>) {
+    pub fn echo(&mut self, frame: &Frame, echo: Echo) {
         let mut copy = self.pool.copy_of(frame);
-        copy.echo = Echo { stays_inside: true, loopback_domain, ..frame.echo };
+        copy.keep_inside(echo);
         self.inbox.push_back(copy);
     }
 }
@@ -193,6 +201,7 @@ impl Seen {
 
 #[cfg(test)]
 mod tests {
+    use std::iter;
     use std::time::Duration;
 
     use wasmnic_spec::inet::ethernet;

@@ -9,7 +9,7 @@ use crate::support::{CONFIG, Folder, blank_ram, eventually};
 
 const FRAMES: u64 = 5000;
 /// A sender's credit, and the round that overdraws it.
-const MOST_WAITING: u64 = 256 + 64;
+const MOST_WAITING: u64 = 256 + 128;
 const FLAG: u64 = 2048;
 const MSIX: u64 = 0x11;
 const MSIX_ENABLE: u64 = 1 << 15;

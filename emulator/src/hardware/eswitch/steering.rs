@@ -63,7 +63,7 @@ impl Steering {
 
     /// Whether one received frame, and a round of sent ones, are sure to be quick.
     pub fn is_small(&self) -> bool {
-        self.rules <= FEW_RULES && self.sent_rdma_root.is_none()
+        self.rules <= FEW_RULES && !self.looks_at_sent()
     }
 
     pub fn put_table(&mut self, table: u32, miss: Option<u32>) -> bool {
@@ -123,6 +123,16 @@ impl Steering {
         self.walk(&self.roots, &subject, counters, |group, flow_tag| {
             choose(group, frame, headers, flow_tag).into_iter().for_each(&mut deliver);
         });
+    }
+
+    #[inline]
+    pub fn looks_at_received(&self) -> bool {
+        self.received_rdma_root.is_some()
+    }
+
+    #[inline]
+    pub fn looks_at_sent(&self) -> bool {
+        self.sent_rdma_root.is_some()
     }
 
     /// Takes a whole RoCE packet.
@@ -196,7 +206,7 @@ pub fn cast_of(frame: &[u8]) -> Casts {
 }
 
 fn choose(group: &Group, frame: &Frame, headers: &Headers, flow_tag: u32) -> Option<Choice> {
-    let own = frame.echo.loopback_domain == Some(group.loopback_domain);
+    let own = frame.echo().loopback_domain == Some(group.loopback_domain);
     if own && !group.own_frames.contains(cast_of(frame)) {
         return None;
     }
@@ -209,7 +219,7 @@ fn choose(group: &Group, frame: &Frame, headers: &Headers, flow_tag: u32) -> Opt
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::net::FramePool;
+    use crate::net::{Echo, FramePool};
     use crate::wit::steering::{Condition, Field};
 
     fn rule(conditions: &[(Field, u64, u64)], targets: &[Target], tag: Option<u32>) -> Rule {
@@ -243,7 +253,7 @@ mod tests {
             .unwrap();
         let mut frame = FramePool::default().take();
         frame.append(&packet);
-        frame.echo.loopback_domain = loopback_domain;
+        frame.keep_inside(Echo { loopback_domain, unheard_by: None });
         let mut chosen = Vec::new();
         steering.steer(&frame, &Headers::parse(&frame), &mut Counters::default(), |choice| {
             chosen.push((choice.queue.0, choice.flow_tag));

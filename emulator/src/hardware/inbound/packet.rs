@@ -1,11 +1,13 @@
 //! A received RoCE packet, and where its parts lie.
 
-use wasmnic_spec::inet::ethernet;
+use std::ops::Range;
+
+use wasmnic_spec::inet::{ethernet, ipv4, ipv6};
 use wasmnic_spec::roce::{ICRC_SIZE, Psn, bth};
 
 use super::opcodes::Opcodes;
 use crate::net::{Frame, Headers, Ip, Route, checksum, ecn};
-use crate::wit::device::Origin;
+use crate::wit::device::{Network, Origin};
 use crate::wit::queue_pairs::Path;
 
 const REPLY_HOP_LIMIT: u8 = 64;
@@ -24,7 +26,6 @@ struct Shape {
     payload_start: u16,
     payload_end: u16,
     icrc_start: u16,
-    source: Ip,
     origin: Origin,
     is_marked: bool,
 }
@@ -55,7 +56,6 @@ impl Packet {
             payload_start: payload_start as u16,
             payload_end: payload_end as u16,
             icrc_start: icrc_start as u16,
-            source: ip.source,
             origin: Origin { network, vlan },
             is_marked: ecn::is_marked(&ip),
         };
@@ -106,16 +106,27 @@ impl Packet {
         &self.frame[self.shape.payload_start.into()..self.shape.payload_end.into()]
     }
 
-    /// What the ICRC covers, and the ICRC that came with it.
+    /// Where the bytes lie that the ICRC covers. It follows them.
     #[inline(always)]
-    pub fn covered(&mut self) -> (&mut [u8], [u8; ICRC_SIZE]) {
-        let (packet, rest) = self.frame.split_at_mut(self.shape.icrc_start.into());
-        (&mut packet[self.shape.ip_start.into()..], *rest.first_chunk().expect("it is whole"))
+    pub fn covered(&self) -> Range<usize> {
+        self.shape.ip_start.into()..self.shape.icrc_start.into()
+    }
+
+    /// Those bytes, and the ICRC that came with them.
+    #[inline(always)]
+    pub fn split_icrc(&mut self) -> (&mut [u8], [u8; ICRC_SIZE]) {
+        let Range { start, end } = self.covered();
+        let (packet, rest) = self.frame.split_at_mut(end);
+        (&mut packet[start..], *rest.first_chunk().expect("it is whole"))
     }
 
     #[inline]
     pub fn source(&self) -> Ip {
-        self.shape.source
+        let header = self.ip_header();
+        match self.origin().network {
+            Network::Ipv4 => Ip::from_v4(ipv4::SOURCE.get(header)),
+            Network::Ipv6 | Network::Grh => Ip(u128::from_be_bytes(*ipv6::SOURCE.of(header))),
+        }
     }
 
     pub fn destination(&self) -> Ip {

@@ -1,5 +1,6 @@
 //! The RoCE packets of this round, kept until the transport has said what to do with them.
 
+use std::collections::BTreeMap;
 use std::mem;
 
 use anyhow::{Result, ensure};
@@ -10,20 +11,18 @@ use super::packet::Packet;
 use crate::base::ids::{Qpn, QueueId};
 use crate::base::limits;
 use crate::memory::User;
-use crate::net::FramePool;
+use crate::net::{Frame, FramePool};
 use crate::wit::keys::Access;
 
 #[derive(Default)]
 pub struct Runs {
-    /// Each with where it goes after this round, if the transport wants it kept.
-    packets: Vec<(Packet, Option<Place>)>,
+    packets: Vec<Packet>,
     runs: Vec<Run>,
+    /// By their first packets, the runs that the transport wants kept after this round.
+    to_hold: BTreeMap<u32, (Place, u32)>,
     held: Held,
     /// The held packets that the next step is to see again.
     released: Vec<Place>,
-    /// The frame just before was a middle packet with no congestion signal, and is the last one
-    /// here. What was found out about it holds for those that follow it.
-    is_predictable: bool,
 }
 
 /// Consecutive packets for one queue pair, which the transport sees as one event.
@@ -59,27 +58,17 @@ impl Runs {
 
     #[inline]
     pub fn packets(&self, run: Run) -> impl DoubleEndedIterator<Item = &Packet> {
-        self.packets[run.first as usize..][..run.count as usize].iter().map(|(packet, _)| packet)
+        self.packets[run.first as usize..][..run.count as usize].iter()
     }
 
     #[inline]
     pub fn first(&self, run: Run) -> &Packet {
-        &self.packets[run.first as usize].0
+        &self.packets[run.first as usize]
     }
 
     #[inline]
     pub fn latest(&self) -> Option<&Packet> {
-        self.packets.last().map(|(packet, _)| packet)
-    }
-
-    #[inline]
-    pub fn predictor(&self) -> Option<&Packet> {
-        self.latest().filter(|_| self.is_predictable)
-    }
-
-    #[inline]
-    pub fn set_predictable(&mut self, is_predictable: bool) {
-        self.is_predictable = is_predictable;
+        self.packets.last()
     }
 
     /// Begins a run with the packet that is kept next, and returns its id.
@@ -103,16 +92,29 @@ impl Runs {
 
     #[inline]
     pub fn keep(&mut self, packet: Packet) {
-        self.packets.push((packet, None));
+        self.packets.push(packet);
+    }
+
+    /// Adds frames to the latest run for as long as `next` has one that follows its last packet.
+    /// Returns those.
+    #[inline(always)]
+    pub fn follow(&mut self, mut next: impl FnMut(&Packet) -> Option<Frame>) -> &[Packet] {
+        let before = self.packets.len();
+        while let Some(latest) = self.packets.last()
+            && let Some(frame) = next(latest)
+        {
+            self.packets.push(latest.successor(frame));
+        }
+        let added = &self.packets[before..];
+        self.runs.last_mut().into_iter().for_each(|run| run.count += added.len() as u32);
+        added
     }
 
     pub fn hold(&mut self, run: Run) -> bool {
-        let packets = &mut self.packets[run.first as usize..][..run.count as usize];
-        let place = (run.qp, bth::PSN.get(packets[0].0.header()));
-        let is_held = packets[0].1.is_none() && self.held.reserve(place, packets.len());
-        if is_held {
-            packets.iter_mut().for_each(|(_, kept_at)| *kept_at = Some(place));
-        }
+        let place = (run.qp, bth::PSN.get(self.first(run).header()));
+        let is_held =
+            !self.to_hold.contains_key(&run.first) && self.held.reserve(place, run.count as usize);
+        self.to_hold.extend(is_held.then_some((run.first, (place, run.count))));
         is_held
     }
 
@@ -140,12 +142,11 @@ impl Runs {
     /// The transport has had its step.
     pub fn finish(&mut self, pool: &mut FramePool) {
         self.runs.clear();
-        // In reverse, so that the pool hands the same buffers out in the same order again.
-        for (packet, kept_at) in self.packets.drain(..).rev() {
-            match kept_at {
-                Some(place) => self.held.keep(place, packet),
-                None => pool.recycle(packet.into_frame()),
-            }
+        while let Some((first, (place, count))) = self.to_hold.pop_last() {
+            let packets = self.packets.drain(first as usize..(first + count) as usize);
+            packets.rev().for_each(|packet| self.held.keep(place, packet));
         }
+        // In reverse, so that the pool hands the same buffers out in the same order again.
+        self.packets.drain(..).rev().for_each(|packet| pool.recycle(packet.into_frame()));
     }
 }

@@ -45,19 +45,25 @@ impl Briefing {
         self.next.headers.extend_from_slice(header);
     }
 
-    /// Adds a packet to the latest event, if that is a run with room for it.
+    /// How many more packets the latest event takes, which is none unless it is a run.
     #[inline]
-    pub fn extend_run(&mut self, header: &[u8], payload: usize) -> bool {
+    pub fn room_in_run(&self) -> usize {
+        match self.next.events.last() {
+            Some(Event::Packets(run)) => (u16::MAX - run.count).into(),
+            _ => 0,
+        }
+    }
+
+    #[inline]
+    pub fn extend_run(&mut self, packets: usize, each_payload: usize, requests_ack: bool) {
         let Brief { events, headers } = &mut self.next;
-        let Some(Event::Packets(run)) = events.last_mut() else { return false };
-        let Some(count) = run.count.checked_add(1) else { return false };
-        run.count = count;
-        run.payload_length += payload as u32;
-        if bth::ACK_REQUEST.get(header) {
+        let Some(Event::Packets(run)) = events.last_mut() else { return };
+        run.count += packets as u16;
+        run.payload_length += (packets * each_payload) as u32;
+        if requests_ack {
             let start = headers.len() - usize::from(run.header_length);
             bth::ACK_REQUEST.set(&mut headers[start..], true);
         }
-        true
     }
 
     /// The transport's answers to these would be taken for answers about later requests.

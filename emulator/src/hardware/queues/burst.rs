@@ -86,6 +86,11 @@ impl Burst {
         self.remaining.div_ceil(self.mtu).max(1)
     }
 
+    #[inline(always)]
+    pub(super) fn middles_ahead(&self) -> u32 {
+        if self.has_begun { self.packets() - 1 } else { 0 }
+    }
+
     pub(super) fn last_psn(&self) -> Psn {
         self.psn.plus(self.packets() - 1)
     }

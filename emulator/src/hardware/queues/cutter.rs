@@ -7,7 +7,7 @@ use wasmnic_spec::roce::{Psn, bth};
 use super::burst::{Burst, Lane, Payload};
 use super::pacer::Pacer;
 use super::queue_pair::QueuePair;
-use crate::base::ids::{Nanos, Qpn};
+use crate::base::ids::Nanos;
 use crate::memory::{Denied, Dma, User};
 use crate::net::{Envelope, Frame, FramePool};
 use crate::wit::device::Segment;
@@ -40,7 +40,6 @@ pub struct Cutter<'a> {
     user: User,
     pacer: Option<&'a mut Pacer>,
     is_acknowledged: bool,
-    unheard_by: Option<Qpn>,
     now: Nanos,
     /// The size on the wire of the packet that is being made, if it counts.
     charged: u32,
@@ -69,7 +68,6 @@ impl<'a> Cutter<'a> {
             user,
             pacer: qp.pacer.as_deref_mut(),
             is_acknowledged: lane == Lane::Requests && qp.service.is_reliable(),
-            unheard_by: qp.settings.deaf_to_itself.then_some(qp.number),
             now,
             charged: 0,
         })
@@ -80,6 +78,17 @@ impl<'a> Cutter<'a> {
         self.envelope
     }
 
+    /// How many of the next packets differ only in their PSNs and payload.
+    #[inline(always)]
+    pub fn alike_ahead(&self) -> usize {
+        if self.pacer.is_some() { 0 } else { self.bursts[0].middles_ahead() as usize }
+    }
+
+    #[inline(always)]
+    pub fn next_psn(&self) -> Psn {
+        self.bursts[0].psn
+    }
+
     /// The headers of the next packet, and the length of its payload. A packet after which the
     /// sender pauses asks for an acknowledgement.
     #[inline(always)]
@@ -88,7 +97,6 @@ impl<'a> Cutter<'a> {
         let (outer, inner) = (self.envelope.bytes(), burst.next_header());
         let length = burst.next_length() as usize;
         let mut frame = pool.take_for(outer.len() + inner.len());
-        frame.echo.unheard_by = self.unheard_by;
         let (start, header) = frame.grow(outer.len() + inner.len()).split_at_mut(outer.len());
         start.copy_from_slice(outer);
         header.copy_from_slice(inner);

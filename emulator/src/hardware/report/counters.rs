@@ -70,7 +70,7 @@ impl Counters {
 
     pub fn count_flow(&mut self, flow: u32, bytes: usize) {
         if let Some(tally) = find_or_add(&mut self.flows, flow, Tally::ZERO) {
-            tally.count(bytes);
+            tally.count(bytes, 1);
         }
     }
 

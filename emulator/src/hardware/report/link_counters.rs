@@ -50,22 +50,23 @@ impl Link {
         self.is_up = is_up;
     }
 
+    /// Each of these counts a number of frames with the same headers and length.
     #[inline]
-    pub fn sent(&mut self, frame: &Frame) {
-        match (frame.echo.stays_inside, self.is_up) {
+    pub fn sent(&mut self, frame: &Frame, frames: u64) {
+        match (frame.stays_inside(), self.is_up) {
             (true, _) => {}
-            (false, true) => self.sent.count(frame),
-            (false, false) => self.discarded += 1,
+            (false, true) => self.sent.count(frame, frames),
+            (false, false) => self.discarded += frames,
         }
     }
 
     #[inline]
-    pub fn received(&mut self, frame: &Frame) {
-        if frame.echo.stays_inside {
-            return self.looped_back.count(frame.len());
+    pub fn received(&mut self, frame: &Frame, frames: u64) {
+        if frame.stays_inside() {
+            return self.looped_back.count(frame.len(), frames);
         }
-        self.received.count(frame);
-        self.by_size[size_range(frame.len() + CHECK_SEQUENCE)] += 1;
+        self.received.count(frame, frames);
+        self.by_size[size_range(frame.len() + CHECK_SEQUENCE)] += frames;
     }
 
     /// The switch pauses a sender without frames, and a port counts those that it would have got.
@@ -108,7 +109,7 @@ impl Line {
     };
 
     #[inline]
-    fn count(&mut self, frame: &[u8]) {
+    fn count(&mut self, frame: &[u8], frames: u64) {
         let payload = &frame[ethernet::SIZE..];
         let priority = match ethernet::ETHERTYPE.get(frame) {
             ethertype::CUSTOMER_VLAN | ethertype::SERVICE_VLAN => {
@@ -121,7 +122,7 @@ impl Line {
             _ => 0,
         };
         let bytes = frame.len().max(SHORTEST_FRAME);
-        self.frames[usize::from(priority)].count(Mac::destination_of(frame), bytes);
+        self.frames[usize::from(priority)].count(Mac::destination_of(frame), bytes, frames);
     }
 
     #[cold]

@@ -7,9 +7,9 @@ impl Tally {
     pub(crate) const ZERO: Self = Self { packets: 0, bytes: 0 };
 
     #[inline]
-    pub(crate) fn count(&mut self, bytes: usize) {
-        self.packets += 1;
-        self.bytes += bytes as u64;
+    pub(crate) fn count(&mut self, length: usize, packets: u64) {
+        self.packets += packets;
+        self.bytes += length as u64 * packets;
     }
 
     pub(crate) fn total(tallies: impl IntoIterator<Item = Self>) -> Self {
@@ -25,11 +25,11 @@ impl ByCast {
         Self { unicast: Tally::ZERO, multicast: Tally::ZERO, broadcast: Tally::ZERO };
 
     #[inline]
-    pub(crate) fn count(&mut self, destination: Mac, bytes: usize) {
+    pub(crate) fn count(&mut self, destination: Mac, length: usize, packets: u64) {
         match destination.cast() {
-            Cast::Unicast => self.unicast.count(bytes),
-            Cast::Multicast => self.multicast.count(bytes),
-            Cast::Broadcast => self.broadcast.count(bytes),
+            Cast::Unicast => self.unicast.count(length, packets),
+            Cast::Multicast => self.multicast.count(length, packets),
+            Cast::Broadcast => self.broadcast.count(length, packets),
         }
     }
 

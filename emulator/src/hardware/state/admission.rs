@@ -18,10 +18,7 @@ const EFFORT_OF_A_RECEIVER: u64 = 128;
 /// A frame after its first look.
 pub enum Arriving {
     /// For this NIC's transport, once its ICRC has been checked.
-    Roce {
-        packet: Packet,
-        extends_run: bool,
-    },
+    Roce(Packet),
     Steered,
     Unwanted(Frame),
 }
@@ -36,7 +33,6 @@ impl Hardware {
                 self.add_packet(qp, packet, traits);
             }
         }
-        self.runs.set_predictable(false);
     }
 
     /// Grows with the work that frames cause, which rules and multicast multiply. Its unit is one
@@ -49,15 +45,6 @@ impl Hardware {
 
     #[inline(always)]
     pub fn classify(&mut self, frame: Frame, opcodes: &Opcodes) -> Arriving {
-        if let Some(before) = self.runs.predictor().filter(|before| before.precedes(&frame)) {
-            self.counters.link().received(&frame);
-            return Arriving::Roce { packet: before.successor(frame), extends_run: true };
-        }
-        self.classify_afresh(frame, opcodes)
-    }
-
-    fn classify_afresh(&mut self, frame: Frame, opcodes: &Opcodes) -> Arriving {
-        self.runs.set_predictable(false);
         if !self.port.is_enabled() {
             return Arriving::Unwanted(self.drop_frame(DropCause::PortDisabled, frame));
         }
@@ -65,7 +52,7 @@ impl Hardware {
             self.counters.port().too_long_to_receive += 1;
             return Arriving::Unwanted(frame);
         }
-        self.counters.link().received(&frame);
+        self.counters.link().received(&frame, 1);
         let headers = Headers::parse(&frame);
         let (mac, vlan) = (Mac::destination_of(&frame), headers.vlan.map(|(_, tag)| tag));
         let route = headers.roce(&frame).filter(|route| !route.ip.has_options());
@@ -73,7 +60,7 @@ impl Hardware {
             return self.steer(frame, headers).map_or(Arriving::Steered, Arriving::Unwanted);
         };
         match Packet::parse(frame, route, vlan, opcodes) {
-            Ok(packet) => Arriving::Roce { packet, extends_run: false },
+            Ok(packet) => Arriving::Roce(packet),
             Err(frame) => Arriving::Unwanted(self.drop_frame(DropCause::Malformed, frame)),
         }
     }
@@ -86,18 +73,40 @@ impl Hardware {
 
     /// Takes a packet with a good ICRC.
     #[inline(always)]
-    pub fn admit(&mut self, packet: Packet, extends_run: bool, opcodes: &Opcodes) -> Option<Frame> {
+    pub fn admit(&mut self, packet: Packet, opcodes: &Opcodes) -> Option<Frame> {
         let frame = packet.frame();
-        self.counters.port().received.rdma.count(Mac::destination_of(frame), frame.len());
+        self.counters.port().received.rdma.count(Mac::destination_of(frame), frame.len(), 1);
         if !self.steering.admits_received(frame, &mut self.counters) {
             return Some(packet.into_frame());
-        }
-        if extends_run && self.extend_run(&packet) {
-            return self.keep_if(Ok(()), packet);
         }
         self.find_queue_pair(packet, opcodes)
     }
 
+    /// The packet that was just admitted, if all that was found out about it holds for those that
+    /// follow it: a middle one, with no congestion signal.
+    #[inline(always)]
+    pub fn predictor(&self, opcodes: &Opcodes) -> Option<&Packet> {
+        let packet = self.runs.latest().filter(|_| !self.steering.looks_at_received())?;
+        let is_middle = opcodes.traits(packet.header()).contains(Traits::MIDDLE);
+        let is_signal = packet.is_marked() || bth::BECN.get(packet.header());
+        let is_multicast = Mac::destination_of(packet.frame()).is_group();
+        (is_middle && !is_signal && !is_multicast).then_some(packet)
+    }
+
+    /// Admits the frames that `next` finds to follow the predictor, each with a good ICRC.
+    #[inline(always)]
+    pub fn admit_followers(&mut self, mut next: impl FnMut(&Packet) -> Option<Frame>) {
+        let mut room = 0..self.briefing.room_in_run();
+        let added = self.runs.follow(|latest| room.next().and_then(|_| next(latest)));
+        let Some(last) = added.last() else { return };
+        let requests_ack = added.iter().any(|packet| bth::ACK_REQUEST.get(packet.header()));
+        self.briefing.extend_run(added.len(), last.payload().len(), requests_ack);
+        let (frame, count) = (last.frame(), added.len() as u64);
+        self.counters.link().received(frame, count);
+        self.counters.port().received.rdma.count(Mac::destination_of(frame), frame.len(), count);
+    }
+
+    #[inline(always)]
     fn find_queue_pair(&mut self, packet: Packet, opcodes: &Opcodes) -> Option<Frame> {
         let header = packet.header();
         let (traits, destination) = (opcodes.traits(header), bth::DESTINATION_QP.get(header));
@@ -126,10 +135,7 @@ impl Hardware {
             marked.then(|| self.congestion.marked(qp, traits.contains(Traits::FETCHED)));
             echoed.then(|| self.congestion.echoed(qp));
         }
-        let unwanted = self.add_packet(number, packet, traits);
-        let is_plain = traits.contains(Traits::MIDDLE) && !marked && !echoed;
-        self.runs.set_predictable(is_plain && unwanted.is_none());
-        unwanted
+        self.add_packet(number, packet, traits)
     }
 
     /// Each initiator that turns up at a dynamic target gets a responder of its own.
@@ -157,7 +163,7 @@ impl Hardware {
         let mut wanted = Err(DropCause::NoQueuePair);
         if bth::DESTINATION_QP.get(packet.header()) == roce::MULTICAST_QP {
             for member in self.port.members(packet.destination()).to_vec() {
-                if packet.frame().echo.unheard_by != Some(member) {
+                if packet.frame().echo().unheard_by != Some(member) {
                     wanted = self.begin_run(member, &packet, traits).or(wanted);
                 }
             }
@@ -169,9 +175,13 @@ impl Hardware {
     fn add_packet(&mut self, qp: Qpn, packet: Packet, traits: Traits) -> Option<Frame> {
         let before = self.runs.latest().filter(|_| traits.contains(Traits::MIDDLE));
         let follows = before.is_some_and(|before| before.precedes(packet.frame()));
-        let wanted = match follows && self.extend_run(&packet) {
-            true => Ok(()),
-            false => self.begin_run(qp, &packet, traits),
+        let wanted = if follows && self.briefing.room_in_run() > 0 {
+            let requests_ack = bth::ACK_REQUEST.get(packet.header());
+            self.briefing.extend_run(1, packet.payload().len(), requests_ack);
+            self.runs.extend_latest();
+            Ok(())
+        } else {
+            self.begin_run(qp, &packet, traits)
         };
         self.keep_if(wanted, packet)
     }
@@ -189,15 +199,6 @@ impl Hardware {
     fn drop_frame(&mut self, cause: DropCause, frame: Frame) -> Frame {
         self.counters.count_drops(cause, 1);
         frame
-    }
-
-    #[inline(always)]
-    fn extend_run(&mut self, packet: &Packet) -> bool {
-        let has_room = self.briefing.extend_run(packet.header(), packet.payload().len());
-        if has_room {
-            self.runs.extend_latest();
-        }
-        has_room
     }
 
     /// Tells the transport of the packet, which the caller then keeps, unless the queue pair is in

@@ -23,10 +23,10 @@ impl Hardware {
             self.steered.choose(choice);
         });
         if self.steered.len() == before {
-            self.counters.port().not_steered += u64::from(frame.echo.loopback_domain.is_none());
+            self.counters.port().not_steered += u64::from(frame.echo().loopback_domain.is_none());
             return Some(frame);
         }
-        self.counters.port().received.ethernet.count(Mac::destination_of(&frame), frame.len());
+        self.counters.port().received.ethernet.count(Mac::destination_of(&frame), frame.len(), 1);
         self.steered.keep(frame, headers);
         None
     }

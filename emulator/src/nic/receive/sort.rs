@@ -23,19 +23,43 @@ pub fn sort_frames(
     while hardware.receiving_effort() < enough
         && let Some(frame) = uplink.receive()
     {
-        let unwanted = match hardware.classify(frame, opcodes) {
-            Arriving::Steered => None,
-            Arriving::Unwanted(frame) => Some(frame),
-            Arriving::Roce { mut packet, extends_run } => {
-                enough -= effort_of_icrc;
-                let (covered, found) = packet.covered();
-                match icrc.accepts(covered, found)? {
-                    true => hardware.admit(packet, extends_run, opcodes),
-                    false => hardware.refuse_bad_icrc(packet),
-                }
+        let mut packet = match hardware.classify(frame, opcodes) {
+            Arriving::Roce(packet) => packet,
+            Arriving::Steered => continue,
+            Arriving::Unwanted(frame) => {
+                uplink.pool().recycle(frame);
+                continue;
             }
         };
-        unwanted.into_iter().for_each(|frame| uplink.pool().recycle(frame));
+        enough -= effort_of_icrc;
+        let (covered, found) = packet.split_icrc();
+        let unwanted = match icrc.accepts(covered, found)? {
+            true => hardware.admit(packet, opcodes),
+            false => hardware.refuse_bad_icrc(packet),
+        };
+        match unwanted {
+            Some(frame) => uplink.pool().recycle(frame),
+            None => take_followers(hardware, icrc, opcodes, uplink),
+        }
     }
     Ok(())
+}
+
+/// The middle packets after a message's first one need no parsing. One that differs in any way, or
+/// has a bad ICRC, is left for the caller.
+#[inline(always)]
+fn take_followers(
+    hardware: &mut Hardware,
+    icrc: &Checksum,
+    opcodes: &Opcodes,
+    uplink: &mut Uplink,
+) {
+    let Some((model, recipe)) = hardware.predictor(opcodes).zip(icrc.recipe()) else { return };
+    let covered = model.covered();
+    let Some(stem) = recipe.stem(&model.frame()[covered.clone()]) else { return };
+    let is_good = |frame: &[u8]| {
+        let crc = || recipe.finish(&stem.begin(&frame[covered.clone()]));
+        !icrc.verifies() || frame[covered.end..].starts_with(&crc())
+    };
+    hardware.admit_followers(|latest| uplink.receive_if(|it| latest.precedes(it) && is_good(it)));
 }

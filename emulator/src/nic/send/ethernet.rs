@@ -6,7 +6,7 @@ use super::wire::leave;
 use crate::base::ids::Qpn;
 use crate::hardware::{Hardware, Sending};
 use crate::net::offload::{self, Refusal};
-use crate::net::{Frame, Mac};
+use crate::net::{Echo, Frame, Mac};
 use crate::switch::Uplink;
 use crate::wit::Status;
 use crate::wit::device::Operation;
@@ -54,9 +54,10 @@ pub fn take_turn(
             Err(cause) => Err(cause),
         };
         sent += frames.len().max(posted.len() / BYTES_OF_A_PACKET).max(1);
+        let echo = Echo { loopback_domain: Some(qp.settings().loopback_domain), unheard_by: None };
         for frame in frames.drain(..) {
             let exit = egress.of_ethernet(&frame);
-            leave(uplink, frame, exit, Some(qp.settings().loopback_domain));
+            leave(uplink, frame, exit, echo);
         }
         hardware.end_frame_request(number, outcome);
     }

@@ -13,10 +13,11 @@ use crate::switch::Uplink;
 use crate::wit::Service;
 
 /// More would leave the cache before the receiver copies them out, and fewer take more plugin calls.
-const PACKETS_PER_ROUND: usize = 64;
+const PACKETS_PER_ROUND: usize = 128;
 /// A queue pair's share of a round when many wait. It is also all of a round if each packet takes
 /// a call of the ICRC plugin.
 const SHORTEST_TURN: usize = 16;
+const SHORTEST_RUN: usize = 3;
 
 #[inline]
 pub fn transmit(
@@ -69,6 +70,13 @@ fn take_turn(
             return Ok(Turn { stop: Some(Stop::NoCredit), ..turn });
         }
         loop {
+            // The last packet of a turn asks for an acknowledgement, and so is not like the others.
+            let alike = cutter.alike_ahead().min(length - turn.packets - 1);
+            if alike >= SHORTEST_RUN
+                && let Err(cause) = wire.send_run(&mut cutter, alike, dma, &mut turn)
+            {
+                return Ok(Turn { stop: Some(cutter.abandon_packet(cause)), ..turn });
+            }
             let ends_turn = turn.packets + 1 == length;
             let (frame, payload) = cutter.begin_packet(wire.pool(), ends_turn);
             let fill = |into: &mut [u8], crc: Option<&_>| cutter.fill(dma.summing(crc), into);

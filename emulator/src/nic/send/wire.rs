@@ -4,9 +4,9 @@ use wasmnic_spec::roce::bth;
 
 use crate::base::ids::Qpn;
 use crate::hardware::eswitch::{Egress, Exit};
-use crate::hardware::queues::QueuePair;
-use crate::memory::Denied;
-use crate::net::{Crc, Envelope, Frame, FramePool};
+use crate::hardware::queues::{Cutter, QueuePair, Turn};
+use crate::memory::{Denied, Dma};
+use crate::net::{Crc, Echo, Envelope, Frame, FramePool};
 use crate::plugin::{Checksum, PluginError};
 use crate::switch::Uplink;
 
@@ -15,6 +15,7 @@ pub struct Wire<'a> {
     uplink: &'a mut Uplink,
     egress: Egress<'a>,
     sender: Qpn,
+    echo: Echo,
 }
 
 impl<'a> Wire<'a> {
@@ -25,7 +26,9 @@ impl<'a> Wire<'a> {
         egress: Egress<'a>,
         sender: &QueuePair,
     ) -> Self {
-        Self { icrc, uplink, egress, sender: sender.public_number() }
+        let unheard_by = sender.settings().deaf_to_itself.then_some(sender.number());
+        let echo = Echo { unheard_by, loopback_domain: None };
+        Self { icrc, uplink, egress, sender: sender.public_number(), echo }
     }
 
     #[inline(always)]
@@ -72,18 +75,67 @@ impl<'a> Wire<'a> {
         };
         frame.pad_to_minimum();
         let exit = self.egress.of_roce(&mut frame, envelope, self.sender);
-        leave(self.uplink, frame, exit, None);
+        leave(self.uplink, frame, exit, self.echo);
         Ok(Ok(()))
+    }
+
+    /// Sends `count` packets that are alike, with their headers made and checked once. It sends
+    /// none if anything must look at each of them.
+    pub fn send_run(
+        &mut self,
+        cutter: &mut Cutter,
+        count: usize,
+        dma: Dma,
+        turn: &mut Turn,
+    ) -> Result<(), Denied> {
+        let (Some(recipe), envelope) = (self.icrc.recipe(), cutter.envelope()) else {
+            return Ok(());
+        };
+        let (mut model, payload_length) = cutter.begin_packet(self.uplink.pool(), false);
+        let (ip_start, bth_start, payload_start) =
+            (envelope.ip_start(), envelope.bytes().len(), model.len());
+        model.grow(Envelope::tail_length(payload_length));
+        envelope.seal(&mut model);
+        bth::PAD_COUNT.set(&mut model[bth_start..], 0);
+        if self.egress.loops_back(envelope) {
+            model.keep_inside(Echo::default());
+        }
+        let stem = recipe.stem(&model[ip_start..]).filter(|_| self.egress.lets_all_pass(&model));
+
+        let (before, mut outcome) = (turn.packets, Ok(()));
+        while let Some(stem) = stem.filter(|_| turn.packets - before < count) {
+            // The next packet's headers are made in the model, which stays in cache.
+            bth::PSN.set(&mut model[bth_start..], cutter.next_psn().value());
+            let crc = stem.begin(&model[ip_start..payload_start]);
+            let mut frame = self.uplink.pool().take_for(payload_start);
+            let (headers, tail) = frame.grow(model.len()).split_at_mut(payload_start);
+            let (payload, icrc) = tail.split_last_chunk_mut().expect("it was just grown");
+            outcome = cutter.fill(dma.summing(Some(&crc)), payload);
+            if outcome.is_err() {
+                self.uplink.pool().recycle(frame);
+                break;
+            }
+            headers.copy_from_slice(&model[..payload_start]);
+            *icrc = recipe.finish(&crc);
+            if model.stays_inside() {
+                frame.keep_inside(Echo::default());
+            }
+            self.uplink.send(frame);
+            cutter.end_packet(turn);
+        }
+        self.egress.count_roce(&model, (turn.packets - before) as u64);
+        self.pool().recycle(model);
+        outcome
     }
 }
 
 #[inline(always)]
-pub fn leave(uplink: &mut Uplink, frame: Frame, exit: Exit, loopback_domain: Option<u32>) {
+pub fn leave(uplink: &mut Uplink, frame: Frame, exit: Exit, echo: Echo) {
     match exit {
         Exit::Nowhere => uplink.pool().recycle(frame),
         Exit::Switch => uplink.send(frame),
         Exit::SwitchAndItself => {
-            uplink.echo(&frame, loopback_domain);
+            uplink.echo(&frame, echo);
             uplink.send(frame);
         }
     }
