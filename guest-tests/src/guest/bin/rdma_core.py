@@ -130,7 +130,8 @@ def run_forked(test: unittest.TestCase, timeout: int) -> tuple[str, str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--expected", type=Path, help="the file of expected results")
-    parser.add_argument("--timeout", type=int, default=60, help="seconds for each test")
+    # With five-level paging and no KVM, Linux 7.3 needs over a minute for an implicit ODP test.
+    parser.add_argument("--timeout", type=int, default=300, help="seconds for each test")
     parser.add_argument("--gid-index", default=os.environ["LAB_GID4"])
     parser.add_argument("--half", choices=HALVES, help="run only every other test")
     parser.add_argument("only", nargs="*", help="run the tests whose names contain one of these")
