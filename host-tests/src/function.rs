@@ -21,7 +21,7 @@ pub(crate) enum Bus {
     /// In this thread, and in virtual time.
     Engine(Network, NicId),
     /// In a `wasmnic serve`.
-    Socket(Socket),
+    Socket(Box<Socket>),
 }
 
 impl Function {
@@ -33,7 +33,7 @@ impl Function {
 
     pub fn at_socket(path: &Path) -> Self {
         let ram = Ram::new();
-        Self { bus: Bus::Socket(Socket::connect(path, &ram)), ram }
+        Self { bus: Bus::Socket(Socket::connect(path, &ram).into()), ram }
     }
 
     #[track_caller]

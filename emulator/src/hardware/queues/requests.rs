@@ -1,6 +1,6 @@
 //! What a queue pair does with its requests: checks them, starts them in order, and completes them.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use super::agenda::Agenda;
 use super::briefing::Briefing;
@@ -46,8 +46,8 @@ impl QueuePair {
         })
     }
 
-    /// Takes its segments from the front of the batch's. Returns the request as it will be carried
-    /// out, and its length.
+    /// Takes a request that was demanded, and its segments from the front of the batch's. Returns
+    /// it as it will be carried out, and its length.
     #[inline]
     pub fn accept(
         &mut self,
@@ -55,7 +55,6 @@ impl QueuePair {
         segments: &mut &[Segment],
         destinations: &[Destination],
     ) -> Result<(device::Request, u32)> {
-        ensure!(self.send_queue.expects_more(), "it gave {} too many requests", self.number);
         let (segments, length) = take_segments(segments, request.segments)?;
         let (target, envelope) = match request.target {
             device::Target::Peer => (Target::Peer, None),

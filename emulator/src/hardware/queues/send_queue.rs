@@ -34,7 +34,6 @@ pub struct SendQueue {
     target: Option<transport::Target>,
     /// A doorbell has rung, and the device has not yet run out of entries.
     ring_has_more: bool,
-    /// How many more the fetch in progress may bring.
     demanded: u32,
 }
 
@@ -69,10 +68,10 @@ impl SendQueue {
         (self.ring_has_more, self.demanded) = (false, count);
     }
 
-    /// Whether the fetch in progress may bring another.
+    /// How many more the fetch in progress may bring.
     #[inline]
-    pub fn expects_more(&self) -> bool {
-        self.demanded > 0
+    pub fn demanded(&self) -> usize {
+        self.demanded as usize
     }
 
     #[inline]

@@ -1,6 +1,6 @@
 //! Work entries come from the device, and requests start in order.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::hardware::Hardware;
 use crate::base::ids::Qpn;
@@ -42,6 +42,8 @@ impl Hardware {
         for requests in batch.requests.chunk_by(|a, b| a.qp == b.qp) {
             let number = Qpn(requests[0].qp);
             let qp = self.qps.get_mut(&number).with_context(|| format!("no {number}"))?;
+            let were_demanded = requests.len() <= qp.send_queue().demanded();
+            ensure!(were_demanded, "it gave {number} too many requests");
             for request in requests {
                 let (request, length) = qp.accept(request, &mut segments, &batch.destinations)?;
                 self.diagnostics.trace(self.now, "request", || describe::request(&request, length));
