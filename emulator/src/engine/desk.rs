@@ -48,6 +48,8 @@ enum Claimant {
 pub struct Claim<'a> {
     desk: &'a Desk,
     deadline: Option<Nanos>,
+    /// A visitor's, which also leaves after a slow one.
+    rounds_left: Option<usize>,
     was_slow: bool,
 }
 
@@ -74,13 +76,13 @@ impl Desk {
     }
 
     /// For a thread other than the worker. If it gets none, another thread runs the round.
-    pub fn claim(&self) -> Option<Claim<'_>> {
+    pub fn claim(&self, rounds: usize) -> Option<Claim<'_>> {
         let mut plan = self.plan.lock();
         if plan.claimant.is_some() || plan.was_slow || !plan.posted.is_empty() {
             plan.call(Some(0), &self.bell);
             return None;
         }
-        Some(self.grant(&mut plan, Claimant::Visitor))
+        Some(self.grant(&mut plan, Claimant::Visitor, Some(rounds)))
     }
 
     /// For the worker: sleeps until a round is due that no other thread runs.
@@ -91,16 +93,16 @@ impl Desk {
             match plan.worker_looks_at {
                 None => self.bell.wait(&mut plan),
                 Some(due) if due <= nanos(start.elapsed()) => {
-                    return self.grant(&mut plan, Claimant::Worker);
+                    return self.grant(&mut plan, Claimant::Worker, None);
                 }
                 Some(due) => _ = self.bell.wait_until(&mut plan, start + Duration::from_nanos(due)),
             }
         }
     }
 
-    fn grant(&self, plan: &mut Plan, claimant: Claimant) -> Claim<'_> {
+    fn grant(&self, plan: &mut Plan, claimant: Claimant, rounds_left: Option<usize>) -> Claim<'_> {
         (plan.claimant, plan.due) = (Some(claimant), None);
-        Claim { desk: self, deadline: Some(0), was_slow: false }
+        Claim { desk: self, deadline: Some(0), rounds_left, was_slow: false }
     }
 }
 
@@ -117,17 +119,14 @@ impl Plan {
 
 impl Claim<'_> {
     /// Also takes on what others have asked for meanwhile.
-    pub fn is_due(&mut self, now: Duration) -> bool {
+    pub fn goes_on(&mut self, now: Duration) -> bool {
         self.deadline = earlier(self.deadline, self.desk.plan.lock().due.take());
-        self.deadline.is_some_and(|deadline| deadline <= nanos(now))
+        self.rounds_left != Some(0) && self.deadline.is_some_and(|at| at <= nanos(now))
     }
 
     pub fn end_round(&mut self, deadline: Option<Nanos>, was_slow: bool) {
         (self.deadline, self.was_slow) = (deadline, was_slow);
-    }
-
-    pub fn was_slow(&self) -> bool {
-        self.was_slow
+        self.rounds_left = self.rounds_left.map(|left| if was_slow { 0 } else { left - 1 });
     }
 }
 
@@ -150,11 +149,11 @@ mod tests {
     #[test]
     fn a_call_during_a_claim_is_not_lost() {
         let desk = Desk::default();
-        let mut claim = desk.claim().unwrap();
+        let mut claim = desk.claim(4).unwrap();
         claim.end_round(None, false);
-        assert!(!claim.is_due(Duration::ZERO));
-        assert!(desk.claim().is_none());
-        assert!(claim.is_due(Duration::ZERO));
+        assert!(!claim.goes_on(Duration::ZERO));
+        assert!(desk.claim(4).is_none());
+        assert!(claim.goes_on(Duration::ZERO));
 
         claim.end_round(None, false);
         desk.call(0);
@@ -165,20 +164,20 @@ mod tests {
     #[test]
     fn writes_are_posted_only_to_a_busy_worker_and_only_so_many() {
         let desk = Desk::default();
-        assert!(desk.claim().is_some_and(|_claim| desk.post(write()).is_some()));
+        assert!(desk.claim(4).is_some_and(|_claim| desk.post(write()).is_some()));
         let claim = desk.wait_for_claim(Instant::now());
         assert_eq!((0..1000).filter(|_| desk.post(write()).is_none()).count(), POSTED_WRITES);
         drop(claim);
-        assert!(desk.claim().is_none());
+        assert!(desk.claim(4).is_none());
         assert_eq!(desk.take_posted().len(), POSTED_WRITES);
     }
 
     #[test]
     fn after_a_slow_round_only_the_worker_runs_the_next() {
         let desk = Desk::default();
-        desk.claim().unwrap().end_round(None, true);
-        assert!(desk.claim().is_none());
+        desk.claim(4).unwrap().end_round(None, true);
+        assert!(desk.claim(4).is_none());
         desk.wait_for_claim(Instant::now()).end_round(None, false);
-        assert!(desk.claim().is_some());
+        assert!(desk.claim(4).is_some());
     }
 }

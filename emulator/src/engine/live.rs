@@ -66,8 +66,8 @@ impl Live {
         drop(nic);
         match deadline {
             Some(deadline) if deadline > nanos(now) => self.desks[id.0].call(deadline),
-            Some(_) if let Some(claim) = self.desks[id.0].claim() => {
-                self.attend(id, claim, ROUNDS_OF_A_VISITOR);
+            Some(_) if let Some(claim) = self.desks[id.0].claim(ROUNDS_OF_A_VISITOR) => {
+                self.attend(id, claim);
             }
             _ => {}
         }
@@ -116,30 +116,29 @@ impl Live {
 
     fn work(&self, id: NicId) {
         let forever = || loop {
-            self.attend(id, self.desks[id.0].wait_for_claim(self.start), usize::MAX);
+            self.attend(id, self.desks[id.0].wait_for_claim(self.start));
         };
         // Without its worker a NIC would hang without a word.
         _ = panic::catch_unwind(AssertUnwindSafe(forever));
         process::abort();
     }
 
-    fn attend(&self, id: NicId, mut claim: Claim, rounds: usize) {
-        for _ in 0..rounds {
+    fn attend(&self, id: NicId, mut claim: Claim) {
+        loop {
             let (nic, now) = self.lock(id);
             let mut stirred = self.round(nic, now, &mut claim);
             let peer = stirred.pop();
             self.wake(stirred);
             peer.into_iter().for_each(|peer| self.let_answer(peer));
-            let is_visitor = rounds == ROUNDS_OF_A_VISITOR;
-            if !claim.is_due(self.now()) || (is_visitor && claim.was_slow()) {
+            if !claim.goes_on(self.now()) {
                 return;
             }
         }
     }
 
     fn let_answer(&self, peer: NicId) {
-        let Some(mut claim) = self.desks[peer.0].claim() else { return };
-        for _ in 0..ROUNDS_FOR_A_PEER {
+        let Some(mut claim) = self.desks[peer.0].claim(ROUNDS_FOR_A_PEER) else { return };
+        loop {
             let (Some(mut nic), now) = (self.engine.nics[peer.0].try_lock(), self.now()) else {
                 return;
             };
@@ -147,7 +146,7 @@ impl Live {
                 return;
             }
             self.wake(self.round(nic, now, &mut claim));
-            if !claim.is_due(now) || claim.was_slow() {
+            if !claim.goes_on(now) {
                 return;
             }
         }
