@@ -12,17 +12,21 @@ server=0
 family=4
 
 # run_checks [NAME...]
-# Runs the named checks, or all in the order of the file.
+# Runs the named checks, or all in the order of the file. One that sets `skipped` says why.
 run_checks() {
     local names=("$@") name
     ((${#names[@]})) || mapfile -t names < <(sed -n 's/^check_\(.*\)() {$/\1/p' "$0")
     for name in "${names[@]}"; do
         barrier
-        local start=$SECONDS
+        local start=$SECONDS skipped=
         "check_$name"
         barrier
         expect_clean_kernel_log
-        echo "ok $name ($((SECONDS - start)) s)"
+        if [[ $skipped ]]; then
+            echo "skip $name $skipped"
+        else
+            echo "ok $name ($((SECONDS - start)) s)"
+        fi
     done
 }
 

@@ -59,6 +59,10 @@ check_roce_v1() {
 
 # It falls back to TCP without a word, so only a counter shows that it used RDMA.
 check_smc() {
+    if ! modinfo smc &>/dev/null; then
+        skipped="this kernel was built without it"
+        return
+    fi
     modprobe smc
     expect_counted rx_write_requests '>' 0 pair "$here/smc.py"
 }

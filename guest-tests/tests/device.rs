@@ -77,7 +77,9 @@ fn basics((kernel, config): Variant) {
 
 fn verbs((kernel, config): Variant) {
     let options = format!("{kernel} --memory 4096 --append hugepagesz=1G --append hugepages=1");
-    run(&options, config, "verbs.sh", "").expect(0, &["ok port_counters"]);
+    // Debian builds its newer kernel without SMC.
+    let smc = if kernel.ends_with("new") { "skip smc" } else { "ok smc" };
+    run(&options, config, "verbs.sh", "").expect(0, &[smc, "ok port_counters"]);
 }
 
 fn ethernet((kernel, config): Variant) {
