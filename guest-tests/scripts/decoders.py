@@ -73,7 +73,7 @@ TSHARK_NAME = {
 
 
 def output(*command: str | Path) -> str:
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 def decode(wasmnic: Path, capture: Path) -> list[dict[str, Any]]:

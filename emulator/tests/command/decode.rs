@@ -40,6 +40,17 @@ fn a_cut_capture_gives_its_whole_frames_and_then_fails() {
 }
 
 #[test]
+fn an_odd_time_or_snapshot_length_hides_no_frame() {
+    let folder = Folder::new();
+    let mut file = capture_of(&[broadcast(0, 100)]);
+    let (snap_length_at, microseconds_at) = (16, 28);
+    file[snap_length_at..][..4].copy_from_slice(&64u32.to_le_bytes());
+    file[microseconds_at..][..4].copy_from_slice(&1_000_000u32.to_le_bytes());
+    fs::write(folder.path("file"), file).unwrap();
+    assert!(folder.succeeds(&["decode", "file"]).contains("length=100"));
+}
+
+#[test]
 fn cooked_and_shortened_frames_show_what_is_known_of_them() {
     let folder = Folder::new();
     let decode = |file| {

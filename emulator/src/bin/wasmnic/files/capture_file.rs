@@ -95,8 +95,9 @@ impl Reader {
         match self {
             Self::Pcap(reader) => {
                 let link = reader.header().datalink;
-                let packet = reader.next_packet().transpose()?;
-                packet.map(|packet| Frame::new(link, packet.data(), packet.orig_len())).transpose()
+                // Raw, since writers get the unused fields wrong: scapy rounds up to 1,000,000 µs.
+                let packet = reader.next_raw_packet().transpose()?;
+                packet.map(|packet| Frame::new(link, &packet.data, packet.orig_len)).transpose()
             }
             Self::PcapNg(reader) => loop {
                 let Some((block, section)) = reader.next_block().transpose()? else {
