@@ -39,7 +39,7 @@ pub use base::ids::{NicId, PortId};
 pub use base::limits::FRAME_BYTES;
 pub use base::log_limit::LogLimit;
 pub use base::record::{Record, Value};
-pub use engine::{Brake, Engine, Hold, Live};
+pub use engine::{Attendant, Brake, Engine, Hold, Live};
 pub use memory::{GuestMemory, Unmapped};
 pub use net::decode::decode_frame;
 pub use nic::{Nic, Page};

@@ -1,9 +1,8 @@
 //! An engine on the real clock, with a worker thread for each NIC.
 //!
-//! The thread that gives a NIC work does the first rounds of it, so a small message changes no
-//! thread. The NIC's worker carries on with long work, and wakes for its timers. Whoever runs a
-//! NIC also lets the NIC that it has sent to answer, while the frames are in cache, but only if
-//! that is sure to be quick.
+//! A NIC's attendant does the work that its guest asks for, and its worker does what comes from
+//! timers and from the wire. Whoever runs a NIC also lets the NIC that it has sent to answer, while
+//! the frames are in cache, but only if that is sure to be quick.
 
 use std::os::fd::RawFd;
 use std::panic::{self, AssertUnwindSafe};
@@ -17,13 +16,11 @@ use smallvec::SmallVec;
 
 use super::alarm::Alarm;
 use super::brake::Brake;
-use super::desk::{Claim, Desk, PostedWrite};
+use super::desk::{Claim, Desk};
 use super::network::Engine;
 use crate::base::ids::{Nanos, NicId, PortId, earlier, nanos};
 use crate::nic::Nic;
 
-/// Enough for a small message and its acknowledgement.
-const ROUNDS_OF_A_VISITOR: usize = 4;
 /// One to answer, and one to tell the transport that the answer has left.
 const ROUNDS_FOR_A_PEER: usize = 2;
 const SLOW_ROUND: Duration = Duration::from_millis(2);
@@ -58,27 +55,12 @@ impl Live {
         &self.brake
     }
 
-    /// Acts on a NIC, after the writes that were posted to it, and begins the work that follows.
+    /// Acts on a NIC, and leaves the work that follows to whoever runs it.
     pub fn with_nic<T>(&self, id: NicId, action: impl FnOnce(&mut Nic, Duration) -> T) -> T {
         let (mut nic, now) = self.lock(id);
         let result = action(&mut nic, now);
-        let deadline = nic.deadline();
-        drop(nic);
-        match deadline {
-            Some(deadline) if deadline > nanos(now) => self.desks[id.0].call(deadline),
-            Some(_) if let Some(claim) = self.desks[id.0].claim(ROUNDS_OF_A_VISITOR) => {
-                self.attend(id, claim);
-            }
-            _ => {}
-        }
+        nic.deadline().inspect(|&deadline| self.desks[id.0].call(deadline));
         result
-    }
-
-    /// While the NIC's worker is busy, this leaves the write to it and does not wait.
-    pub fn write_bar(&self, id: NicId, bar: u8, offset: u64, data: &[u8]) {
-        if self.desks[id.0].post(PostedWrite { bar, offset, data: data.into() }).is_some() {
-            self.with_nic(id, |nic, now| nic.write_bar(now, bar, offset, data));
-        }
     }
 
     /// Acts on the engine, and wakes the threads that this has given work.
@@ -116,29 +98,27 @@ impl Live {
 
     fn work(&self, id: NicId) {
         let forever = || loop {
-            self.attend(id, self.desks[id.0].wait_for_claim(self.start));
+            let mut claim = self.desks[id.0].wait_for_claim(self.start);
+            while self.take_turn(id, &mut claim) {}
         };
         // Without its worker a NIC would hang without a word.
         _ = panic::catch_unwind(AssertUnwindSafe(forever));
         process::abort();
     }
 
-    fn attend(&self, id: NicId, mut claim: Claim) {
-        loop {
-            let (nic, now) = self.lock(id);
-            let mut stirred = self.round(nic, now, &mut claim);
-            let peer = stirred.pop();
-            self.wake(stirred);
-            peer.into_iter().for_each(|peer| self.let_answer(peer));
-            if !claim.goes_on(self.now()) {
-                return;
-            }
-        }
+    /// A round, and the answer to it. Returns whether another is due.
+    pub(super) fn take_turn(&self, id: NicId, claim: &mut Claim) -> bool {
+        let (nic, now) = self.lock(id);
+        let mut stirred = self.round(nic, now, claim);
+        let peer = stirred.pop();
+        self.wake(stirred);
+        peer.into_iter().for_each(|peer| self.let_answer(peer));
+        claim.goes_on(self.now())
     }
 
     fn let_answer(&self, peer: NicId) {
-        let Some(mut claim) = self.desks[peer.0].claim(ROUNDS_FOR_A_PEER) else { return };
-        loop {
+        let Some(mut claim) = self.desks[peer.0].offer() else { return };
+        for _ in 0..ROUNDS_FOR_A_PEER {
             let (Some(mut nic), now) = (self.engine.nics[peer.0].try_lock(), self.now()) else {
                 return;
             };
@@ -146,7 +126,7 @@ impl Live {
                 return;
             }
             self.wake(self.round(nic, now, &mut claim));
-            if !claim.goes_on(now) {
+            if claim.was_slow() || !claim.goes_on(now) {
                 return;
             }
         }
@@ -169,13 +149,12 @@ impl Live {
         stirred
     }
 
-    /// Also carries out the posted writes.
-    fn lock(&self, id: NicId) -> (MutexGuard<'_, Nic>, Duration) {
-        let (mut nic, now) = (self.engine.nic(id), self.now());
-        for PostedWrite { bar, offset, data } in self.desks[id.0].take_posted() {
-            nic.write_bar(now, bar, offset, &data);
-        }
-        (nic, now)
+    pub(super) fn lock(&self, id: NicId) -> (MutexGuard<'_, Nic>, Duration) {
+        (self.engine.nic(id), self.now())
+    }
+
+    pub(super) fn desk(&self, id: NicId) -> &Desk {
+        &self.desks[id.0]
     }
 
     fn nics_at(&self, ports: &[PortId]) -> Stirred {

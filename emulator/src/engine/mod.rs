@@ -7,12 +7,14 @@
 //! May import: `nic`.
 
 mod alarm;
+mod attendant;
 mod brake;
 mod control;
 mod desk;
 mod live;
 mod network;
 
+pub use attendant::Attendant;
 pub use brake::{Brake, Hold};
 pub use live::Live;
 pub use network::Engine;

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use log::warn;
 use wasmnic::LogLimit;
 
+use super::incoming::Incoming;
 use super::message::Message;
 use crate::config::Name;
 
@@ -71,7 +72,7 @@ impl Visit {
 fn turn_away(mut client: &UnixStream) -> io::Result<()> {
     client.set_read_timeout(Some(TIME_TO_GREET))?;
     let mut greeting = Message::default();
-    greeting.receive(client)?;
+    greeting.receive(&mut Incoming::new(client), || false)?;
     greeting.turn_into_refusal(libc::EBUSY);
     client.write_all(&greeting.bytes)
 }

@@ -1,11 +1,9 @@
 //! vfio-user messages, read whole however the socket cuts them.
 
 use std::fs::File;
-use std::io::{self, ErrorKind};
-use std::os::fd::FromRawFd;
-use std::os::unix::net::UnixStream;
+use std::io;
 
-use vmm_sys_util::sock_ctrl_msg::ScmSocket;
+use super::incoming::Incoming;
 
 /// An id and a command of 16 bits each, and a size, flags and an error number of 32.
 pub const HEADER: usize = 16;
@@ -20,7 +18,6 @@ const ERROR: u32 = 1 << 5;
 /// What `vfio_user` tells the client that one access may move.
 pub const MOST_DATA: usize = 1 << 20;
 const LONGEST: usize = MOST_DATA + 64;
-const MOST_FILES: usize = 16;
 
 #[derive(Default)]
 pub struct Message {
@@ -29,16 +26,16 @@ pub struct Message {
 }
 
 impl Message {
-    /// Becomes the stream's next message.
-    pub fn receive(&mut self, stream: &UnixStream) -> io::Result<()> {
+    /// Becomes the next message. `work` fills the wait, as for [`Incoming::take`].
+    pub fn receive(&mut self, from: &mut Incoming, mut work: impl FnMut() -> bool) -> io::Result<()> {
         self.bytes.clear();
         self.files.clear();
-        self.fill_to(HEADER, stream)?;
+        self.fill_to(HEADER, from, &mut work)?;
         let size = u32::from_le_bytes(self.field(SIZE_AT)) as usize;
         if !(HEADER..=LONGEST).contains(&size) {
             return Err(io::Error::other(format!("it announced a message of {size} bytes")));
         }
-        self.fill_to(size, stream)
+        self.fill_to(size, from, work)
     }
 
     fn field<const N: usize>(&self, offset: usize) -> [u8; N] {
@@ -68,24 +65,9 @@ impl Message {
         self.bytes[SIZE_AT..HEADER].copy_from_slice(fields.as_flattened());
     }
 
-    fn fill_to(&mut self, size: usize, stream: &UnixStream) -> io::Result<()> {
-        let mut filled = self.bytes.len();
-        self.bytes.resize(size, 0);
-        while filled < size {
-            let rest = &mut self.bytes[filled..];
-            let mut rest =
-                [libc::iovec { iov_base: rest.as_mut_ptr().cast(), iov_len: rest.len() }];
-            let mut fds = [0; MOST_FILES];
-            // SAFETY: `rest` describes bytes that are borrowed for the call, and may hold anything.
-            let (length, count) = match unsafe { stream.recv_with_fds(&mut rest, &mut fds) } {
-                Err(error) if error.errno() == libc::EINTR => continue,
-                Ok((0, _)) => return Err(ErrorKind::UnexpectedEof.into()),
-                received => received?,
-            };
-            // SAFETY: The kernel has just made these descriptors, and nothing else owns them.
-            self.files.extend(fds[..count].iter().map(|&fd| unsafe { File::from_raw_fd(fd) }));
-            self.files.truncate(MOST_FILES);
-            filled += length;
+    fn fill_to(&mut self, size: usize, from: &mut Incoming, mut work: impl FnMut() -> bool) -> io::Result<()> {
+        while let missing @ 1.. = size - self.bytes.len() {
+            self.bytes.extend_from_slice(from.take(missing, &mut self.files, &mut work)?);
         }
         Ok(())
     }

@@ -3,6 +3,7 @@
 //! May import: `config_space`, `ram_check`, `socket_file`.
 
 mod door;
+mod incoming;
 mod message;
 mod protocol;
 mod session;

@@ -19,7 +19,9 @@ use vfio_user::{
 };
 use vmm_sys_util::sock_ctrl_msg::ScmSocket;
 
+use super::incoming::Incoming;
 use super::message::{HEADER, MOST_DATA, Message};
+use super::session::Session;
 use crate::files::RunFolder;
 use crate::server::socket_file;
 
@@ -53,11 +55,11 @@ impl Protocol {
     pub fn serve(
         &self,
         mut client: &UnixStream,
-        backend: &mut dyn ServerBackend,
+        backend: &mut Session,
     ) -> io::Result<()> {
-        let mut message = Message::default();
+        let (mut incoming, mut message) = (Incoming::new(client), Message::default());
         loop {
-            message.receive(client)?;
+            message.receive(&mut incoming, || backend.work())?;
             let wants_reply = message.wants_reply();
             match message.command() {
                 READ | WRITE | MAP | UNMAP => match carry_out(&mut message, backend) {
@@ -83,7 +85,7 @@ impl Protocol {
         // Also after a failure, or the connection would be taken for the next.
         self.server.run(backend).map_err(io::Error::other)?;
         sent?;
-        if message.wants_reply() { message.receive(&stream) } else { Ok(()) }
+        if message.wants_reply() { message.receive(&mut Incoming::new(&stream), || false) } else { Ok(()) }
     }
 }
 

@@ -14,7 +14,7 @@ use vfio_bindings::bindings::vfio::{
     VFIO_PCI_CONFIG_REGION_INDEX, VFIO_PCI_MSIX_IRQ_INDEX,
 };
 use vfio_user::{DmaMapFlags, DmaUnmapFlags, ServerBackend};
-use wasmnic::{GuestMemory, Live, LogLimit, NicId, PciFunction};
+use wasmnic::{Attendant, GuestMemory, Live, LogLimit, NicId, PciFunction};
 
 use crate::config::Name;
 use crate::server::config_space::ConfigSpace;
@@ -37,6 +37,7 @@ pub struct Nic {
 
 pub struct Session<'a> {
     nic: &'a Nic,
+    attendant: Attendant<'a>,
     config_space: ConfigSpace,
     ram_check: RamCheck,
     is_announced: bool,
@@ -45,8 +46,9 @@ pub struct Session<'a> {
 
 impl<'a> Session<'a> {
     pub fn new(nic: &'a Nic) -> Self {
-        let session = Self {
+        let mut session = Self {
             nic,
+            attendant: Attendant::new(&nic.engine, nic.id),
             config_space: ConfigSpace::new(&nic.function),
             ram_check: RamCheck::new(nic.name.clone()),
             is_announced: false,
@@ -54,6 +56,11 @@ impl<'a> Session<'a> {
         };
         session.follow_config();
         session
+    }
+
+    /// Does some of what the accesses have asked for, and returns whether more is left.
+    pub fn work(&mut self) -> bool {
+        self.attendant.work()
     }
 
     /// Leaves the NIC as new, and lets go of the guest's RAM.
@@ -73,21 +80,19 @@ impl<'a> Session<'a> {
         }
     }
 
-    fn read_config(&self, offset: usize, data: &mut [u8]) {
-        let Nic { id, engine, .. } = self.nic;
+    fn read_config(&mut self, offset: usize, data: &mut [u8]) {
         self.config_space.read(offset, data);
         for (access, place) in self.config_space.for_device(offset, data.len()) {
-            let value = engine.with_nic(*id, |nic, now| nic.read_capability(now, access));
+            let value = self.attendant.with_nic(|nic, now| nic.read_capability(now, access));
             let part = &mut data[place];
             value.inspect(|value| part.copy_from_slice(&value.to_le_bytes()[..part.len()]));
         }
     }
 
     fn write_config(&mut self, offset: usize, data: &[u8]) {
-        let Nic { id, engine, .. } = self.nic;
         for (access, place) in self.config_space.for_device(offset, data.len()) {
             let value = data[place].iter().rfold(0, |all, &byte| all << u8::BITS | u32::from(byte));
-            engine.with_nic(*id, |nic, now| nic.write_capability(now, access, value));
+            self.attendant.with_nic(|nic, now| nic.write_capability(now, access, value));
         }
         self.config_space.write(offset, data);
         if self.config_space.wants_reset() {
@@ -97,8 +102,9 @@ impl<'a> Session<'a> {
         }
     }
 
-    fn follow_config(&self) {
-        self.memory(|memory| memory.set_enabled(self.config_space.is_bus_master()));
+    fn follow_config(&mut self) {
+        let is_bus_master = self.config_space.is_bus_master();
+        self.memory(|memory| memory.set_enabled(is_bus_master));
         self.nic.interrupts.lock().set_open(self.config_space.allows_interrupts());
     }
 
@@ -108,13 +114,13 @@ impl<'a> Session<'a> {
             debug!("{}: {cause}", self.nic.name);
         }
         self.config_space.reset();
-        self.nic.engine.with_nic(self.nic.id, |nic, _| nic.reset());
+        self.attendant.with_nic(|nic, _| nic.reset());
         self.follow_config();
         self.nic.interrupts.lock().forget_pending();
     }
 
-    fn memory<T>(&self, action: impl FnOnce(&mut GuestMemory) -> T) -> T {
-        self.nic.engine.with_nic(self.nic.id, |nic, _| action(nic.memory()))
+    fn memory<T>(&mut self, action: impl FnOnce(&mut GuestMemory) -> T) -> T {
+        self.attendant.with_nic(|nic, _| action(nic.memory()))
     }
 
     fn map(
@@ -137,17 +143,15 @@ impl<'a> Session<'a> {
 impl ServerBackend for Session<'_> {
     fn region_read(&mut self, region: u32, offset: u64, data: &mut [u8]) -> io::Result<()> {
         self.announce();
-        let Nic { id, engine, interrupts, .. } = self.nic;
         match region {
             CONFIG_REGION => self.read_config(offset as usize, data),
-            MSIX_REGION => interrupts.lock().read_bar(offset, data),
-            bar => engine.with_nic(*id, |nic, now| nic.read_bar(now, bar as u8, offset, data)),
+            MSIX_REGION => self.nic.interrupts.lock().read_bar(offset, data),
+            bar => self.attendant.with_nic(|nic, now| nic.read_bar(now, bar as u8, offset, data)),
         }
         Ok(())
     }
 
     fn region_write(&mut self, region: u32, offset: u64, data: &[u8]) -> io::Result<()> {
-        let Nic { id, engine, .. } = self.nic;
         match region {
             CONFIG_REGION => self.write_config(offset as usize, data),
             MSIX_REGION => {}
@@ -155,7 +159,7 @@ impl ServerBackend for Session<'_> {
                 if self.config_space.is_bus_master() {
                     self.ram_check.expect_contents();
                 }
-                engine.write_bar(*id, bar as u8, offset, data);
+                self.attendant.write_bar(bar as u8, offset, data);
             }
         }
         Ok(())
