@@ -4,8 +4,13 @@ use std::mem;
 
 use wasmnic_spec::roce::bth;
 
-use crate::base::ids::{Nanos, Qpn};
-use crate::wit::transport::{Event, Packets};
+use crate::base::ids::{Nanos, Qpn, earlier};
+use crate::wit::transport::{Event, Packets, Sent};
+
+/// No retransmission timer is shorter.
+const SENT_MAY_WAIT: Nanos = 1_000_000;
+/// Past this, waiting saves nothing.
+const MOST_WAITING: usize = 64;
 
 #[derive(Default)]
 pub struct Brief {
@@ -17,12 +22,15 @@ pub struct Brief {
 #[derive(Default)]
 pub struct Briefing {
     next: Brief,
+    /// How many of the events are no reason for a step.
+    waiting: usize,
     timer: Option<Nanos>,
 }
 
 impl Briefing {
+    /// The events that call for a step.
     pub fn len(&self) -> usize {
-        self.next.events.len()
+        self.next.events.len() - self.waiting
     }
 
     pub fn timer(&self) -> Option<Nanos> {
@@ -36,6 +44,14 @@ impl Briefing {
     #[inline]
     pub fn tell(&mut self, event: Event) {
         self.next.events.push(event);
+    }
+
+    /// Saves a step where an answer is about to cause one anyway.
+    #[inline]
+    pub fn mention(&mut self, sent: Sent) {
+        self.timer = earlier(self.timer, (!sent.response).then_some(sent.at + SENT_MAY_WAIT));
+        self.waiting = MOST_WAITING.min(self.waiting + 1);
+        self.tell(Event::Sent(sent));
     }
 
     #[inline]
@@ -68,6 +84,7 @@ impl Briefing {
 
     /// The transport's answers to these would be taken for answers about later requests.
     pub fn withdraw_requests(&mut self, Qpn(number): Qpn) {
+        self.waiting = 0;
         self.next.events.retain(|event| match event {
             Event::Post(post) => post.qp != number,
             Event::Sent(sent) => sent.qp != number,
@@ -81,6 +98,7 @@ impl Briefing {
     pub fn take(&mut self, now: Nanos, into: &mut Brief) -> bool {
         let is_due = self.len() > 0 || self.timer.is_some_and(|deadline| deadline <= now);
         if is_due {
+            self.waiting = 0;
             into.events.clear();
             into.headers.clear();
             mem::swap(&mut self.next, into);

@@ -63,7 +63,11 @@ impl Hardware {
             self.congestion.sent(qp, turn.bytes);
             if let Some(psn) = turn.told_psn.map(Psn::value) {
                 let response = *lane == Lane::Responses;
-                self.briefing.tell(Event::Sent(Sent { qp: number.0, psn, response }));
+                let sent = Sent { qp: number.0, psn, response, at: self.now };
+                match qp.service().is_reliable() {
+                    true => self.briefing.mention(sent),
+                    false => self.briefing.tell(Event::Sent(sent)),
+                }
             }
         }
         if turns.iter().any(|(_, turn)| matches!(turn.stop, Some(Stop::NoCredit))) {

@@ -72,7 +72,7 @@ impl QueuePair {
         if sent.response {
             self.responder.sent(Psn::new(sent.psn));
         } else if let Some(requester) = &mut self.requester {
-            requester.sent(&self.identity, Psn::new(sent.psn));
+            requester.sent(&self.identity, Psn::new(sent.psn), sent.at);
         }
     }
 

@@ -123,12 +123,13 @@ impl Requester {
         self.queue.push_back(work);
     }
 
-    pub fn sent(&mut self, qp: &Identity, last: Psn) {
+    pub fn sent(&mut self, qp: &Identity, last: Psn, at: Instant) {
         let last = self.decode(last);
         self.sent = self.sent.max(self.end_of_fetch(last).unwrap_or(last + 1));
         if !qp.class.is_acknowledged() {
             self.advance_to(self.sent.min(self.issued));
         }
+        self.start_timeout(qp, at);
     }
 
     pub(super) fn end_of_fetch(&self, sequence: Sequence) -> Option<Sequence> {
@@ -211,11 +212,15 @@ impl Requester {
         if !self.waits_for_receiver() {
             self.issue(qp, memory, out);
         }
+        self.start_timeout(qp, now);
+        self.timer.map(|(at, _)| at)
+    }
+
+    fn start_timeout(&mut self, qp: &Identity, from: Instant) {
         if self.timer.is_none() && qp.class.is_acknowledged() && self.awaits_response() {
             let timeout = timing::ack_timeout(qp.connection.ack_timeout, self.retries);
-            self.timer = timeout.map(|timeout| (now + timeout, Timer::Acknowledgement));
+            self.timer = timeout.map(|timeout| (from + timeout, Timer::Acknowledgement));
         }
-        self.timer.map(|(at, _)| at)
     }
 
     /// Packets that still wait for their turn in the emulator cannot be late.
