@@ -88,8 +88,18 @@ mod tests {
 
     use super::*;
 
+    fn store_without_vectors(into: VolatileSlice, data: &[u8]) {
+        // SAFETY: The tests give a slice that is as long as the data.
+        unsafe { store_words(into.ptr_guard_mut().as_ptr(), data) }
+    }
+
     #[test]
     fn every_length_lands_at_every_alignment_and_nothing_else_changes() {
+        check_lengths(store);
+        check_lengths(store_without_vectors);
+    }
+
+    fn check_lengths(store: fn(VolatileSlice, &[u8])) {
         let data = Vec::from_iter(1..=200);
         for start in 0..BLOCK {
             for length in 0..data.len() {

@@ -171,14 +171,11 @@ impl GuestMemory {
         size: usize,
         polled: usize,
     ) -> Result<(), Unmapped> {
-        for start in (0..entries.len()).step_by(size) {
-            let write = |part: Range<usize>| {
-                self.write(iova.wrapping_add((start + part.start) as u64), &entries[start..][part])
-            };
-            write(0..polled)?;
-            write(polled + 1..size)?;
+        for (index, entry) in entries.chunks(size).enumerate() {
+            let at = |offset: usize| iova.wrapping_add((index * size + offset) as u64);
+            self.write(at(polled + 1), &entry[polled + 1..])?;
             fence(Ordering::Release);
-            write(polled..polled + 1)?;
+            self.place(at(0), &entry[..=polled])?;
         }
         Ok(())
     }

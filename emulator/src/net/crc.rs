@@ -80,9 +80,20 @@ mod folding {
         from: VolatileSlice<'a>,
         into: &'b mut [u8],
     ) -> (VolatileSlice<'a>, &'b mut [u8]) {
-        let Some(fold) = (into.len() >= 2 * BLOCK).then(widest_fold).flatten() else {
-            return (from, into);
-        };
+        match (into.len() >= 2 * BLOCK).then(|| folds().next()).flatten() {
+            Some(fold) => copy_with(fold, crc, from, into),
+            None => (from, into),
+        }
+    }
+
+    /// The fold is one of [`folds`].
+    #[inline(always)]
+    fn copy_with<'a, 'b>(
+        fold: Fold,
+        crc: &Cell<u32>,
+        from: VolatileSlice<'a>,
+        into: &'b mut [u8],
+    ) -> (VolatileSlice<'a>, &'b mut [u8]) {
         let (blocks, rest) = into.as_chunks_mut();
         let unread = from.offset(blocks.len() * BLOCK).expect("both have one length");
         // SAFETY: The CPU has the features, and `offset` has shown that `from` is long enough.
@@ -91,13 +102,12 @@ mod folding {
         (unread, rest)
     }
 
+    /// Those that this CPU can run, widest first.
     #[inline(always)]
-    fn widest_fold() -> Option<Fold> {
-        if is_x86_feature_detected!("vpclmulqdq") && is_x86_feature_detected!("avx2") {
-            return Some(fold_256);
-        }
-        let is_able = is_x86_feature_detected!("pclmulqdq") && is_x86_feature_detected!("avx");
-        is_able.then_some(fold_128)
+    fn folds() -> impl Iterator<Item = Fold> {
+        let has_256 = is_x86_feature_detected!("vpclmulqdq") && is_x86_feature_detected!("avx2");
+        let has_128 = is_x86_feature_detected!("pclmulqdq") && is_x86_feature_detected!("avx");
+        has_256.then_some(fold_256 as Fold).into_iter().chain(has_128.then_some(fold_128 as Fold))
     }
 
     #[target_feature(enable = "avx2,vpclmulqdq")]
@@ -152,6 +162,18 @@ mod folding {
                 }
             }
             transmute_copy(&sum)
+        }
+    }
+
+    #[test]
+    fn each_fold_that_this_cpu_can_run_gives_the_librarys_crc() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for (fold, blocks) in folds().flat_map(|fold| (1..80).map(move |blocks| (fold, blocks))) {
+            let (skipped, seed) = (random.usize(..64), random.u32(..));
+            let mut from = Vec::from_iter((0..skipped + blocks * BLOCK).map(|_| random.u8(..)));
+            let (crc, mut into) = (Cell::new(seed), vec![0; blocks * BLOCK]);
+            copy_with(fold, &crc, VolatileSlice::from(&mut from[skipped..]), &mut into);
+            assert_eq!((&into[..], crc.get()), (&from[skipped..], super::continued(seed, &into)));
         }
     }
 }
