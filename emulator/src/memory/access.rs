@@ -47,6 +47,8 @@ pub enum Denied {
     TooDeep(u32),
     #[error("the segments are too short")]
     PastSegments,
+    #[error("the packet's ICRC is wrong")]
+    BadIcrc,
     #[error(transparent)]
     Unmapped(#[from] Unmapped),
 }

@@ -27,6 +27,11 @@ impl<'a> Dma<'a> {
         Self { crc, ..self }
     }
 
+    /// Writes nothing, but adds the bytes to the CRC and brings their place into cache.
+    pub fn rehearsing(self, crc: &'a Crc) -> Self {
+        self.summing(Some(crc))
+    }
+
     #[inline(always)]
     pub fn read(self, user: User, key: Key, address: u64, into: &mut [u8]) -> Result<(), Denied> {
         self.keys.translate(user, key, address, 0..into.len(), &mut |iova, part| {
@@ -49,10 +54,19 @@ impl<'a> Dma<'a> {
 
     #[inline(always)]
     pub fn write(self, user: User, key: Key, address: u64, data: &[u8]) -> Result<(), Denied> {
-        self.keys.translate(user, key, address, 0..data.len(), &mut |iova, part| match iova {
-            Some(Iova(iova)) => Ok(self.memory.place(iova, &data[part])?),
-            None => Ok(()),
+        self.keys.translate(user, key, address, 0..data.len(), &mut |iova, part| {
+            self.write_bus(iova, &data[part])
         })
+    }
+
+    #[inline(always)]
+    fn write_bus(self, iova: Option<Iova>, data: &[u8]) -> Result<(), Denied> {
+        match (iova, self.crc) {
+            (Some(Iova(iova)), Some(crc)) => self.memory.rehearse(crc, iova, data)?,
+            (Some(Iova(iova)), None) => self.memory.place(iova, data)?,
+            (None, crc) => _ = crc.inspect(|crc| crc.update(data)),
+        }
+        Ok(())
     }
 
     /// Changes a 64-bit word atomically, and returns what it held.
@@ -112,7 +126,7 @@ impl<'a> Dma<'a> {
             #[inline(always)]
             |key, address, part| match key {
                 Some(key) => self.write(user, key, address, &data[part]),
-                None => Ok(self.memory.place(address, &data[part])?),
+                None => self.write_bus(Some(Iova(address)), &data[part]),
             },
         )
     }

@@ -163,6 +163,13 @@ impl GuestMemory {
         self.each_slice(iova, data.len(), Use::Write, |to, part| ascending::store(to, &data[part]))
     }
 
+    #[inline(always)]
+    pub(super) fn rehearse(&self, crc: &Crc, iova: u64, data: &[u8]) -> Result<(), Unmapped> {
+        self.each_slice(iova, data.len(), Use::Write, |to, part| {
+            crc.update_and_fetch(&data[part], to)
+        })
+    }
+
     /// Writes ring entries so that a guest that sees an entry's `polled` byte sees all of it.
     pub(crate) fn publish(
         &self,

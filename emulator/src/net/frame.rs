@@ -29,6 +29,7 @@ struct Buffer {
     end: u16,
     start: u8,
     stays_inside: bool,
+    is_pristine: bool,
     bytes: [u8; CACHE_LINE + FRAME_BYTES],
     echo: Echo,
 }
@@ -66,6 +67,17 @@ impl Frame {
     pub fn keep_inside(&mut self, echo: Echo) {
         let buffer = self.buffer();
         (buffer.stays_inside, buffer.echo) = (true, echo);
+    }
+
+    /// Notes that a recipe has just made its ICRC. Any change takes that back.
+    #[inline(always)]
+    pub fn mark_pristine(&mut self) {
+        self.buffer().is_pristine = true;
+    }
+
+    #[inline(always)]
+    pub fn is_pristine(&self) -> bool {
+        matches!(&self.0, Bytes::Own(buffer) if buffer.is_pristine)
     }
 
     /// Lengthens the frame by bytes that the caller must fill.
@@ -106,6 +118,7 @@ impl Frame {
             self.0 = Bytes::Own(Buffer::holding(shared.0, &shared.1));
         }
         let Bytes::Own(buffer) = &mut self.0 else { unreachable!("it was just copied") };
+        buffer.is_pristine = false;
         buffer
     }
 }
@@ -114,8 +127,9 @@ impl Buffer {
     #[cold]
     fn holding(PortId(sender): PortId, data: &[u8]) -> Box<Self> {
         let (sender, end, echo) = (sender as u32, data.len() as u16, Echo::default());
+        let (start, stays_inside, is_pristine) = Default::default();
         let mut buffer =
-            Box::new(Self { sender, end, start: 0, stays_inside: false, bytes: [0; _], echo });
+            Box::new(Self { sender, end, start, stays_inside, is_pristine, bytes: [0; _], echo });
         buffer.bytes[..data.len()].copy_from_slice(data);
         buffer
     }

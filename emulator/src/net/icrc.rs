@@ -28,6 +28,25 @@ pub struct Stem {
     length: usize,
 }
 
+/// What is left of an ICRC's check once the headers are summed.
+#[derive(Clone, Copy)]
+pub struct PayloadCheck {
+    crc_of_headers: u32,
+    byte_order: ByteOrder,
+}
+
+impl PayloadCheck {
+    #[inline(always)]
+    pub fn begin(self) -> Crc {
+        Crc::after(self.crc_of_headers)
+    }
+
+    #[inline(always)]
+    pub fn passes(self, crc: &Crc, after_payload: &[u8]) -> bool {
+        after_payload.starts_with(&in_order(crc, self.byte_order))
+    }
+}
+
 impl Stem {
     /// As [`Recipe::begin`], for a packet of the run.
     #[inline(always)]
@@ -92,10 +111,12 @@ impl Recipe {
 
     #[inline(always)]
     pub fn finish(&self, crc: &Crc) -> [u8; 4] {
-        match self.byte_order {
-            ByteOrder::LeastFirst => crc.value().to_le_bytes(),
-            ByteOrder::MostFirst => crc.value().to_be_bytes(),
-        }
+        in_order(crc, self.byte_order)
+    }
+
+    #[inline(always)]
+    pub fn finish_later(&self, crc_of_headers: &Crc) -> PayloadCheck {
+        PayloadCheck { crc_of_headers: crc_of_headers.value(), byte_order: self.byte_order }
     }
 
     /// Masks in place, because one long CRC is much quicker than a short and a long one.
@@ -123,6 +144,14 @@ impl Recipe {
             }
         }
         Ok(())
+    }
+}
+
+#[inline(always)]
+fn in_order(crc: &Crc, order: ByteOrder) -> [u8; 4] {
+    match order {
+        ByteOrder::LeastFirst => crc.value().to_le_bytes(),
+        ByteOrder::MostFirst => crc.value().to_be_bytes(),
     }
 }
 

@@ -10,6 +10,8 @@ pub mod ecn;
 mod encapsulation;
 mod endpoints;
 mod envelope;
+#[cfg(target_arch = "x86_64")]
+mod folding;
 mod frame;
 mod headers;
 mod icrc;
@@ -21,4 +23,4 @@ pub use crc::Crc;
 pub use envelope::Envelope;
 pub use frame::{Echo, Frame, FramePool, SHORTEST as SHORTEST_FRAME};
 pub use headers::{Headers, IpHeader, Route};
-pub use icrc::Recipe;
+pub use icrc::{PayloadCheck, Recipe};

@@ -34,6 +34,9 @@ impl Runtime {
     pub fn new() -> Result<Self> {
         let mut config = Config::new();
         config.epoch_interruption(true);
+        if std::env::var_os("PERFMAP").is_some() {
+            config.profiler(wasmtime::ProfilingStrategy::PerfMap);
+        } // TEMP
         // Reserving 4 GiB for each instance spares its bounds checks, and costs only addresses.
         if getrlimit(Resource::As).current.is_some() {
             config
@@ -100,5 +103,7 @@ fn disk_cache() -> Result<Cache> {
     let home = dirs::cache_dir().context("this user has no cache folder")?;
     let mut config = CacheConfig::new();
     config.with_directory(home.join("wasmnic/compiled"));
+    // Packing a much-used file harder takes seconds, and starts again if the process ends first.
+    config.with_optimized_compression_usage_counter_threshold(u64::MAX);
     Ok(Cache::new(config)?)
 }

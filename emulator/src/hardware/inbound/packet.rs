@@ -6,7 +6,8 @@ use wasmnic_spec::inet::{ethernet, ipv4, ipv6};
 use wasmnic_spec::roce::{ICRC_SIZE, Psn, bth};
 
 use super::opcodes::Opcodes;
-use crate::net::{Frame, Headers, Ip, Route, checksum, ecn};
+use crate::memory::{Denied, Dma};
+use crate::net::{Frame, Headers, Ip, PayloadCheck, Route, checksum, ecn};
 use crate::wit::device::{Network, Origin};
 use crate::wit::queue_pairs::Path;
 
@@ -15,6 +16,7 @@ const REPLY_HOP_LIMIT: u8 = 64;
 pub struct Packet {
     frame: Frame,
     shape: Shape,
+    unchecked: Option<PayloadCheck>,
 }
 
 /// What consecutive middle packets of a message have in common.
@@ -59,7 +61,7 @@ impl Packet {
             origin: Origin { network, vlan },
             is_marked: ecn::is_marked(&ip),
         };
-        Ok(Self { frame, shape })
+        Ok(Self { frame, shape, unchecked: None })
     }
 
     /// Whether a frame differs from this one only in its payload's content, its ICRC, AckReq, and
@@ -77,8 +79,36 @@ impl Packet {
 
     /// The packet in a frame that this one precedes, which needs no parsing.
     #[inline(always)]
-    pub fn successor(&self, frame: Frame) -> Self {
-        Self { frame, shape: self.shape }
+    pub fn successor(&self, frame: Frame, unchecked: Option<PayloadCheck>) -> Self {
+        Self { frame, shape: self.shape, unchecked }
+    }
+
+    /// The only way to the payload, which `write` gets once all of the ICRC has been checked.
+    #[inline(always)]
+    pub fn place(
+        &self,
+        dma: Dma,
+        write: impl Fn(Dma, &[u8]) -> Result<(), Denied>,
+    ) -> Result<(), Denied> {
+        let (payload, after) =
+            self.frame[self.shape.payload_start.into()..].split_at(self.length());
+        if let Some(check) = self.unchecked {
+            let crc = check.begin();
+            write(dma.rehearsing(&crc), payload)?;
+            check.passes(&crc, after).then_some(()).ok_or(Denied::BadIcrc)?;
+        }
+        write(dma, payload)
+    }
+
+    /// Of its payload.
+    #[inline(always)]
+    pub fn length(&self) -> usize {
+        (self.shape.payload_end - self.shape.payload_start).into()
+    }
+
+    /// What a congestion notification carries, which is never part of a run.
+    pub fn feedback(&self) -> &[u8] {
+        &self.frame[self.shape.payload_start.into()..self.shape.payload_end.into()]
     }
 
     #[inline(always)]
@@ -101,18 +131,19 @@ impl Packet {
         &self.frame[self.shape.bth_start.into()..self.shape.payload_start.into()]
     }
 
-    #[inline(always)]
-    pub fn payload(&self) -> &[u8] {
-        &self.frame[self.shape.payload_start.into()..self.shape.payload_end.into()]
-    }
-
     /// Where the bytes lie that the ICRC covers. It follows them.
     #[inline(always)]
     pub fn covered(&self) -> Range<usize> {
         self.shape.ip_start.into()..self.shape.icrc_start.into()
     }
 
-    /// Those bytes, and the ICRC that came with them.
+    /// The first of those, up to the payload.
+    #[inline(always)]
+    pub fn covered_headers(&self) -> Range<usize> {
+        self.shape.ip_start.into()..self.shape.payload_start.into()
+    }
+
+    /// All those bytes, and the ICRC that came with them.
     #[inline(always)]
     pub fn split_icrc(&mut self) -> (&mut [u8], [u8; ICRC_SIZE]) {
         let Range { start, end } = self.covered();

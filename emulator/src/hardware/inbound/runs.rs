@@ -11,7 +11,7 @@ use super::packet::Packet;
 use crate::base::ids::{Qpn, QueueId};
 use crate::base::limits;
 use crate::memory::User;
-use crate::net::{Frame, FramePool};
+use crate::net::FramePool;
 use crate::wit::keys::Access;
 
 #[derive(Default)]
@@ -95,15 +95,15 @@ impl Runs {
         self.packets.push(packet);
     }
 
-    /// Adds frames to the latest run for as long as `next` has one that follows its last packet.
-    /// Returns those.
+    /// Adds to the latest run for as long as `next` has a successor of its last packet. Returns
+    /// those.
     #[inline(always)]
-    pub fn follow(&mut self, mut next: impl FnMut(&Packet) -> Option<Frame>) -> &[Packet] {
+    pub fn follow(&mut self, mut next: impl FnMut(&Packet) -> Option<Packet>) -> &[Packet] {
         let before = self.packets.len();
         while let Some(latest) = self.packets.last()
-            && let Some(frame) = next(latest)
+            && let Some(packet) = next(latest)
         {
-            self.packets.push(latest.successor(frame));
+            self.packets.push(packet);
         }
         let added = &self.packets[before..];
         self.runs.last_mut().into_iter().for_each(|run| run.count += added.len() as u32);

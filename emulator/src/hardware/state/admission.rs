@@ -93,14 +93,14 @@ impl Hardware {
         (is_middle && !is_signal && !is_multicast).then_some(packet)
     }
 
-    /// Admits the frames that `next` finds to follow the predictor, each with a good ICRC.
+    /// Admits the packets that `next` finds to follow the predictor.
     #[inline(always)]
-    pub fn admit_followers(&mut self, mut next: impl FnMut(&Packet) -> Option<Frame>) {
+    pub fn admit_followers(&mut self, mut next: impl FnMut(&Packet) -> Option<Packet>) {
         let mut room = 0..self.briefing.room_in_run();
         let added = self.runs.follow(|latest| room.next().and_then(|_| next(latest)));
         let Some(last) = added.last() else { return };
         let requests_ack = added.iter().any(|packet| bth::ACK_REQUEST.get(packet.header()));
-        self.briefing.extend_run(added.len(), last.payload().len(), requests_ack);
+        self.briefing.extend_run(added.len(), last.length(), requests_ack);
         let (frame, count) = (last.frame(), added.len() as u64);
         self.counters.link().received(frame, count);
         self.counters.port().received.rdma.count(Mac::destination_of(frame), frame.len(), count);
@@ -115,7 +115,7 @@ impl Hardware {
         }
         if bth::OPCODE.get(header) == roce::CNP_OPCODE {
             let qp = self.qps.get(&Qpn(destination));
-            match qp.is_some_and(|qp| self.congestion.notified(qp, packet.payload())) {
+            match qp.is_some_and(|qp| self.congestion.notified(qp, packet.feedback())) {
                 true => self.counters.port().notifications_handled += 1,
                 false => self.counters.port().notifications_ignored += 1,
             }
@@ -177,7 +177,7 @@ impl Hardware {
         let follows = before.is_some_and(|before| before.precedes(packet.frame()));
         let wanted = if follows && self.briefing.room_in_run() > 0 {
             let requests_ack = bth::ACK_REQUEST.get(packet.header());
-            self.briefing.extend_run(1, packet.payload().len(), requests_ack);
+            self.briefing.extend_run(1, packet.length(), requests_ack);
             self.runs.extend_latest();
             Ok(())
         } else {
@@ -230,7 +230,7 @@ impl Hardware {
             self.receive_queues.want_entry(queue);
         }
         let id = self.runs.begin(number, (queue, protection_domain), takes_receive);
-        self.briefing.begin_run(id, number, header, packet.payload().len());
+        self.briefing.begin_run(id, number, header, packet.length());
         Ok(())
     }
 }

@@ -13,6 +13,10 @@ impl Hardware {
     /// True means that the access is worth another try, and false that the work fails.
     #[cold]
     pub(super) fn may_retry(&mut self, number: Qpn, stream: Stream, cause: Denied) -> bool {
+        if cause == Denied::BadIcrc {
+            self.counters.port().bad_icrc += 1;
+            return true;
+        }
         let verdict = match (cause, self.qps.get_mut(&number)) {
             (Denied::Absent(hole), Some(qp)) => qp.paging().meet(number, stream, hole),
             _ => Verdict::Fail,

@@ -44,15 +44,20 @@ impl Hardware {
         let user = self.remote_user(run, Access::REMOTE_WRITE, counter)?;
         let key = Key(to.key);
         // For a lone packet, the write below checks just the same.
-        let checked = match begins && rest as usize > self.runs.first(run).payload().len() {
+        let checked = match begins && rest as usize > self.runs.first(run).length() {
             true => self.keys.check(user, key, to.address, rest as usize),
             false => Ok(()),
         };
         let mut done = 0;
         let placed = checked.and_then(|()| {
             self.runs.packets(run).try_for_each(|packet| {
-                self.dma().write(user, key, to.address.wrapping_add(done), packet.payload())?;
-                done += packet.payload().len() as u64;
+                let address = to.address.wrapping_add(done);
+                packet.place(
+                    self.dma(),
+                    #[inline(always)]
+                    |dma, data| dma.write(user, key, address, data),
+                )?;
+                done += packet.length() as u64;
                 Ok(())
             })
         });
@@ -101,7 +106,7 @@ impl Hardware {
         let Some((queue, entry)) = qp.receiving() else { return Err(Fault::NoBuffer) };
         let domain = self.receive_queues.settings(*queue).map(|queue| queue.protection_domain);
         let user = User { protection_domain: domain, ..run.user(Access::empty()) };
-        let lengths = || self.runs.packets(run).map(|packet| packet.payload().len());
+        let lengths = || self.runs.packets(run).map(|packet| packet.length());
 
         let start = offset as usize + header_room(qp);
         let end = start + lengths().sum::<usize>();
@@ -199,8 +204,12 @@ impl Hardware {
     ) -> Result<(), Denied> {
         let dma = self.dma();
         for packet in self.runs.packets(run) {
-            dma.scatter(user, segments, offset, packet.payload())?;
-            offset += packet.payload().len();
+            packet.place(
+                dma,
+                #[inline(always)]
+                |dma, data| dma.scatter(user, segments, offset, data),
+            )?;
+            offset += packet.length();
         }
         Ok(())
     }

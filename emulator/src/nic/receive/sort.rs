@@ -47,6 +47,10 @@ pub fn sort_frames(
 
 /// The middle packets after a message's first one need no parsing. One that differs in any way, or
 /// has a bad ICRC, is left for the caller.
+///
+/// The CPU can sum a payload while it waits for the payload's place, so that part of the check is
+/// left for then. A failure that late would cost the whole run, so a frame that has come from
+/// outside or met a fault is checked here.
 #[inline(always)]
 fn take_followers(
     hardware: &mut Hardware,
@@ -55,11 +59,17 @@ fn take_followers(
     uplink: &mut Uplink,
 ) {
     let Some((model, recipe)) = hardware.predictor(opcodes).zip(icrc.recipe()) else { return };
-    let covered = model.covered();
+    let (covered, headers) = (model.covered(), model.covered_headers());
     let Some(stem) = recipe.stem(&model.frame()[covered.clone()]) else { return };
     let is_good = |frame: &[u8]| {
-        let crc = || recipe.finish(&stem.begin(&frame[covered.clone()]));
-        !icrc.verifies() || frame[covered.end..].starts_with(&crc())
+        frame[covered.end..].starts_with(&recipe.finish(&stem.begin(&frame[covered.clone()])))
     };
-    hardware.admit_followers(|latest| uplink.receive_if(|it| latest.precedes(it) && is_good(it)));
+    hardware.admit_followers(|latest| {
+        let frame = uplink.receive_if(|frame| {
+            latest.precedes(frame) && (frame.is_pristine() || !icrc.verifies() || is_good(frame))
+        })?;
+        let unchecked = (frame.is_pristine() && icrc.verifies())
+            .then(|| recipe.finish_later(&stem.begin(&frame[headers.clone()])));
+        Some(latest.successor(frame, unchecked))
+    });
 }

@@ -17,6 +17,9 @@ const PACKETS_PER_ROUND: usize = 128;
 /// A queue pair's share of a round when many wait. It is also all of a round if each packet takes
 /// a call of the ICRC plugin.
 const SHORTEST_TURN: usize = 16;
+static PER: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| {
+    std::env::var("PER").map_or(PACKETS_PER_ROUND, |it| it.parse().unwrap())
+}); // TEMP
 const SHORTEST_RUN: usize = 3;
 
 #[inline]
@@ -27,7 +30,7 @@ pub fn transmit(
     buffers: &mut Buffers,
 ) -> Result<(), PluginError> {
     send_notifications(hardware, icrc, uplink)?;
-    let mut budget = if icrc.recipe().is_some() { PACKETS_PER_ROUND } else { SHORTEST_TURN };
+    let mut budget = if icrc.recipe().is_some() { *PER } else { SHORTEST_TURN };
     for waiting in (1..=hardware.count_senders()).rev() {
         let length = (budget / waiting).max(SHORTEST_TURN).min(uplink.room());
         if budget == 0 || length == 0 {

@@ -120,6 +120,7 @@ impl<'a> Wire<'a> {
             if model.stays_inside() {
                 frame.keep_inside(Echo::default());
             }
+            frame.mark_pristine();
             self.uplink.send(frame);
             cutter.end_packet(turn);
         }

@@ -13,7 +13,7 @@ use anyhow::{Context, Result, ensure};
 use crate::process;
 use crate::row::Row;
 use crate::row::Target::{AtLeast, AtMost};
-use crate::sample::median;
+use crate::sample::{PACKET, bare_loop, filled_pair, gbps, median, medians};
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../guest-tests/scripts/bench.sh");
 /// Shorter than the script's pause.
@@ -22,11 +22,14 @@ const IDLE_TIME: Duration = Duration::from_secs(8);
 type Results = HashMap<String, f64>;
 
 pub fn rows(lab: &Path) -> Result<Vec<Row>> {
-    let (ours, theirs) = (run(lab, &[])?, run(lab, &["--soft-roce"])?);
+    let (here, there) = filled_pair();
+    let bare = || medians(|| [gbps(bare_loop(&here, &there), PACKET)])[0];
+    let (before, ours, after) = (bare(), run(lab, &[])?, bare());
+    let theirs = run(lab, &["--soft-roce"])?;
     let compared = [
         ("Guests: `ib_write_bw -s 65536`", "bandwidth", "Gb/s", "Soft-RoCE", AtLeast(100.0)),
-        ("Guests: `ib_write_bw -s 64 -l 16`", "rate", "k/s", "Soft-RoCE", AtLeast(20.0)),
-        ("Guests: `ib_read_lat -s 64`, typical", "latency", "µs", "Soft-RoCE", AtMost(0.1)),
+        ("Guests: `ib_write_bw -s 64 -l 16`", "rate", "k/s", "Soft-RoCE", AtLeast(150.0)),
+        ("Guests: `ib_read_lat -s 64`, typical", "latency", "µs", "Soft-RoCE", AtMost(0.02)),
         ("Guests: `iperf3`", "tcp", "Gb/s", "virtio-net", AtLeast(1.0)),
     ];
     let mut rows = Vec::from_iter(compared.map(|(name, key, unit, against, target)| Row {
@@ -36,6 +39,13 @@ pub fn rows(lab: &Path) -> Result<Vec<Row>> {
         reference: (against, theirs[key]),
         target,
     }));
+    let against_bare = Row {
+        name: "Guests: the same, of the bare loop",
+        reference: ("bare loop", before.midpoint(after)),
+        target: AtLeast(0.6),
+        ..rows[0]
+    };
+    rows.insert(1, against_bare);
     rows.extend([
         Row {
             name: "Two idle guests",

@@ -4,7 +4,7 @@ use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use mlx5_driver::Endpoint;
+use mlx5_driver::{Endpoint, Link, Network};
 
 pub const PACKET: usize = 4096;
 pub const LARGE: usize = 1 << 20;
@@ -49,6 +49,14 @@ pub fn medians<const N: usize>(mut sample: impl FnMut() -> [f64; N]) -> [f64; N]
 /// Gives both ends' buffers their pages.
 pub fn fill(here: &Endpoint, there: &Endpoint) {
     [here, there].iter().for_each(|end| end.region.write(0, &vec![7; LARGE]));
+}
+
+/// Buffers for the bare loop, where the work to compare it with has none in this process.
+pub fn filled_pair() -> (Endpoint, Endpoint) {
+    let network = Network::new();
+    let (here, there) = Endpoint::pair(&network.add_nic(0), &network.add_nic(1), Link::default());
+    fill(&here, &there);
+    (here, there)
 }
 
 /// Packets per second: each is copied into a frame, checksummed twice, and copied out.

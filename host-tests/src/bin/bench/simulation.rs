@@ -6,10 +6,9 @@ use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use mlx5_driver::{Endpoint, Link, Network};
 
 use crate::row::{Row, Target};
-use crate::sample::{PACKET, bare_loop, fill, try_medians};
+use crate::sample::{PACKET, bare_loop, filled_pair, try_medians};
 
 /// As `configs/incast.toml`, but long enough that the start of the process hardly counts.
 const INCAST: &str = include_str!("incast.toml");
@@ -17,9 +16,7 @@ const INCAST: &str = include_str!("incast.toml");
 pub fn rows(wasmnic: &Path) -> Result<Vec<Row>> {
     let folder = tempfile::tempdir()?;
     fs::write(folder.path().join("incast.toml"), INCAST)?;
-    let network = Network::new();
-    let (here, there) = Endpoint::pair(&network.add_nic(0), &network.add_nic(1), Link::default());
-    fill(&here, &there);
+    let (here, there) = filled_pair();
     let [simulated, bare] = try_medians(|| {
         Ok([packets_per_second(wasmnic, folder.path())?, bare_loop(&here, &there)])
     })?;

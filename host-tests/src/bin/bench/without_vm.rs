@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use mlx5_driver::{Cq, Driver, Endpoint, Kind, Link, Network, Qp, Work};
 
 use crate::process;
+use crate::row::Row;
 use crate::row::Target::{AtLeast, AtMost};
-use crate::row::{Row, Target};
 use crate::sample::{
     LARGE, LARGE_IN_FLIGHT, PACKET, bare_loop, fill, gbps, median, medians, rate, rate_over,
 };
@@ -126,7 +126,7 @@ pub fn rows() -> Vec<Row> {
         unit: "Gb/s",
         value,
         reference: ("bare loop", gbps(bare, PACKET)),
-        target: AtLeast(0.7),
+        target: AtLeast(0.85),
     };
     let mut rows = vec![
         large("No VM: 1 MiB writes", writes),
@@ -139,7 +139,7 @@ pub fn rows() -> Vec<Row> {
         unit: "µs",
         value: 1e6 / small,
         reference: ("bare loop's packet", 1e6 / bare),
-        target: AtMost(3.0),
+        target: AtMost(1.5),
     });
     rows.extend(many_keys());
     rows.extend(many_queue_pairs(&bench));
@@ -164,7 +164,7 @@ fn wasm_share() -> Row {
         unit: "%",
         value,
         reference,
-        target: AtMost(0.1),
+        target: AtMost(0.04),
     }
 }
 
@@ -184,7 +184,7 @@ fn idle_fault_rules() -> Row {
         unit: "Gb/s",
         value: gbps(with, LARGE),
         reference: ("with none", gbps(without, LARGE)),
-        target: Target::None,
+        target: AtLeast(0.8),
     }
 }
 
@@ -243,7 +243,7 @@ fn many_queue_pairs(bench: &Bench) -> [Row; 4] {
             "No VM: the same with a doorbell for each write",
             singly,
             singly_on_one,
-            Target::None,
+            AtLeast(0.6),
         ),
         Row {
             name: "No VM: the slowest of those QPs",

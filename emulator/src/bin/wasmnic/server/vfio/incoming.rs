@@ -7,8 +7,8 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::os::fd::FromRawFd;
 use std::os::unix::net::UnixStream;
-use std::time::{Duration, Instant};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use socket2::SockRef;
 use vmm_sys_util::sock_ctrl_msg::ScmSocket;
@@ -42,10 +42,14 @@ impl<'a> Incoming<'a> {
             while is_busy && !self.has_more() {
                 is_busy = work();
             }
-            static SPIN: std::sync::LazyLock<u64> = std::sync::LazyLock::new(|| std::env::var("SPIN").map_or(0, |it| it.parse().unwrap()));
+            static SPIN: std::sync::LazyLock<u64> = std::sync::LazyLock::new(|| {
+                std::env::var("SPIN").map_or(0, |it| it.parse().unwrap())
+            });
             if !is_busy && *SPIN > 0 {
                 let start = Instant::now();
-                while !self.has_more() && start.elapsed() < Duration::from_micros(*SPIN) { thread::yield_now(); }
+                while !self.has_more() && start.elapsed() < Duration::from_micros(*SPIN) {
+                    thread::yield_now();
+                }
             }
             self.refill()?;
         }
@@ -61,7 +65,8 @@ impl<'a> Incoming<'a> {
     /// The end and an error count too.
     fn has_more(&self) -> bool {
         let flags = libc::MSG_PEEK | libc::MSG_DONTWAIT;
-        let peeked = SockRef::from(self.stream).recv_with_flags(&mut [MaybeUninit::uninit()], flags);
+        let peeked =
+            SockRef::from(self.stream).recv_with_flags(&mut [MaybeUninit::uninit()], flags);
         !peeked.is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
     }
 

@@ -27,7 +27,11 @@ pub struct Message {
 
 impl Message {
     /// Becomes the next message. `work` fills the wait, as for [`Incoming::take`].
-    pub fn receive(&mut self, from: &mut Incoming, mut work: impl FnMut() -> bool) -> io::Result<()> {
+    pub fn receive(
+        &mut self,
+        from: &mut Incoming,
+        mut work: impl FnMut() -> bool,
+    ) -> io::Result<()> {
         self.bytes.clear();
         self.files.clear();
         self.fill_to(HEADER, from, &mut work)?;
@@ -65,7 +69,12 @@ impl Message {
         self.bytes[SIZE_AT..HEADER].copy_from_slice(fields.as_flattened());
     }
 
-    fn fill_to(&mut self, size: usize, from: &mut Incoming, mut work: impl FnMut() -> bool) -> io::Result<()> {
+    fn fill_to(
+        &mut self,
+        size: usize,
+        from: &mut Incoming,
+        mut work: impl FnMut() -> bool,
+    ) -> io::Result<()> {
         while let missing @ 1.. = size - self.bytes.len() {
             self.bytes.extend_from_slice(from.take(missing, &mut self.files, &mut work)?);
         }

@@ -52,11 +52,7 @@ impl Protocol {
     }
 
     /// Ends with an error, which is `UnexpectedEof` if the client has left.
-    pub fn serve(
-        &self,
-        mut client: &UnixStream,
-        backend: &mut Session,
-    ) -> io::Result<()> {
+    pub fn serve(&self, mut client: &UnixStream, backend: &mut Session) -> io::Result<()> {
         let (mut incoming, mut message) = (Incoming::new(client), Message::default());
         loop {
             message.receive(&mut incoming, || backend.work())?;
@@ -85,7 +81,11 @@ impl Protocol {
         // Also after a failure, or the connection would be taken for the next.
         self.server.run(backend).map_err(io::Error::other)?;
         sent?;
-        if message.wants_reply() { message.receive(&mut Incoming::new(&stream), || false) } else { Ok(()) }
+        if message.wants_reply() {
+            message.receive(&mut Incoming::new(&stream), || false)
+        } else {
+            Ok(())
+        }
     }
 }
 
