@@ -1,20 +1,18 @@
-//! A block times x^1024, reduced, can be added to the next block without changing the CRC. So any
-//! number of blocks fold into one, whose CRC after a seed of all ones is that of them all.
+//! Bytes times x^n, reduced, can be added to those n bits later without changing the CRC. So any
+//! number of blocks fold into 16 bytes, whose CRC after a seed of all ones is that of them all.
 
 #![allow(unsafe_code)]
 
 use std::arch::x86_64::*;
-use std::mem::transmute_copy;
+use std::mem::{transmute, transmute_copy};
 
 use vm_memory::VolatileSlice;
 
 const BLOCK: usize = 128;
 const CACHE_LINE: usize = 64;
 const REFLECTED_POLYNOMIAL: u32 = 0xedb8_8320;
-/// For the earlier and the later half of each 16 bytes.
-const FACTORS: [i64; 2] = [power_of_x(8 * BLOCK + 32), power_of_x(8 * BLOCK - 32)];
 
-type Block = [u8; BLOCK];
+type Folded = [u8; 16];
 
 /// Instructions that this CPU has.
 #[derive(Clone, Copy)]
@@ -41,6 +39,12 @@ const fn power_of_x(mut exponent: usize) -> i64 {
     (power as i64) << 1
 }
 
+/// What carries the earlier and the later half of 16 bytes over this distance.
+const fn factors(bytes: usize) -> __m128i {
+    // SAFETY: Both are 16 plain bytes.
+    unsafe { transmute([power_of_x(8 * bytes + 32), power_of_x(8 * bytes - 32)]) }
+}
+
 impl Fold {
     #[inline(always)]
     pub fn for_length(bytes: usize) -> Option<Self> {
@@ -61,7 +65,7 @@ impl Fold {
 
     /// Copies and folds the whole blocks. Returns the fold, and how many bytes it stands for.
     #[inline(always)]
-    pub fn copy(self, crc: u32, from: VolatileSlice, into: &mut [u8]) -> (Block, usize) {
+    pub fn copy(self, crc: u32, from: VolatileSlice, into: &mut [u8]) -> (Folded, usize) {
         let blocks = from.len().min(into.len()) / BLOCK;
         let span = Span { from: from.ptr_guard().as_ptr(), to: into.as_mut_ptr(), blocks };
         (self.run::<true>(crc, span), blocks * BLOCK)
@@ -69,14 +73,14 @@ impl Fold {
 
     /// The same, but in place of copying it only brings the blocks' place into cache.
     #[inline(always)]
-    pub fn fetch(self, crc: u32, from: &[u8], place: VolatileSlice) -> (Block, usize) {
+    pub fn fetch(self, crc: u32, from: &[u8], place: VolatileSlice) -> (Folded, usize) {
         let blocks = from.len() / BLOCK;
         let span = Span { from: from.as_ptr(), to: place.ptr_guard_mut().as_ptr(), blocks };
         (self.run::<false>(crc, span), blocks * BLOCK)
     }
 
     #[inline(always)]
-    fn run<const COPIES: bool>(self, crc: u32, span: Span) -> Block {
+    fn run<const COPIES: bool>(self, crc: u32, span: Span) -> Folded {
         // SAFETY: The CPU has the features.
         unsafe {
             if self.is_wide { fold_256::<COPIES>(crc, span) } else { fold_128::<COPIES>(crc, span) }
@@ -85,27 +89,29 @@ impl Fold {
 }
 
 #[target_feature(enable = "avx2,vpclmulqdq")]
-fn fold_256<const COPIES: bool>(crc: u32, span: Span) -> Block {
-    let factors = _mm256_set_epi64x(FACTORS[1], FACTORS[0], FACTORS[1], FACTORS[0]);
+fn fold_256<const COPIES: bool>(crc: u32, span: Span) -> Folded {
     let add = |a, b| _mm256_xor_si256(a, b);
-    let carry = |sum| {
+    let carry = |sum, factors| {
+        let factors = _mm256_broadcastsi128_si256(factors);
         let earlier = _mm256_clmulepi64_epi128::<0x00>(sum, factors);
         add(earlier, _mm256_clmulepi64_epi128::<0x11>(sum, factors))
     };
     // SAFETY: A vector is plain bytes.
-    unsafe { fold::<__m256i, 4, COPIES>(crc, span, add, carry) }
+    let sum = unsafe { fold::<__m256i, 4, COPIES>(crc, span, add, carry) };
+    let earlier = _mm256_castsi256_si128(carry(sum, const { factors(16) }));
+    // SAFETY: The same.
+    unsafe { transmute(_mm_xor_si128(earlier, _mm256_extracti128_si256::<1>(sum))) }
 }
 
 #[target_feature(enable = "avx,pclmulqdq")]
-fn fold_128<const COPIES: bool>(crc: u32, span: Span) -> Block {
-    let factors = _mm_set_epi64x(FACTORS[1], FACTORS[0]);
+fn fold_128<const COPIES: bool>(crc: u32, span: Span) -> Folded {
     let add = |a, b| _mm_xor_si128(a, b);
-    let carry = |sum| {
+    let carry = |sum, factors| {
         let earlier = _mm_clmulepi64_si128::<0x00>(sum, factors);
         add(earlier, _mm_clmulepi64_si128::<0x11>(sum, factors))
     };
     // SAFETY: A vector is plain bytes.
-    unsafe { fold::<__m128i, 8, COPIES>(crc, span, add, carry) }
+    unsafe { transmute(fold::<__m128i, 8, COPIES>(crc, span, add, carry)) }
 }
 
 /// # Safety
@@ -116,8 +122,8 @@ unsafe fn fold<Vector: Copy, const LANES: usize, const COPIES: bool>(
     crc: u32,
     Span { from, to, blocks }: Span,
     add: impl Fn(Vector, Vector) -> Vector,
-    carry: impl Fn(Vector) -> Vector,
-) -> Block {
+    carry: impl Fn(Vector, __m128i) -> Vector,
+) -> Vector {
     const { assert!(size_of::<[Vector; LANES]>() == BLOCK) };
     let from = from.cast::<Unaligned<Vector>>();
     let mut start = [0; BLOCK];
@@ -136,10 +142,16 @@ unsafe fn fold<Vector: Copy, const LANES: usize, const COPIES: bool>(
                     to.cast::<Vector>().add(block * LANES + lane).write_unaligned(data);
                 }
                 sum[lane] = add(carried[lane], data);
-                carried[lane] = carry(sum[lane]);
+                carried[lane] = carry(sum[lane], const { factors(BLOCK) });
             }
         }
-        transmute_copy(&sum)
+        let halvings = const { [factors(BLOCK / 2), factors(BLOCK / 4), factors(BLOCK / 8)] };
+        for (step, factors) in (1..=LANES.ilog2()).zip(halvings) {
+            for lane in 0..LANES >> step {
+                sum[lane] = add(carry(sum[lane], factors), sum[lane + (LANES >> step)]);
+            }
+        }
+        sum[0]
     }
 }
 

@@ -34,9 +34,6 @@ impl Runtime {
     pub fn new() -> Result<Self> {
         let mut config = Config::new();
         config.epoch_interruption(true);
-        if std::env::var_os("PERFMAP").is_some() {
-            config.profiler(wasmtime::ProfilingStrategy::PerfMap);
-        } // TEMP
         // Reserving 4 GiB for each instance spares its bounds checks, and costs only addresses.
         if getrlimit(Resource::As).current.is_some() {
             config

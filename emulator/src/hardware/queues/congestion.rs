@@ -94,8 +94,7 @@ impl Congestion {
             && (has_plugin || self.limits_windows());
         let event = match (qp.envelope.as_ref().filter(|_| is_controlled), &qp.pacer) {
             (Some(envelope), None) => {
-                let paces_fetches = self.interests.contains(Interests::ECHOED);
-                qp.pacer = Some(Box::new(Pacer::new(self.window_limit, paces_fetches)));
+                qp.pacer = Some(Box::new(Pacer::new(self.window_limit, self.interests)));
                 let (destination, mtu) = (envelope.destination.halves(), qp.connection().mtu);
                 Event::Opened(Opened { qp: qp.number.0, destination, mtu })
             }

@@ -90,7 +90,7 @@ impl<'a> Cutter<'a> {
     }
 
     /// The headers of the next packet, and the length of its payload. A packet after which the
-    /// sender pauses asks for an acknowledgement.
+    /// sender pauses asks for an acknowledgement, unless the pacer knows better.
     #[inline(always)]
     pub fn begin_packet(&mut self, pool: &mut FramePool, ends_turn: bool) -> (Frame, usize) {
         let burst = &self.bursts[0];
@@ -102,7 +102,8 @@ impl<'a> Cutter<'a> {
         header.copy_from_slice(inner);
         bth::PSN.set(header, burst.psn.value());
 
-        let mut pauses = ends_turn || (burst.is_repair && burst.is_at_last());
+        let ends_repair = burst.is_repair && burst.is_at_last();
+        let mut asks = ends_turn || ends_repair;
         self.charged = match burst.payload {
             Payload::None => 0,
             _ => (outer.len() + inner.len() + Envelope::tail_length(length)) as u32,
@@ -115,14 +116,15 @@ impl<'a> Cutter<'a> {
                     let packets = fetches.div_ceil(burst.mtu).max(1);
                     let bytes = self.charged.saturating_add(fetches);
                     pacer.take_off(burst.psn, packets, bytes, self.now);
+                    let is_last = burst.is_at_last();
+                    asks = pacer.asks_for_ack(ends_turn || ends_repair, is_last, self.now);
                 }
-                pauses |= !pacer.allows(self.lane == Lane::Requests, self.now);
             }
             if self.lane == Lane::Responses && pacer.take_echo() {
                 bth::BECN.set(header, true);
             }
         }
-        if self.is_acknowledged && pauses {
+        if self.is_acknowledged && asks {
             bth::ACK_REQUEST.set(header, true);
         }
         (frame, length)
@@ -147,7 +149,11 @@ impl<'a> Cutter<'a> {
         turn.bytes += self.charged;
         let is_last = burst.is_at_last();
         let is_furthest = || turn.told_psn.is_none_or(|told| burst.psn.since(told) > 0);
-        if self.lane == Lane::Requests || (burst.answers_fetch && is_last && is_furthest()) {
+        if self.lane == Lane::Requests {
+            // The transport would start to wait for an answer.
+            let is_unasked = self.pacer.as_ref().is_some_and(|pacer| pacer.has_paused_unasked());
+            turn.told_psn = (!is_unasked).then_some(burst.psn);
+        } else if burst.answers_fetch && is_last && is_furthest() {
             turn.told_psn = Some(burst.psn);
         }
         if is_last {

@@ -6,9 +6,12 @@ use std::mem;
 use wasmnic_spec::roce::Psn;
 
 use crate::base::ids::Nanos;
+use crate::wit::congestion::Interests;
 
 /// How much lateness a paced sender may make up for, since real timers are coarse.
 const CATCH_UP: Nanos = 20_000;
+/// How long a sender that needs acknowledgements only for its completions goes without asking.
+const ACK_REQUEST_INTERVAL: Nanos = 100_000;
 const NANOS_PER_SECOND: u64 = 1_000_000_000;
 /// Unacknowledged packets that are remembered one by one. Further ones join the last.
 const FLIGHT_RECORDS: usize = 4096;
@@ -27,6 +30,10 @@ pub struct Pacer {
     echo_arrived: bool,
     /// Where marks are echoed, the end that reads sees those on its responses, and so has the say.
     paces_fetches: bool,
+    plugin_hears_acks: bool,
+    next_ack_request: Nanos,
+    /// No acknowledgement will come for the last packet, so the next must go whatever the window.
+    has_paused_unasked: bool,
     flight: VecDeque<InFlight>,
     bytes_in_flight: u64,
 }
@@ -40,8 +47,10 @@ struct InFlight {
 }
 
 impl Pacer {
-    pub fn new(window: Option<u32>, paces_fetches: bool) -> Self {
-        Self { window, paces_fetches, ..Self::default() }
+    pub fn new(window: Option<u32>, interests: Interests) -> Self {
+        let paces_fetches = interests.contains(Interests::ECHOED);
+        let plugin_hears_acks = interests.intersects(Interests::ACKNOWLEDGED | Interests::ECHOED);
+        Self { window, paces_fetches, plugin_hears_acks, ..Self::default() }
     }
 
     pub fn allow(&mut self, bits_per_second: Option<u64>, window: Option<u32>) {
@@ -75,12 +84,32 @@ impl Pacer {
     pub fn allows(&self, needs_window: bool, now: Nanos) -> bool {
         let window_open =
             self.window.is_none_or(|window| self.bytes_in_flight < window.max(1).into());
-        self.next_packet <= now && (window_open || !needs_window)
+        self.next_packet <= now && (window_open || !needs_window || self.has_paused_unasked)
+    }
+
+    /// Whether the request that has just been charged asks for an acknowledgement. At a rate that
+    /// makes a pause after each packet, few of them do.
+    pub fn asks_for_ack(&mut self, ends_turn: bool, ends_burst: bool, now: Nanos) -> bool {
+        self.has_paused_unasked = false;
+        let pauses = ends_turn || !self.allows(true, now);
+        let is_due = ends_burst
+            || self.plugin_hears_acks
+            || self.window.is_some_and(|window| self.bytes_in_flight >= u64::from(window / 2))
+            || self.next_packet.max(now) >= self.next_ack_request;
+        if pauses && is_due {
+            self.next_ack_request = now + ACK_REQUEST_INTERVAL;
+        }
+        self.has_paused_unasked = pauses && !is_due;
+        pauses && is_due
+    }
+
+    pub fn has_paused_unasked(&self) -> bool {
+        self.has_paused_unasked
     }
 
     pub fn forget_flight(&mut self) {
         self.flight.clear();
-        self.bytes_in_flight = 0;
+        (self.bytes_in_flight, self.next_ack_request) = (0, 0);
     }
 
     pub fn take_echo(&mut self) -> bool {

@@ -81,6 +81,8 @@ fn round(
 
     send::transmit(hardware, icrc, uplink, ethernet)?;
     uplink.hand_over();
+    // What it hears of the packets just sent would otherwise take a round of its own.
+    step_congestion(hardware, congestion)?;
     reports::hand_over(hardware, plugins, completions)
 }
 

@@ -5,6 +5,7 @@ use wasmnic_spec::roce::{CNP_OPCODE, bth, cnp};
 use super::ethernet::{self, Buffers};
 use super::wire::Wire;
 use crate::base::ids::{Nanos, Qpn};
+use crate::base::limits::CREDIT_FRAMES;
 use crate::hardware::queues::{Cutter, Lane, QueuePair, Stop, Turn};
 use crate::hardware::{Hardware, Sending};
 use crate::memory::Dma;
@@ -12,14 +13,12 @@ use crate::plugin::{Checksum, PluginError};
 use crate::switch::Uplink;
 use crate::wit::Service;
 
-/// More would leave the cache before the receiver copies them out, and fewer take more plugin calls.
-const PACKETS_PER_ROUND: usize = 128;
+/// A round's frames push the plugins out of the cache, which makes each call slow. So there are as
+/// few rounds as a sender's credit allows.
+const PACKETS_PER_ROUND: usize = CREDIT_FRAMES;
 /// A queue pair's share of a round when many wait. It is also all of a round if each packet takes
 /// a call of the ICRC plugin.
 const SHORTEST_TURN: usize = 16;
-static PER: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| {
-    std::env::var("PER").map_or(PACKETS_PER_ROUND, |it| it.parse().unwrap())
-}); // TEMP
 const SHORTEST_RUN: usize = 3;
 
 #[inline]
@@ -30,7 +29,7 @@ pub fn transmit(
     buffers: &mut Buffers,
 ) -> Result<(), PluginError> {
     send_notifications(hardware, icrc, uplink)?;
-    let mut budget = if icrc.recipe().is_some() { *PER } else { SHORTEST_TURN };
+    let mut budget = if icrc.recipe().is_some() { PACKETS_PER_ROUND } else { SHORTEST_TURN };
     for waiting in (1..=hardware.count_senders()).rev() {
         let length = (budget / waiting).max(SHORTEST_TURN).min(uplink.room());
         if budget == 0 || length == 0 {

@@ -18,6 +18,8 @@ use crate::work::{Sequence, Work, first_sequence, psn, sequence_near};
 const WINDOW: Sequence = 1024;
 /// Sending must go on for the round trips that a repair takes.
 const SELECTIVE_WINDOW: Sequence = 4 * WINDOW;
+/// Each part of a message asks for an acknowledgement, which makes room for a part as short.
+const SHORTEST_PART: Sequence = 64;
 /// The requests that a congestion window's worth of a long read is asked for in.
 const PARTS_PER_WINDOW: u16 = 4;
 
@@ -245,6 +247,8 @@ impl Requester {
                     self.asked.push_back(self.next..end);
                 }
                 self.fetches += 1;
+            } else if end < work.sequences.end.min(self.next + SHORTEST_PART) {
+                break;
             }
             work.send(qp, self.next..end, false, out);
             self.next = end;
