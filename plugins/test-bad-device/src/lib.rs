@@ -16,7 +16,7 @@ use crate::loopback::{QP, RECEIVE_QUEUE};
 use crate::mischief::{MISCHIEF, Mischief};
 
 /// More than the emulator sends in a round.
-const MESSAGE_BYTES: u32 = 1 << 20;
+const MESSAGE_BYTES: u32 = 2 << 20;
 
 pub struct BadDevice {
     plan: Plan<Mischief>,

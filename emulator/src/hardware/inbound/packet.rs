@@ -193,3 +193,46 @@ impl Packet {
         Headers::parse(&self.frame).roce(&self.frame).expect("it has been parsed as RoCE")
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::memory::{GuestMemory, Keys, User};
+    use crate::net::{Crc, FramePool, Recipe};
+    use crate::wit::device::Segment;
+    use crate::wit::icrc::{self, ByteOrder};
+
+    #[test]
+    fn a_payload_that_fails_its_late_check_does_not_reach_memory() {
+        let (keys, mut memory, payload) = (Keys::default(), GuestMemory::default(), [7; 1000]);
+        let address = memory.set_own(payload.len()).unwrap();
+        let segments = [(0, 300), (300, 700)].map(|(offset, length)| Segment {
+            key: None,
+            address: address + offset,
+            length,
+        });
+        let recipe = icrc::Recipe { seed: 0, masked: vec![], byte_order: ByteOrder::LeastFirst };
+        let unchecked = Some(Recipe::new(&recipe).unwrap().finish_later(&Crc::after(0)));
+        let shape = Shape {
+            ip_start: 0,
+            ip_end: 0,
+            bth_start: 0,
+            payload_start: 0,
+            payload_end: 1000,
+            icrc_start: 1000,
+            origin: Origin { network: Network::Ipv4, vlan: None },
+            is_marked: false,
+        };
+        for (flip, outcome, expected) in [(1, Err(Denied::BadIcrc), [0; _]), (0, Ok(()), payload)] {
+            let mut frame = FramePool::default().copy_of(&payload);
+            frame.append(&crc32fast::hash(&payload).to_le_bytes());
+            frame[500] ^= flip;
+            let write =
+                |dma: Dma, data: &[u8]| dma.scatter(User::local(None, 0), &segments, 0, data);
+            let placed = Packet { frame, shape, unchecked }.place(Dma::new(&keys, &memory), write);
+            let mut found = [0; 1000];
+            memory.read(address, &mut found).unwrap();
+            assert_eq!((placed, found), (outcome, expected));
+        }
+    }
+}

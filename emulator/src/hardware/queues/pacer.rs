@@ -166,3 +166,36 @@ impl Pacer {
         (bytes.try_into().unwrap_or(u32::MAX), round_trip)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// How many of 1,000 packets ask, at one every `gap`.
+    fn asking(interests: Interests, gap: Nanos) -> usize {
+        let mut pacer = Pacer::new(None, interests);
+        pacer.allow(Some(8 * NANOS_PER_SECOND), None);
+        let asks = |&now: &Nanos| {
+            pacer.charge(gap as u32, 0, now);
+            pacer.asks_for_ack(true, false, now)
+        };
+        (0..1000).map(|packet| packet * gap).filter(asks).count()
+    }
+
+    #[test]
+    fn short_pauses_ask_seldom_unless_the_plugin_hears_the_answers() {
+        assert_eq!(asking(Interests::SENT, 1000), 11);
+        assert_eq!(asking(Interests::SENT, ACK_REQUEST_INTERVAL), 1000);
+        assert_eq!(asking(Interests::ACKNOWLEDGED, 1000), 1000);
+    }
+
+    #[test]
+    fn a_window_that_closes_behind_an_unasked_packet_lets_one_more_ask() {
+        let mut pacer = Pacer::new(None, Interests::SENT);
+        pacer.take_off(Psn::new(0), 2, 2000, 0);
+        assert_eq!([0, 1].map(|now| pacer.asks_for_ack(true, false, now)), [true, false]);
+        pacer.allow(None, Some(1000));
+        assert!(pacer.allows(true, 2) && pacer.asks_for_ack(false, false, 2));
+        assert!(!pacer.allows(true, 2));
+    }
+}

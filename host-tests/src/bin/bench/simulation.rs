@@ -7,11 +7,15 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::row::{Row, Target};
+use crate::row::Row;
+use crate::row::Target::AtLeast;
 use crate::sample::{PACKET, bare_loop, filled_pair, try_medians};
 
 /// As `configs/incast.toml`, but long enough that the start of the process hardly counts.
 const INCAST: &str = include_str!("incast.toml");
+
+/// That of 0.1.0, on the hardware that `docs/performance.md` names.
+const RATIO_OF_FIRST_RELEASE: f64 = 0.05;
 
 pub fn rows(wasmnic: &Path) -> Result<Vec<Row>> {
     let folder = tempfile::tempdir()?;
@@ -25,7 +29,7 @@ pub fn rows(wasmnic: &Path) -> Result<Vec<Row>> {
         unit: "k/s",
         value: simulated / 1e3,
         reference: ("bare loop", bare / 1e3),
-        target: Target::None,
+        target: AtLeast(2.0 * RATIO_OF_FIRST_RELEASE),
     }])
 }
 

@@ -9,7 +9,7 @@ use mlx5_driver::{Driver, Endpoint, Link, Network, Work, bad_plugin};
 use wasmnic::{NicId, NicSpec, PluginKind, PluginSpec};
 
 /// More than a NIC sends in a round.
-const LENGTH: usize = 1 << 20;
+const LENGTH: usize = 2 << 20;
 const WHILE: Duration = Duration::from_secs(1);
 
 pub struct Scene {

@@ -3,15 +3,16 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
+use std::iter;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::os::fd::FromRawFd;
 use std::os::unix::net::UnixStream;
-use std::thread;
-use std::time::{Duration, Instant};
 
 use socket2::SockRef;
 use vmm_sys_util::sock_ctrl_msg::ScmSocket;
+
+use super::vigil::Vigil;
 
 const BUFFER_BYTES: usize = 8192;
 const MOST_FILES: usize = 16;
@@ -22,11 +23,12 @@ pub struct Incoming<'a> {
     unread: Range<usize>,
     /// A read ends with the bytes that were sent with files, so these go with its last byte.
     files: Vec<File>,
+    vigil: Vigil,
 }
 
 impl<'a> Incoming<'a> {
     pub fn new(stream: &'a UnixStream) -> Self {
-        Self { stream, buffer: [0; _], unread: 0..0, files: Vec::new() }
+        Self { stream, buffer: [0; _], unread: 0..0, files: Vec::new(), vigil: Vigil::default() }
     }
 
     /// At least one byte and at most so many, and their files. Before it waits for more, it calls
@@ -35,21 +37,12 @@ impl<'a> Incoming<'a> {
         &mut self,
         most: usize,
         files: &mut Vec<File>,
-        mut work: impl FnMut() -> bool,
+        work: impl FnMut() -> bool,
     ) -> io::Result<&[u8]> {
         if self.unread.is_empty() {
-            let mut is_busy = work();
-            while is_busy && !self.has_more() {
-                is_busy = work();
-            }
-            static SPIN: std::sync::LazyLock<u64> = std::sync::LazyLock::new(|| {
-                std::env::var("SPIN").map_or(0, |it| it.parse().unwrap())
-            });
-            if !is_busy && *SPIN > 0 {
-                let start = Instant::now();
-                while !self.has_more() && start.elapsed() < Duration::from_micros(*SPIN) {
-                    thread::yield_now();
-                }
+            let has_more = || has_more(self.stream);
+            if !iter::repeat_with(work).take_while(|&is_busy| is_busy).any(|_| has_more()) {
+                self.vigil.keep(has_more);
             }
             self.refill()?;
         }
@@ -60,14 +53,6 @@ impl<'a> Incoming<'a> {
             files.truncate(MOST_FILES);
         }
         Ok(&self.buffer[taken])
-    }
-
-    /// The end and an error count too.
-    fn has_more(&self) -> bool {
-        let flags = libc::MSG_PEEK | libc::MSG_DONTWAIT;
-        let peeked =
-            SockRef::from(self.stream).recv_with_flags(&mut [MaybeUninit::uninit()], flags);
-        !peeked.is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
     }
 
     fn refill(&mut self) -> io::Result<()> {
@@ -86,4 +71,11 @@ impl<'a> Incoming<'a> {
         self.unread = 0..length;
         Ok(())
     }
+}
+
+/// The end and an error count too.
+fn has_more(stream: &UnixStream) -> bool {
+    let flags = libc::MSG_PEEK | libc::MSG_DONTWAIT;
+    let peeked = SockRef::from(stream).recv_with_flags(&mut [MaybeUninit::uninit()], flags);
+    !peeked.is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
 }

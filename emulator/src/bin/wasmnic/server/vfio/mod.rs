@@ -7,6 +7,7 @@ mod incoming;
 mod message;
 mod protocol;
 mod session;
+mod vigil;
 
 use std::io::ErrorKind;
 use std::os::fd::OwnedFd;
