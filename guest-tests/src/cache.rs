@@ -37,6 +37,10 @@ impl Cache {
         Ok(Self { folder: base.join("wasmnic/lab") })
     }
 
+    pub fn snapshots(&self) -> PathBuf {
+        self.folder.join("snapshots")
+    }
+
     pub fn qemu(&self) -> Result<PathBuf> {
         self.entry("qemu", include_str!("recipes/qemu.sh"), &[])
     }

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
+use clap::{Args, FromArgMatches, Parser, Subcommand, ValueEnum, value_parser};
 
 use crate::kernel::KernelChoice;
 use crate::module::ModuleChoice;
@@ -200,6 +200,13 @@ pub struct Options {
     /// Add one argument to every QEMU command line
     #[arg(long, value_name = "ARGUMENT", allow_hyphen_values = true)]
     pub qemu_arg: Vec<String>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let nothing_given = Self::augment_args(clap::Command::new("")).get_matches_from([""]);
+        Self::from_arg_matches(&nothing_given).expect("no option is required")
+    }
 }
 
 #[derive(Clone, Copy, ValueEnum)]

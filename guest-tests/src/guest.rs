@@ -69,8 +69,10 @@ impl Qemu {
         interactive: bool,
     ) -> Result<Self> {
         let ((channel, channels_end), (orders, orders_end)) = (Channel::new()?, Channel::new()?);
+        let mut console = logs.console.spool().writer()?;
+        console.write_all(machine.snapshot(index).map_or(&[], |snapshot| &snapshot.console))?;
         let terminals = Terminals {
-            console: &logs.console.spool().writer()?,
+            console: &console,
             output: &logs.output.spool().writer()?,
             channel: &channels_end,
             orders: &orders_end,
@@ -117,6 +119,12 @@ impl Guest {
         self.qemu = Qemu::start(machine, run, &self.logs, self.index, nic, self.interactive)?;
         self.progress = Progress::new(!machine.modules(self.index).is_empty());
         Ok(())
+    }
+
+    /// As it does if it cannot load a snapshot.
+    pub fn has_qemu_failed_early(&mut self) -> bool {
+        let status = self.qemu.process.exit_status().ok().flatten();
+        self.progress.is_in_first_boot() && status.is_some_and(|status| !status.success())
     }
 
     pub fn start_job(&mut self, commands: String) {

@@ -15,11 +15,20 @@ use crate::module::Module;
 const BOOT_MODULES: [&str; 7] =
     ["virtio_pci", "virtio_blk", "virtio_console", "crc32c_generic", "ext4", "9pnet_virtio", "9p"];
 
+pub const INIT: &str = include_str!("guest/initramfs-init");
+
+/// Whether one of the rebuilt modules is needed to boot.
+pub fn has_any(kernel: &Kernel, rebuilt: &[Module]) -> bool {
+    let stock = kernel.module_files(&BOOT_MODULES).unwrap_or_default();
+    rebuilt.iter().any(|module| stock.iter().any(|file| module.replaces(file)))
+}
+
 pub fn write(
     destination: &Path,
     busybox: &Path,
     kernel: &Kernel,
     rebuilt: &[Module],
+    template_script: Option<&str>,
 ) -> Result<()> {
     let read =
         |path: &Path| fs::read(path).with_context(|| format!("cannot read {}", path.display()));
@@ -33,9 +42,10 @@ pub fn write(
         entry("host", Directory, Vec::new()),
         entry("root", Directory, Vec::new()),
         entry("modules", Directory, Vec::new()),
-        entry("init", Regular, include_bytes!("guest/initramfs-init").into()),
+        entry("init", Regular, INIT.into()),
         entry("busybox", Regular, read(busybox)?),
     ];
+    entries.extend(template_script.map(|script| entry("template", Regular, script.into())));
     for (position, module) in kernel.module_files(&BOOT_MODULES)?.iter().enumerate() {
         let file_name = module.file_name().unwrap_or_default().display();
         let name = format!("modules/{position:02}-{file_name}");

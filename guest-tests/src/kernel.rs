@@ -43,6 +43,7 @@ pub struct Kernel {
     pub image: PathBuf,
     /// The folder with `modules.dep`, unless everything is built in.
     pub modules: Option<PathBuf>,
+    pub is_debian: bool,
     _installed: Option<TempDir>,
 }
 
@@ -56,6 +57,7 @@ impl Kernel {
             Ok(Self {
                 image: path.join("vmlinuz"),
                 modules: only_release(&path)?,
+                is_debian: matches!(choice, KernelChoice::Debian(_)),
                 _installed: None,
             })
         } else if path.join(IMAGE_IN_BUILD_TREE).is_file() {
@@ -78,7 +80,12 @@ impl Kernel {
             process::output(make.env("INSTALL_MOD_PATH", installed.path()))?;
         }
         let modules = only_release(installed.path())?;
-        Ok(Self { image: tree.join(IMAGE_IN_BUILD_TREE), modules, _installed: Some(installed) })
+        Ok(Self {
+            image: tree.join(IMAGE_IN_BUILD_TREE),
+            modules,
+            is_debian: false,
+            _installed: Some(installed),
+        })
     }
 
     /// `ROOT/boot/vmlinuz-RELEASE` has its modules in `ROOT/lib/modules/RELEASE`.
@@ -91,7 +98,7 @@ impl Kernel {
             None => only_release(&image.with_file_name(""))?,
             installed => installed,
         };
-        Ok(Self { image, modules, _installed: None })
+        Ok(Self { image, modules, is_debian: false, _installed: None })
     }
 
     /// What `uname -r` will say, if the image has the header of x86's boot protocol.

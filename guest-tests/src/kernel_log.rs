@@ -4,7 +4,7 @@
 pub const WARNING_MARK: &str = "Call Trace:";
 
 /// The last line of a panic.
-const PANIC_MARK: &str = "end Kernel panic";
+pub const PANIC_MARK: &str = "end Kernel panic";
 
 /// How the guest's two init scripts say why they give up.
 const SET_UP_MARK: &str = "cannot be set up: ";

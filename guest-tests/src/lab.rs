@@ -20,6 +20,7 @@ use crate::outputs::Outputs;
 use crate::process::{Interruption, POLL_INTERVAL};
 use crate::relay::Relay;
 use crate::run_folder::RunFolder;
+use crate::snapshot::Shelf;
 use crate::streams::tell;
 use crate::verdict::{BROKEN_LAB, CALLER_LEFT, Failure, TIMED_OUT, Verdict};
 
@@ -60,7 +61,8 @@ impl<'a> Lab<'a> {
     /// After a signal it may have no guests.
     pub fn boot(options: &'a Options, job: &'a Job, outputs: &'a Outputs) -> Result<Self> {
         let Outputs { logs, share, .. } = outputs;
-        let machine = Machine::prepare(&Cache::open()?, options, job, share.as_ref())?;
+        let cache = Cache::open()?;
+        let mut machine = Machine::prepare(&cache, options, job, share.as_ref())?;
         let interruption = Interruption::watch()?;
         let run = RunFolder::create(options, job, share.as_ref())?;
         machine.write_images(&run)?;
@@ -72,6 +74,7 @@ impl<'a> Lab<'a> {
             let (emulator, nics) = Emulator::start(options, run.path(), logs)?;
             (Some(emulator), nics)
         };
+        machine.fetch_snapshots(&Shelf(cache.snapshots()), &nics, &interruption);
         let relay = Relay {
             program: emulator.as_ref().map(|emulator| emulator.program().into()),
             run_folder: run.path().into(),
@@ -115,15 +118,25 @@ impl<'a> Lab<'a> {
                 return Ok(Verdict::Interrupted { status });
             }
             self.check_emulator()?;
-            for guest in &mut self.guests {
-                guest.poll(&self.relay, &mut self.errands, cases)?;
-            }
+            self.poll_guests(cases)?;
             if let Some(verdict) = judge(&self.guests, deadline) {
                 return Ok(verdict);
             }
             self.reply()?;
             sleep(POLL_INTERVAL);
         }
+    }
+
+    fn poll_guests(&mut self, cases: &mut Vec<Case>) -> Result<()> {
+        for (guest, nic) in self.guests.iter_mut().zip(&self.nics) {
+            let Err(error) = guest.poll(&self.relay, &mut self.errands, cases) else { continue };
+            if !(guest.has_qemu_failed_early() && self.machine.discard_snapshot(guest.index)) {
+                return Err(error);
+            }
+            tell(format!("wasmnic-lab: booting guest {} without its snapshot", guest.index));
+            guest.replace(&self.machine, &self.run, nic)?;
+        }
+        Ok(())
     }
 
     fn reply(&mut self) -> Result<()> {

@@ -1,37 +1,26 @@
-//! The QEMU command line of a guest.
+//! The QEMU command line of a guest: its board, and what a run connects to that.
 
-use std::ffi::OsString;
 use std::fs::{self, File};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::net::UnixStream;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
+use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde_json::json;
 
+use crate::board::{self, Board, CHANNELS, FOLDERS, READ_ONLY};
 use crate::cache::{self, Cache};
-use crate::cli::{Accelerator, Options};
+use crate::cli::Options;
 use crate::folder::Folder;
 use crate::initramfs;
 use crate::job::Job;
 use crate::kernel::Kernel;
 use crate::module::{self, Module};
 use crate::network::Nic;
-use crate::process;
-use crate::qemu::{self, Qemu};
+use crate::process::{self, Interruption};
 use crate::run_folder::RunFolder;
-
-/// An oops must end the run. The rest skips boot work that a throwaway guest has no use for.
-const KERNEL_ARGUMENTS: &str = "console=ttyS0 loglevel=5 oops=panic panic=0 \
-    mitigations=off cryptomgr.notests no_timer_check tsc=reliable noreplace-smp";
-
-/// x86 cuts off the rest.
-const MAX_KERNEL_ARGUMENT_BYTES: usize = 2047;
-
-/// For the lab's own devices. It is in the last free slot, so that no other bus changes its number.
-const LAB_PORT: &str = "pcie-root-port,id=lab-port,chassis=255,addr=1e,hotplug=off";
-const LAST_FUNCTION: usize = 7;
+use crate::snapshot::{Drivers, Shelf, Snapshot, Template};
 
 /// The file is sparse.
 const OWN_ROOT_SIZE: &str = "32G";
@@ -39,13 +28,13 @@ const OWN_ROOT_SIZE: &str = "32G";
 /// What all guests of a run have in common.
 pub struct Machine<'a> {
     options: &'a Options,
-    qemu: Qemu,
-    accelerator: Accelerator,
+    board: Board<'a>,
     /// The last serves all further guests.
     kernels: Vec<Kernel>,
     /// For each guest.
     modules: Vec<Vec<Module>>,
-    root: PathBuf,
+    /// For each guest.
+    snapshots: Vec<Option<Arc<Snapshot>>>,
     script_folder: Option<&'a Path>,
     share: Option<&'a Folder>,
 }
@@ -67,28 +56,14 @@ impl<'a> Machine<'a> {
         share: Option<&'a Folder>,
     ) -> Result<Self> {
         let modules = module::assign(&options.module, options.guests)?;
-        ensure!(
-            kernel_arguments(options).len() <= MAX_KERNEL_ARGUMENT_BYTES,
-            "--append makes the kernel's command line longer than {MAX_KERNEL_ARGUMENT_BYTES} bytes"
-        );
         let kernels = options.kernel.iter().map(|choice| Kernel::find(cache, choice));
         let kernels = kernels.collect::<Result<Vec<_>>>()?;
-        let qemu = Qemu::find(cache)?;
-        let accelerator = match options.accel {
-            Some(Accelerator::Kvm) => {
-                ensure!(qemu::cpu_can_virtualize()?, "--accel kvm needs a CPU with vmx or svm");
-                Accelerator::Kvm
-            }
-            Some(Accelerator::Tcg) => Accelerator::Tcg,
-            None => qemu.best_accelerator(&kernels[0])?,
-        };
         Ok(Self {
             options,
-            qemu,
-            accelerator,
+            board: Board::prepare(cache, options, &kernels[0])?,
             kernels,
             modules,
-            root: cache.root(&options.package)?,
+            snapshots: Vec::new(),
             script_folder: job.folder(),
             share,
         })
@@ -103,14 +78,14 @@ impl<'a> Machine<'a> {
     }
 
     pub fn write_images(&self, run: &RunFolder) -> Result<()> {
-        let busybox = self.root.join("busybox");
+        let busybox = self.board.busybox();
         for guest in 0..self.options.guests {
             let (kernel, modules) = (self.kernel(guest), self.modules(guest));
             for module in modules {
                 module.check_fits(kernel)?;
                 run.add_module(guest, module)?;
             }
-            initramfs::write(&run.initramfs(guest), &busybox, kernel, modules)?;
+            initramfs::write(&run.initramfs(guest), &busybox, kernel, modules, None)?;
             if self.options.root.is_some() {
                 // The user's root need not have it.
                 fs::copy(&busybox, run.guest(guest).join("bin/busybox"))?;
@@ -124,14 +99,36 @@ impl<'a> Machine<'a> {
         Ok(())
     }
 
+    pub fn fetch_snapshots(&mut self, shelf: &Shelf, nics: &[Nic], interruption: &Interruption) {
+        let template = |(guest, nic): (u8, &Nic)| {
+            let drivers = if nic.is_mlx5() { Drivers::Mlx5 } else { Drivers::None };
+            Template::new(&self.board, self.kernel(guest), self.modules(guest), drivers)
+        };
+        let templates = Vec::from_iter((0..).zip(nics).map(template));
+        self.snapshots = shelf.fetch(&templates, interruption);
+    }
+
+    pub fn snapshot(&self, guest: u8) -> Option<&Snapshot> {
+        self.snapshots[usize::from(guest)].as_deref()
+    }
+
+    /// Returns whether the guest had one.
+    pub fn discard_snapshot(&mut self, guest: u8) -> bool {
+        self.snapshots[usize::from(guest)].take().inspect(|it| it.discard()).is_some()
+    }
+
     pub fn command(&self, run: &RunFolder, index: u8, nic: &Nic, terminals: &Terminals) -> Command {
-        let mut command = self.qemu.command(self.accelerator);
+        let disk = self.options.root.as_ref().map_or(self.board.stock_disk(), |_| run.own_root());
+        let mut command = self.board.command(self.kernel(index), &run.initramfs(index), &disk);
         command.current_dir(run.path());
-        self.add_board(&mut command);
-        self.add_kernel(&mut command, run, index);
+        // wasmnic can only reach memory that is shared.
+        let ram = format!("memory-backend-memfd,id=ram,size={}M,share=on", self.options.memory);
+        command.args(["-object", &ram]);
         add_nic(&mut command, nic, index, self.options.iommu);
-        command.args(["-device", LAB_PORT]);
-        self.add_storage(&mut command, run, index);
+        self.add_folders(&mut command, run, index);
+        if let Some(snapshot) = self.snapshot(index) {
+            snapshot.load_in(&mut command);
+        }
         if let Some(first_port) = self.options.gdb {
             let address = format!("127.0.0.1:{}", first_port + u16::from(index));
             eprintln!("wasmnic-lab: guest {index} waits for gdb's `target remote {address}`");
@@ -142,55 +139,20 @@ impl<'a> Machine<'a> {
         command
     }
 
-    fn add_board(&self, command: &mut Command) {
-        let Options { memory, cpus, iommu, .. } = *self.options;
-        // wasmnic can only reach memory that is shared.
-        let ram = format!("memory-backend-memfd,id=ram,size={memory}M,share=on");
-        command.args(["-machine", "q35,memory-backend=ram,sata=off,smbus=off,i8042=off"]);
-        command.args(["-object", &ram, "-smp", &cpus.to_string()]);
-        if iommu {
-            command.args(["-device", "intel-iommu,caching-mode=on"]);
-        }
-    }
-
-    fn add_kernel(&self, command: &mut Command, run: &RunFolder, index: u8) {
-        // An ELF file would start sooner, but QEMU loads one again when a guest wakes from a suspend.
-        command.arg("-kernel").arg(&self.kernel(index).image);
-        command.arg("-initrd").arg(run.initramfs(index));
-        command.arg("-append").arg(kernel_arguments(self.options));
-    }
-
-    fn add_storage(&self, command: &mut Command, run: &RunFolder, index: u8) {
-        let drive = "if=virtio,format=raw,snapshot=on,file.driver=file,file.filename=";
-        let root =
-            self.options.root.as_ref().map_or(self.root.join("root.ext4"), |_| run.own_root());
-        command.arg("-drive").arg(with_path(drive, &root));
-
-        let read_only = "security_model=none,readonly=on";
-        let (own, no_modules) = (run.guest(index), run.no_modules());
-        let modules = self.kernel(index).modules.as_ref().unwrap_or(&no_modules);
+    fn add_folders(&self, command: &mut Command, run: &RunFolder, index: u8) {
+        let (own, empty) = (run.guest(index), run.empty_folder());
         let folders = [
-            Some(("lab", own.as_path(), read_only)),
-            Some(("modules", modules.as_path(), read_only)),
-            self.script_folder.map(|folder| ("script", folder, read_only)),
-            self.share.map(|folder| ("share", folder.path(), writable(folder))),
+            Some((own.as_path(), READ_ONLY)),
+            self.kernel(index).modules.as_deref().map(|folder| (folder, READ_ONLY)),
+            self.script_folder.map(|folder| (folder, READ_ONLY)),
+            self.share.map(|folder| (folder.path(), writable(folder))),
         ];
-        for (function, (tag, folder, access)) in folders.into_iter().flatten().enumerate() {
-            let options = format!("local,id={tag},multidevs=remap,{access},path=");
-            command.arg("-fsdev").arg(with_path(&options, folder));
-            let device = format!("virtio-9p-pci,fsdev={tag},mount_tag={tag}");
-            add_spared(command, &device, function);
+        for (tag, folder) in FOLDERS.into_iter().zip(folders) {
+            let (folder, access) = folder.unwrap_or((&empty, READ_ONLY));
+            board::add_folder(command, tag, folder, access);
         }
         process::forbid_keeping_setuid(command);
     }
-}
-
-fn kernel_arguments(options: &Options) -> String {
-    let mut arguments = vec![KERNEL_ARGUMENTS];
-    arguments.extend(options.iommu.then_some("intel_iommu=on"));
-    arguments.extend(options.gdb.map(|_| "nokaslr"));
-    arguments.extend(options.append.iter().map(String::as_str));
-    arguments.join(" ")
 }
 
 /// Whatever a guest makes is a plain file or folder on the host. QEMU notes the owner, the mode
@@ -201,13 +163,6 @@ fn writable(share: &Folder) -> &'static str {
     } else {
         "security_model=mapped-file,fmode=0666,dmode=0777"
     }
-}
-
-/// Adds a device that is spared the reset of a suspend, which takes a place behind a port. 9P does
-/// not outlive a reset, and on Linux 7.3 neither does a serial port.
-fn add_spared(command: &mut Command, device: &str, function: usize) {
-    let place = format!("bus=lab-port,addr=0.{function},multifunction=on");
-    command.args(["-device", &format!("{device},{place},x-pcie-pm-no-soft-reset=on")]);
 }
 
 fn add_nic(command: &mut Command, nic: &Nic, index: u8, iommu: bool) {
@@ -223,7 +178,7 @@ fn add_nic(command: &mut Command, nic: &Nic, index: u8, iommu: bool) {
         Nic::VirtioAlone => Some(json!({"id": "net", "type": "hubport", "hubid": 0})),
     };
     let device = match nic {
-        Nic::VfioUser { socket } => {
+        Nic::VfioUser { socket, .. } => {
             json!({"driver": "vfio-user-pci", "bus": "nic-port", "socket": unix(socket)})
         }
         _ => {
@@ -234,7 +189,6 @@ fn add_nic(command: &mut Command, nic: &Nic, index: u8, iommu: bool) {
             })
         }
     };
-    command.args(["-device", "pcie-root-port,id=nic-port,chassis=1"]);
     if let Some(netdev) = netdev {
         command.args(["-netdev", &netdev.to_string()]);
     }
@@ -245,24 +199,12 @@ fn add_nic(command: &mut Command, nic: &Nic, index: u8, iommu: bool) {
 fn add_terminals(command: &mut Command, terminals: &Terminals) {
     let console = process::pass_on(command, terminals.console);
     command.args(["-chardev", &format!("file,id=console,append=on,path=/proc/self/fd/{console}")]);
-    command.args(["-serial", "chardev:console"]);
-
-    add_spared(command, "virtio-serial-pci,max_ports=3", LAST_FUNCTION);
     let output = process::pass_on(command, terminals.output);
     let kind =
         if terminals.interactive { "stdio,signal=off,logfile" } else { "file,append=on,path" };
     command.args(["-chardev", &format!("{kind}=/proc/self/fd/{output},id=output")]);
-    command.args(["-device", "virtconsole,chardev=output"]);
-    for (name, socket) in [("wasmnic-lab", terminals.channel), ("wasmnic-orders", terminals.orders)]
-    {
+    for (name, socket) in CHANNELS.into_iter().zip([terminals.channel, terminals.orders]) {
         let socket = process::pass_on(command, socket);
         command.args(["-chardev", &format!("socket,id={name},fd={socket}")]);
-        command.args(["-device", &format!("virtserialport,chardev={name},name={name}")]);
     }
-}
-
-/// Appends a path to a QEMU option list, in which a comma is written twice.
-fn with_path(options: &str, path: &Path) -> OsString {
-    let pieces: Vec<_> = path.as_os_str().as_bytes().split(|&byte| byte == b',').collect();
-    OsString::from_vec([options.as_bytes(), &pieces.join(&b",,"[..])].concat())
 }

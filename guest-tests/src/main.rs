@@ -6,8 +6,9 @@
 //! 2. [`cache`] builds QEMU, the kernels and the root file system from Debian's packages, once.
 //! 3. [`run_folder`] and [`initramfs`] write what the guests run; the sources are in `guest/`.
 //! 4. [`network`] starts wasmnic and decides which NIC each guest gets.
-//! 5. [`machine`] turns all that into a QEMU command line, for the binary that [`qemu`] found.
-//! 6. [`lab`] starts each [`guest`] and watches them until there is a [`verdict`].
+//! 5. [`snapshot`] finds a guest that has booted on the same [`board`] before, or boots one.
+//! 6. [`machine`] turns all that into a QEMU command line, for the binary that [`qemu`] found.
+//! 7. [`lab`] starts each [`guest`] and watches them until there is a [`verdict`].
 //!
 //! A [`keeper`] holds a lab between scripts, which come in by its [`door`] and reach the guests as
 //! [`orders`]. So do the [`errands`] that guests have for each other.
@@ -16,6 +17,7 @@
 //! they can write to is `--share`.
 
 mod barrier;
+mod board;
 mod cache;
 mod channel;
 mod cli;
@@ -45,6 +47,7 @@ mod qemu;
 mod relay;
 mod report;
 mod run_folder;
+mod snapshot;
 mod streams;
 mod sweep;
 mod usage;
@@ -60,12 +63,14 @@ use anyhow::{Result, bail};
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 use clap_complete::Shell;
 
+use crate::board::Board;
 use crate::cache::Cache;
 use crate::cli::{Cli, Command, Options};
 use crate::door::Wish;
 use crate::job::{Job, Script, Task};
 use crate::kernel::{Kernel, KernelChoice};
-use crate::qemu::Qemu;
+use crate::process::Interruption;
+use crate::snapshot::{Drivers, Shelf, Template};
 use crate::verdict::BROKEN_LAB;
 
 fn main() -> ExitCode {
@@ -135,7 +140,9 @@ fn execute(matches: &ArgMatches) -> Result<u8> {
                 clap_complete::generate_to(shell, &mut Cli::command(), "wasmnic-lab", &folder)?;
             }
         }
-        Command::Prepare { kernel, package } => prepare(&kernel, &package)?,
+        Command::Prepare { kernel, package } => {
+            prepare(&Options { kernel, package, ..Options::default() })?
+        }
         Command::Cc { package, arguments } => match compiler::compile(&package, &arguments)? {},
         Command::BuildModule { kernel, folder, arguments } => {
             match compiler::build_module(&kernel, &folder, &arguments)? {}
@@ -148,14 +155,16 @@ fn execute(matches: &ArgMatches) -> Result<u8> {
     Ok(0)
 }
 
-fn prepare(kernels: &[KernelChoice], packages: &[String]) -> Result<()> {
-    let cache = Cache::open()?;
-    for choice in kernels {
+fn prepare(options: &Options) -> Result<()> {
+    let (cache, mut kernels) = (Cache::open()?, Vec::new());
+    for choice in &options.kernel {
         if let KernelChoice::Path(path) = choice {
             bail!("the cache has the kernels `old`, `stable` and `new`, not {}", path.display());
         }
-        Kernel::find(&cache, choice)?;
+        kernels.push(Kernel::find(&cache, choice)?);
     }
-    Qemu::find(&cache)?;
-    cache.root(packages).map(drop)
+    let board = Board::prepare(&cache, options, &kernels[0])?;
+    let templates = kernels.iter().map(|kernel| Template::new(&board, kernel, &[], Drivers::Mlx5));
+    Shelf(cache.snapshots()).fetch(&Vec::from_iter(templates), &Interruption::watch()?);
+    Ok(())
 }

@@ -26,16 +26,20 @@ const PLUGIN_CRASHED: i32 = 4;
 /// A guest's NIC. Sockets are named relative to the run folder, where QEMU and wasmnic both run,
 /// which keeps them below the 108 bytes that a socket's path may have.
 pub enum Nic {
-    VfioUser { socket: String },
+    VfioUser { socket: String, device: String },
     VirtioConnecting { socket: String },
     VirtioListening { socket: String },
     VirtioAlone,
 }
 
 impl Nic {
+    pub fn is_mlx5(&self) -> bool {
+        matches!(self, Self::VfioUser { device, .. } if device == "mlx5")
+    }
+
     fn socket(&self) -> Option<&str> {
         match self {
-            Self::VfioUser { socket }
+            Self::VfioUser { socket, .. }
             | Self::VirtioConnecting { socket }
             | Self::VirtioListening { socket } => Some(socket),
             Self::VirtioAlone => None,
@@ -65,6 +69,7 @@ struct Topology {
 #[derive(Deserialize)]
 struct NicEntry {
     name: String,
+    device: String,
 }
 
 #[derive(Deserialize)]
@@ -182,8 +187,10 @@ fn write_default_config(run_folder: &Path, guests: u8) -> Result<PathBuf> {
 }
 
 fn assign_nics(topology: Topology, guests: u8) -> Result<Vec<Nic>> {
-    let nics =
-        topology.nics.into_iter().map(|nic| Nic::VfioUser { socket: format!("{}.sock", nic.name) });
+    let nics = topology
+        .nics
+        .into_iter()
+        .map(|NicEntry { name, device }| Nic::VfioUser { socket: format!("{name}.sock"), device });
     let sockets = topology.ports.into_iter().filter_map(|port| port.socket);
     let ports = sockets.map(|socket| Nic::VirtioConnecting { socket });
     let assigned: Vec<_> = nics.chain(ports).take(guests.into()).collect();

@@ -39,6 +39,10 @@ impl Progress {
         self.stage == Stage::Ended || self.failure.is_some()
     }
 
+    pub fn is_in_first_boot(&self) -> bool {
+        self.stage == Stage::FirstBoot
+    }
+
     /// Returns the number of earlier boots, unless nobody asked for this one.
     pub fn booted(&mut self) -> Option<u32> {
         if self.boots > 0 && !self.may_reboot {

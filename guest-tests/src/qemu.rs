@@ -19,6 +19,9 @@ const PROGRAM: &str = "qemu-system-x86_64";
 /// 10.1.0 has `vfio-user-pci`, but with a regression.
 const OLDEST_VERSION: [u32; 3] = [10, 1, 1];
 
+/// Told that byte-wise string instructions are fast, a guest clears and copies all memory with them.
+const TCG_CPU: &str = "max,erms=off,fsrm=off,fsrs=off,fsrc=off,fzrm=off";
+
 const KVM_PROBE_TIME: Duration = Duration::from_secs(5);
 
 pub enum Qemu {
@@ -29,6 +32,13 @@ pub enum Qemu {
 impl Qemu {
     pub fn find(cache: &Cache) -> Result<Self> {
         if host_qemu_fits() { Ok(Self::Host) } else { cache.qemu().map(Self::Cached) }
+    }
+
+    pub fn program(&self) -> Result<PathBuf> {
+        match self {
+            Self::Host => Ok(which::which(PROGRAM)?),
+            Self::Cached(folder) => Ok(folder.join("usr/bin").join(PROGRAM)),
+        }
     }
 
     /// A command for a machine with no devices.
@@ -49,7 +59,7 @@ impl Qemu {
         command.args(["-nodefaults", "-no-user-config", "-display", "none"]);
         command.args(match accelerator {
             Accelerator::Kvm => ["-accel", "kvm", "-cpu", "host"],
-            Accelerator::Tcg => ["-accel", "tcg", "-cpu", "max"],
+            Accelerator::Tcg => ["-accel", "tcg", "-cpu", TCG_CPU],
         });
         command
     }

@@ -40,7 +40,7 @@ impl RunFolder {
         let mut builder = tempfile::Builder::new();
         builder.prefix("wasmnic-lab-").permissions(Permissions::from_mode(0o700));
         let folder = Self(builder.tempdir_in(parent)?);
-        fs::create_dir(folder.no_modules())?;
+        fs::create_dir(folder.empty_folder())?;
         for index in 0..options.guests {
             write_guest(&folder.guest(index), options, job, index)?;
         }
@@ -75,8 +75,8 @@ impl RunFolder {
         self.path().join("root.ext4")
     }
 
-    pub fn no_modules(&self) -> PathBuf {
-        self.path().join("no-modules")
+    pub fn empty_folder(&self) -> PathBuf {
+        self.path().join("empty")
     }
 }
 
