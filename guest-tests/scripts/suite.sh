@@ -7,6 +7,15 @@ trap 'echo "FAILED at ${BASH_SOURCE[0]##*/}:$LINENO: $BASH_COMMAND" >&2' ERR
 
 here=$(dirname "${BASH_SOURCE[0]}")
 
+# A process is dear without KVM, so `barrier` and `pause` are functions here.
+# shellcheck source=guest-tests/src/guest/channel
+. /lab/channel
+barrier() {
+    await_lab barrier || return
+}
+# The first one changes `$!`.
+pause 0.001
+
 # The guest that is server in `pair`, and the IP version that it is reached by.
 server=0
 family=4
@@ -50,9 +59,12 @@ expect_output() {
 
 # SMC tells of each new link at the level of a warning.
 expect_clean_kernel_log() {
-    if dmesg --level=warn+ | grep -v '] smc: ' | grep -E 'mlx5|DMAR.*fault'; then
-        fail "the driver logged the lines above"
-    fi
+    local log line pattern='mlx5|DMAR.*fault'
+    log=$(dmesg --level=warn+)
+    [[ $log =~ $pattern ]] || return 0
+    while read -r line; do
+        [[ $line == *'] smc: '* || ! $line =~ $pattern ]] || fail "the driver logged: $line"
+    done <<<"$log"
 }
 
 # eventually COMMAND...
@@ -60,7 +72,7 @@ eventually() {
     local deadline=$((SECONDS + 60))
     until "$@"; do
         ((SECONDS < deadline)) || fail "gave up waiting for: $*"
-        sleep 0.1
+        pause 0.1
     done
 }
 
@@ -154,7 +166,9 @@ perftest() {
 
 # transfers ARGUMENT...
 transfers() {
-    pair "$here/transfers.py" --gid-index "$(gid_index)" "$@"
+    local command=("$here/transfers.py" --gid-index "$(gid_index)" "$@")
+    # Python takes seconds to start, so both ends start at once and the client waits.
+    if is_server; then serve true "${command[@]}"; else connect "${command[@]}" "$LAB_PEER_IP4"; fi
 }
 
 rping_options=(-V -C 20 -S 20000)

@@ -217,6 +217,15 @@ CASES: dict[str, Callable[[Connection], None]] = {
 }
 
 
+def reach(server: str) -> socket.socket:
+    """The server may still be starting."""
+    while True:
+        try:
+            return socket.create_connection((server, TCP_PORT))
+        except ConnectionRefusedError:
+            time.sleep(0.1)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gid-index", type=int, required=True)
@@ -229,7 +238,7 @@ def main() -> None:
     device = Device(arguments.gid_index, arguments.page_size, arguments.on_demand)
     is_client = arguments.server is not None
     if is_client:
-        channel = socket.create_connection((arguments.server, TCP_PORT))
+        channel = reach(arguments.server)
     else:
         with socket.create_server(("", TCP_PORT)) as listener:
             channel, _ = listener.accept()

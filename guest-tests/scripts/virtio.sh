@@ -57,7 +57,7 @@ check_iperf() {
 }
 
 check_checked_bytes() {
-    pair "$here/transfers.py" --gid-index "$(gid_index)" --cases rc-send,rc-read
+    transfers --cases rc-send,rc-read
 }
 
 check_driver_reload() {

@@ -61,7 +61,7 @@ fn physical() -> Variant {
 }
 
 variants! {
-    basics: old_with_new | new_with_old physical;
+    basics: new | old_with_new new_with_old physical;
     verbs: stable | old new physical;
     ethernet: | stable new physical;
     resets: new | old stable physical;
@@ -107,34 +107,39 @@ fn ucx_and_paging((kernel, config): Variant) {
     run(kernel, config, "connectx.sh", checks).expect(0, &["ok on_demand_paging"]);
 }
 
-/// Half of the tests on each kernel, side by side.
-fn rdma_cores_tests([first, second]: [&str; 2]) {
+/// Runs two labs side by side, and returns how many of the tests each ran.
+fn rdma_cores_tests([first, second]: [&str; 2]) -> [usize; 2] {
     let (_host, folder) = (whole_host(), test_folder());
-    let count_cases = |half: &str, kernel: &str| {
-        let (logs, mut lab) = (folder.join(half), Command::new(LAB));
-        lab.args(["rdma-core", "--half", half, "--kernel", kernel]);
-        lab.args(["--memory", "2048", "--timeout", "1200"]);
+    let count_cases = |name: &str, options: &str| {
+        let (logs, mut lab) = (folder.join(name), Command::new(LAB));
+        lab.args(["rdma-core", "--memory", "2048", "--timeout", "1200"]).args(options.split(' '));
         lab.arg("--expected").arg(script("rdma-core-mlx5.txt")).arg("--out").arg(&logs);
         Outcome::of(lab.arg("--junit").arg(logs.join("junit.xml"))).expect(0, &[]);
         let junit = fs::read_to_string(logs.join("junit.xml")).unwrap();
         junit.matches(r#"classname="guest0""#).count()
     };
-    let total = thread::scope(|scope| {
-        let other = scope.spawn(|| count_cases("first", first));
-        count_cases("second", second) + other.join().unwrap()
-    });
-    assert_eq!(total, 321);
+    thread::scope(|scope| {
+        let other = scope.spawn(|| count_cases("second", second));
+        [count_cases("first", first), other.join().unwrap()]
+    })
 }
 
+/// With five-level paging, the newer kernel needs minutes for the tests of implicit ODP.
 #[test]
-fn rdma_cores_tests_across_two_kernels() {
-    rdma_cores_tests(["stable", "new"]);
+fn rdma_cores_tests_on_both_kernels() {
+    assert_eq!(rdma_cores_tests(["--kernel stable", "--kernel new --append no5lvl"]), [321, 321]);
 }
 
 #[test]
 #[ignore = "long"]
-fn rdma_cores_tests_with_the_kernels_swapped() {
-    rdma_cores_tests(["new", "stable"]);
+fn rdma_cores_tests_in_halves_with_five_level_paging() {
+    let halves = ["--kernel new --half first", "--kernel new --half second"];
+    assert_eq!(rdma_cores_tests(halves), [161, 160]);
+}
+
+#[test]
+fn the_oldest_kernel_talks_to_the_newest() {
+    run(old_with_new().0, None, "basics.sh", "ping rping write_bw").expect(0, &["ok write_bw"]);
 }
 
 #[test]

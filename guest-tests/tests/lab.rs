@@ -62,7 +62,7 @@ fn guests_meet_share_files_and_survive_a_reboot_and_a_suspend() {
         test -e "/sys/bus/pci/devices/$LAB_PCI/iommu_group"
         features=$(cat "/sys/class/net/$LAB_NETDEV/device/features")
         echo "uses the IOMMU: ${features:33:1}"
-        ((LAB_INDEX == 0)) || { echo +2 >/sys/class/rtc/rtc0/wakealarm; echo mem >/sys/power/state; }
+        ((LAB_INDEX == 0)) || { echo +6 >/sys/class/rtc/rtc0/wakealarm; echo mem >/sys/power/state; }
         barrier
         modprobe 8021q
         echo "awake, $(cat /share/note0)"
@@ -94,7 +94,8 @@ fn the_first_failure_is_the_result() {
 
 #[test]
 fn a_hang_times_out() {
-    let options = [&ONE_BARE_GUEST[..], &["--timeout", "5", "--append", "loglevel=7"]].concat();
+    let options =
+        [&ONE_BARE_GUEST[..], &["--timeout", "5", "--append", "earlyprintk=serial"]].concat();
     run(&options, "sleep 600").expect(124, &["guest 0 timed out", "guest0-console.log"]);
 }
 
@@ -159,7 +160,7 @@ fn what_the_emulator_holds_against_a_run_fails_it() {
 #[test]
 fn a_failed_case_fails_the_run_and_the_file_agrees() {
     let script = r"
-        echo +2 >/sys/class/rtc/rtc0/wakealarm; echo mem >/sys/power/state; barrier
+        echo +6 >/sys/class/rtc/rtc0/wakealarm; echo mem >/sys/power/state; barrier
         on 0 echo $(nproc) CPUs || exit
         printf 'timeout is 14\nok first\nfail last'";
     let options = ["--kernel", "old", "--cpus", "2", "--junit", "result.xml"];

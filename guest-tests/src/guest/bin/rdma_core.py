@@ -5,6 +5,7 @@ No test may fail unless it is excused, and every test listed as passing must pas
 """
 
 import argparse
+import gc
 import importlib
 import os
 import random
@@ -33,12 +34,16 @@ class SetUpError(Exception):
 
 def load_tests(gid_index: str) -> dict[str, unittest.TestCase]:
     """Imports everything here, once, because that is slow on an emulated CPU."""
+    gc.disable()
     sys.path[:0] = [str(SUITE), str(SUITE.parent)]
     sys.argv[1:] = ["--dev", os.environ["LAB_RDMA_DEVICE"], "--gid", gid_index]
     importlib.import_module("args_parser").parser.parse_args()
     # The DEVX tests would each import this, and with it scapy.
     importlib.import_module("tests.mlx5_prm_structs")
     suite = unittest.defaultTestLoader.loadTestsFromModule(importlib.import_module("tests"))
+    # Or a collection in a forked test would copy every page of the modules.
+    gc.freeze()
+    gc.enable()
     return {test.id().removeprefix("tests."): test for test in flatten(suite)}
 
 
