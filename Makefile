@@ -9,6 +9,8 @@ ENVIRONMENT := . ci/environment.sh
 BUILD_TOOLS := gcc libc6-dev
 IMAGE_TOOLS := mmdebstrap fakeroot e2fsprogs xz-utils debian-archive-keyring iproute2
 
+KERNELS := stable new
+
 FUZZ_SECONDS := 600
 SOAK_SECONDS := 1200
 
@@ -16,7 +18,8 @@ SOAK_SECONDS := 1200
 PART := quick old stable new physical rest
 
 .PHONY: build demo test test-all bench dist sweep fuzz soak lint
-.PHONY: binaries-and-image test-programs test-plugins test-tools image setup
+.PHONY: binaries-and-image image lab linters setup
+.PHONY: test-parts test-lints test-plugins test-programs test-tools
 
 build: setup
 	$(ENVIRONMENT) && cargo build --release --locked --workspace
@@ -27,10 +30,9 @@ demo: binaries-and-image
 test:
 	$(MAKE) --no-print-directory test-all PART=quick
 
-# The other jobs use the core that the emulator's long compilation leaves idle.
 test-all: test-tools
-	$(MAKE) --no-print-directory --jobs test-programs image $(if $(filter quick,$(PART)),lint test-plugins)
-	$(ENVIRONMENT) && ci/test.sh $(LAB) $(PART)
+	$(MAKE) --no-print-directory --jobs KERNELS='$(KERNELS) old' \
+		test-parts $(if $(filter quick,$(PART)),test-plugins test-lints)
 
 bench: binaries-and-image
 	$(TARGET)/release/bench
@@ -49,31 +51,41 @@ soak: binaries-and-image
 	ci/install-packages.sh procps
 	guest-tests/scripts/soak-host.sh $(LAB) $(SOAK_SECONDS)
 
-lint: setup
-	$(ENVIRONMENT) && ci/install-linters.sh
+lint: setup linters
 	$(ENVIRONMENT) && ci/lint.sh
 
 # The image is built during the emulator's long compilation.
-binaries-and-image:
-	$(MAKE) --no-print-directory --jobs build image
+binaries-and-image: lab
+	$(MAKE) --no-print-directory --jobs --assume-old=lab build image
+
+image: lab
+	ci/install-packages.sh $(IMAGE_TOOLS)
+	nice -n 5 $(LAB) prepare $(addprefix --kernel=,$(KERNELS))
+
+lab: setup
+	$(ENVIRONMENT) && cargo build --release --locked --workspace --bin wasmnic-lab
+
+test-parts: test-programs image
+	$(ENVIRONMENT) && ci/test.sh $(LAB) $(PART)
+
+# No clock matters to these two, so they make do with the time that the others leave.
+test-plugins: image
+	$(ENVIRONMENT) && ci/when-idle.sh ci/test.sh $(LAB) plugins
+
+test-lints: test-programs test-plugins linters
+	$(ENVIRONMENT) && ci/when-idle.sh ci/lint.sh
 
 # With the binaries, so that the library and its own tests compile side by side.
-test-programs: setup
+test-programs: lab
 	$(ENVIRONMENT) && cargo test --release --locked --workspace --no-run
 
-test-plugins: image
-	$(ENVIRONMENT) && ci/test.sh $(TARGET)/image/debug/wasmnic-lab plugins
+linters: setup
+	$(ENVIRONMENT) && ci/install-linters.sh
 
 # All at once, because two jobs cannot use apt at the same time.
 test-tools:
 	ci/install-packages.sh $(BUILD_TOOLS) $(IMAGE_TOOLS) git shellcheck python3-venv \
 		clang lld tshark python3-scapy
-
-# With a target folder of its own, this waits for no other cargo.
-image: setup
-	ci/install-packages.sh $(IMAGE_TOOLS)
-	CARGO_PROFILE_DEV_DEBUG=false \
-		cargo run --quiet --locked --package wasmnic-lab --target-dir $(TARGET)/image -- prepare
 
 setup:
 	ci/install-packages.sh $(BUILD_TOOLS)

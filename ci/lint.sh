@@ -19,4 +19,5 @@ ruff format --no-cache --config ci/ruff.toml --check "${python_programs[@]}"
 ruff check --no-cache --config ci/ruff.toml "${python_programs[@]}"
 mypy --config-file ci/mypy.ini "${python_programs[@]}"
 cargo clippy --locked --workspace --all-targets --manifest-path plugins/Cargo.toml -- -D warnings
-cargo clippy --release --locked --workspace --all-targets --all-features -- -D warnings
+RUSTC_WORKSPACE_WRAPPER=$PWD/ci/clippy-rustc.sh \
+    cargo build --release --locked --workspace --all-targets --all-features

@@ -15,10 +15,12 @@ pub fn build(folder: &Folder, name: &str) -> PathBuf {
     // Two tests build crates of one name.
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = TURN.lock();
-    // Shared, so that the SDK's dependencies are built once.
     let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("scaffolds");
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["build", "--release", "--quiet"]).current_dir(folder.path(name));
+    // With the built-in plugins' versions and folder, the SDK's dependencies are built once.
+    fs::copy(repository("plugins/Cargo.lock"), folder.path(name).join("Cargo.lock")).unwrap();
+    cargo.env("CARGO_BUILD_BUILD_DIR", Path::new(env!("PLUGIN_DIR")).ancestors().nth(2).unwrap());
     cargo
         .env("CARGO_TARGET_DIR", &target)
         .envs(env::var_os("PLUGIN_RUSTC").map(|path| ("RUSTC", path)));
