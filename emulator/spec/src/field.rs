@@ -1,4 +1,4 @@
-//! Typed access to big-endian bit fields.
+//! Typed access to bit fields.
 
 use core::marker::PhantomData;
 
@@ -45,16 +45,17 @@ impl Value for bool {
     }
 }
 
-/// `WIDTH` bits, `OFFSET` bits after the most significant bit of a structure's first byte.
+/// `WIDTH` bits, `OFFSET` bits after the most significant bit of a structure's first byte, or if
+/// it is `LITTLE`-endian after the least significant.
 ///
 /// Like indexing, the accessors panic on a slice that ends before the field does.
 #[derive(Clone, Copy)]
-pub struct Field<T, const OFFSET: usize, const WIDTH: usize>(PhantomData<T>);
+pub struct Field<T, const OFFSET: usize, const WIDTH: usize, const LITTLE: bool = false>(PhantomData<T>);
 
-impl<T: Value, const OFFSET: usize, const WIDTH: usize> Field<T, OFFSET, WIDTH> {
+impl<T: Value, const OFFSET: usize, const WIDTH: usize, const LITTLE: bool> Field<T, OFFSET, WIDTH, LITTLE> {
     const FIRST_BYTE: usize = OFFSET / 8;
     const BYTES: usize = (OFFSET % 8 + WIDTH).div_ceil(8);
-    const SHIFT: usize = 64 - OFFSET % 8 - WIDTH;
+    const SHIFT: usize = if LITTLE { OFFSET % 8 } else { 64 - OFFSET % 8 - WIDTH };
     const MASK: u64 = u64::MAX >> (64 - WIDTH);
 
     /// Fails to compile if the type is too narrow, or the field touches more than eight bytes.
@@ -74,8 +75,8 @@ impl<T: Value, const OFFSET: usize, const WIDTH: usize> Field<T, OFFSET, WIDTH> 
     pub fn set(self, bytes: &mut [u8], value: T) {
         let others = Self::load(bytes) & !(Self::MASK << Self::SHIFT);
         let word = others | (value.into_bits() & Self::MASK) << Self::SHIFT;
-        bytes[Self::FIRST_BYTE..Self::FIRST_BYTE + Self::BYTES]
-            .copy_from_slice(&word.to_be_bytes()[..Self::BYTES]);
+        let word = if LITTLE { word.to_le_bytes() } else { word.to_be_bytes() };
+        bytes[Self::FIRST_BYTE..Self::FIRST_BYTE + Self::BYTES].copy_from_slice(&word[..Self::BYTES]);
     }
 
     /// Copies this field between two structures of the same layout.
@@ -101,7 +102,7 @@ impl<T: Value, const OFFSET: usize, const WIDTH: usize> Field<T, OFFSET, WIDTH> 
         let mut word = [0; 8];
         word[..Self::BYTES]
             .copy_from_slice(&bytes[Self::FIRST_BYTE..Self::FIRST_BYTE + Self::BYTES]);
-        u64::from_be_bytes(word)
+        if LITTLE { u64::from_le_bytes(word) } else { u64::from_be_bytes(word) }
     }
 }
 
@@ -148,6 +149,15 @@ mod tests {
         assert_eq!(flow_label.get(&word), 0x1_face);
         flow_label.set(&mut word, 0xf_0001);
         assert_eq!(word, [0x6e, 0x2f, 0x00, 0x01]);
+    }
+
+    #[test]
+    fn little_endian_bits_count_from_the_least_significant() {
+        let field = Field::<u32, 4, 20, true>::CHECKED;
+        let mut word = 0x6e21_face_u32.to_le_bytes();
+        assert_eq!(field.get(&word), 0x2_1fac);
+        field.set(&mut word, 0x1f_0001);
+        assert_eq!(u32::from_le_bytes(word), 0x6ef0_001e);
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! Bit fields and wire formats that the emulator and its plugins share.
 //!
 //! Each field is declared once with [`layout!`], in the notation of the document that it comes
-//! from, and read or written through the constant that results. Everything is big-endian.
+//! from, and read or written through the constant that results.
 
 #![cfg_attr(not(test), no_std)]
 #![forbid(unsafe_code)]
@@ -15,14 +15,15 @@ pub mod roce;
 pub mod traffic_source;
 
 pub use field::{Field, Region, Value};
-pub use layout::{Layout, Role, Span, stray_bit};
+pub use layout::{Layout, Order, Role, Span, stray_bit};
 
 /// Declares a structure as a module with a constant for each field, `SIZE` in bytes, and `LAYOUT`.
 ///
 /// A place is `(bit offset, width)` as mlx5 and the RFCs give it, or `(byte, bit, width)` as the
-/// InfiniBand specification does. Both count from the most significant bit. The type `bytes`
-/// makes a [`Region`], and so does `[name]` for one that holds the structure of that
-/// name. `ignored` makes no constant, and any other type a [`Field`].
+/// InfiniBand specification does. Both count from the most significant bit, unless the structures
+/// follow the word `LittleEndian:`. The type `bytes` makes a [`Region`], and so does `[name]` for
+/// one that holds the structure of that name. `ignored` makes no constant, and any other type a
+/// [`Field`].
 ///
 /// ```
 /// wasmnic_spec::layout! {
@@ -49,7 +50,7 @@ pub use layout::{Layout, Role, Span, stray_bit};
 /// ```
 #[macro_export]
 macro_rules! layout {
-    ($(
+    ($order:ident: $(
         $(#[$attribute:meta])*
         $visibility:vis mod $name:ident[$size:expr] {
             $($(#[$field_attribute:meta])* $field:ident: $kind:tt = $place:tt),* $(,)?
@@ -61,10 +62,12 @@ macro_rules! layout {
             pub const LAYOUT: $crate::Layout = $crate::Layout {
                 name: stringify!($name),
                 size: SIZE,
+                order: $crate::Order::$order,
                 fields: &[$($crate::Span {
                     name: stringify!($field),
                     offset: $crate::layout!(@offset $place),
                     width: $crate::layout!(@width $place),
+                    order: $crate::Order::$order,
                     role: $crate::layout!(@role $kind),
                 }),*],
             }
@@ -77,6 +80,9 @@ macro_rules! layout {
             );)*
         }
     )*};
+    ($($(#[$attribute:meta])* $visibility:vis mod $name:ident[$size:expr] $fields:tt)*) => {
+        $crate::layout! { BigEndian: $($(#[$attribute])* $visibility mod $name[$size] $fields)* }
+    };
     (@offset ($offset:expr, $width:expr)) => { $offset };
     (@offset ($byte:expr, $bit:expr, $width:expr)) => { $crate::Span::bit($byte, $bit) };
     (@width ($offset:expr, $width:expr)) => { $width };
@@ -95,6 +101,17 @@ macro_rules! layout {
     };
     (@field $(#[$attribute:meta])* $field:ident, $kind:ty, $offset:expr, $width:expr) => {
         $(#[$attribute])*
-        pub const $field: $crate::Field<$kind, { $offset }, { $width }> = $crate::Field::CHECKED;
+        pub const $field: $crate::Field<
+            $kind, { $offset }, { $width }, { matches!(LAYOUT.order, $crate::Order::LittleEndian) },
+        > = $crate::Field::CHECKED;
+    };
+}
+
+/// As [`layout!`], for a file of a device's layouts. They are public, and listed in `LAYOUTS`.
+#[macro_export]
+macro_rules! layouts {
+    ($order:ident: $($(#[$attribute:meta])* mod $name:ident[$size:expr] $fields:tt)*) => {
+        $crate::layout! { $order: $($(#[$attribute])* pub mod $name[$size] $fields)* }
+        pub(crate) const LAYOUTS: &[$crate::Layout] = &[$($name::LAYOUT),*];
     };
 }

@@ -7,20 +7,19 @@
 //! | Folder | What it owns |
 //! |---|---|
 //! | `bar` | What the driver touches: doorbells, the command queue, the firmware tools' gateway |
-//! | `fault` | The rules that make the device fail on request |
 //! | `function` | All that the driver has made, and the table of commands |
 //! | `commands` | A handler for each command |
 //! | `data` | WQEs into the emulator's requests, and its results into CQEs and events |
 //! | `objects` | Each kind of object, kept in step with the emulator's neutral one |
 //! | `ring` | One ring in guest memory |
-//! | `base` | Limits, numbers, refusals, tables and the config |
+//! | `base` | Limits, numbers, statuses and the config |
 //!
 //! The doorbell of an RDMA write rings in `bar::uar`. The emulator then asks for the request, which
 //! `data::send` decodes from `ring::wqe`. Once the bytes have moved, `data::completion` makes a
 //! CQE, `objects::cqs` writes it to a `ring::cq`, and `objects::eqs` raises the event.
 //!
-//! The crate `mlx5-layout` says where each field lies. Refusals that show a driver's mistake go to
-//! the emulator's checker.
+//! The crate `mlx5-layout` says where each field lies, and `firmware` has what all vendors share.
+//! Refusals that show a driver's mistake go to the emulator's checker.
 //!
 //! The guest is untrusted. A bad command is refused with a status, a bad WQE completes with an
 //! error, and neither can make the plugin panic, loop or outgrow its limits. Long work is done in
@@ -39,24 +38,23 @@ mod bar;
 mod base;
 mod commands;
 mod data;
-mod fault;
 mod function;
 mod objects;
 mod ring;
 
+use firmware::timer::{AT_ONCE, Timer, earlier};
+use firmware::fault::Faults;
 use wasmnic_plugin::device::{
     CapabilityAccess, Completion, Demand, Device, Event, Host, Object, PciFunction, Receives,
     Requests, Timing,
 };
 use wasmnic_plugin::types;
-use wasmnic_plugin::types::{Boot, Instant, Parameter, Status};
+use wasmnic_plugin::types::{Boot, Parameter, Status};
 
 use crate::bar::gateway::Gateway;
 use crate::bar::{map::Bar, pci};
 use crate::base::config::Config;
-use crate::base::deadline::{AT_ONCE, earlier};
 use crate::base::number::Qpn;
-use crate::fault::armed::Faults;
 use crate::function::listing;
 use crate::function::state::Function;
 
@@ -66,7 +64,7 @@ pub struct Mlx5 {
     gateway: Gateway,
     faults: Faults,
     function: Function,
-    timer: Option<Instant>,
+    timer: Timer,
 }
 
 impl Mlx5 {
@@ -79,19 +77,14 @@ impl Mlx5 {
         }
         let crash = self.faults.is_crash_due().then_some(AT_ONCE);
         let waits = earlier(self.function.end_call(), self.bar.deadline());
-        if let Some(deadline) = crash.or(waits)
-            && self.timer.is_none_or(|timer| deadline < timer)
-        {
-            self.timer = Some(deadline);
-            host.wake_at(deadline);
-        }
+        self.timer.request(host, crash.or(waits));
     }
 
     fn wake(&mut self, host: &mut impl Host) {
         if self.faults.is_crash_due() {
             host.crash();
         }
-        self.timer = None;
+        self.timer.expire();
         self.function.wake(host);
         self.bar.wake(&mut self.function, &self.faults, host);
     }

@@ -1,6 +1,8 @@
 //! The capability pages.
 
-layouts! {
+wasmnic_spec::layouts! {
+    BigEndian:
+
     mod cmd_hca_cap[0x100] {
         HCA_CAP_2: bool = (0x20, 1),
         LOG_MAX_SRQ_SZ: u8 = (0x80, 8),

@@ -1,6 +1,8 @@
 //! The init segment, the command queue, and the commands that concern the whole function.
 
-layouts! {
+wasmnic_spec::layouts! {
+    BigEndian:
+
     /// The start of BAR 0.
     mod initial_seg[0x1014] {
         FW_REV_MINOR: u16 = (0x0, 16),

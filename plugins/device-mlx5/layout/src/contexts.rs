@@ -1,6 +1,8 @@
 //! Event queues, completion queues, keys, queue pairs and shared receive queues.
 
-layouts! {
+wasmnic_spec::layouts! {
+    BigEndian:
+
     /// An entry of a page list: an address whose low bits are flags.
     mod mtt[0x8] {
         WR_EN: bool = (0x3e, 1),

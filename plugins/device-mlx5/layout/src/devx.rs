@@ -1,6 +1,8 @@
 //! User contexts, and the memory that they register for raw commands.
 
-layouts! {
+wasmnic_spec::layouts! {
+    BigEndian:
+
     mod create_uctx_out[0x10] { UID: u16 = (0x50, 16) }
     mod destroy_uctx_in[0x10] { UID: u16 = (0x50, 16) }
 

@@ -1,6 +1,8 @@
 //! What passes through rings and doorbells: work entries, completions and events.
 
-layouts! {
+wasmnic_spec::layouts! {
+    BigEndian:
+
     /// The start of a send WQE. Its first eight bytes are also the send doorbell.
     mod wqe_ctrl_seg[0x10] {
         OPMOD: u8 = (0x0, 8),

@@ -2,7 +2,9 @@
 
 use crate::contexts::wq;
 
-layouts! {
+wasmnic_spec::layouts! {
+    BigEndian:
+
     mod tisc[0xa0] {
         PRIO: u8 = (0xc, 4),
         TRANSPORT_DOMAIN: u32 = (0x128, 24),

@@ -1,6 +1,8 @@
 //! Firmware versions, device memory and congestion control.
 
-layouts! {
+wasmnic_spec::layouts! {
+    BigEndian:
+
     mod mcam_reg[0x48] {
         ACCESS_REG_GROUP: u8 = (0x18, 8),
         ACCESS_REGS: bytes = (0x40, 128),

@@ -10,14 +10,6 @@
 
 use wasmnic_spec::Layout;
 
-/// Declares a file's layouts, and lists them for [`all`].
-macro_rules! layouts {
-    ($($(#[$attribute:meta])* mod $name:ident[$size:expr] $fields:tt)*) => {
-        wasmnic_spec::layout! { $($(#[$attribute])* pub mod $name[$size] $fields)* }
-        pub(super) const LAYOUTS: &[wasmnic_spec::Layout] = &[$($name::LAYOUT),*];
-    };
-}
-
 mod capabilities;
 mod commands;
 mod contexts;

@@ -1,6 +1,8 @@
 //! The virtual port, the physical port's registers, and counters.
 
-layouts! {
+wasmnic_spec::layouts! {
+    BigEndian:
+
     mod nic_vport_context[0x100] {
         DISABLE_MC_LOCAL_LB: bool = (0x1d, 1),
         DISABLE_UC_LOCAL_LB: bool = (0x1e, 1),

@@ -4,6 +4,10 @@
 
 use std::collections::VecDeque;
 
+use firmware::timer::{AT_ONCE};
+use firmware::error::{Error};
+use firmware::checker;
+use firmware::fault::{Faults, Tampering};
 use mlx5_layout::cmd_layout;
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::diagnostics::Rule;
@@ -12,13 +16,10 @@ use wasmnic_plugin::types::{Instant, Progress};
 use super::mailbox::{Reader, Undeliverable};
 use super::{mailbox, trace};
 use crate::base::command::Command;
-use crate::base::deadline::AT_ONCE;
-use crate::base::error::Error;
 use crate::base::limits::PAGE_SIZE;
 use crate::base::number::Qpn;
+use crate::base::status;
 use crate::commands::rdma::qp;
-use crate::fault::armed::Faults;
-use crate::fault::rule::Tampering;
 use crate::function::dispatch;
 use crate::function::state::Function;
 
@@ -171,7 +172,7 @@ impl CommandQueue {
             }
             Err(fault) => return slot.finish(function, host, Err(fault)),
         };
-        match faults.on_command(function, host, command.opcode()) {
+        match faults.on_command(function, host, command.opcode().into()) {
             None => self.run(function, host, slot, command),
             Some(Tampering::Delay(time)) => {
                 self.delayed.push((host.now().saturating_add(time), slot, command));
@@ -202,13 +203,8 @@ impl CommandQueue {
 
 fn refuse(refusals: &mut u32, host: &mut dyn Host, command: &mut Command, error: Error) {
     *refusals = refusals.wrapping_add(1);
-    let (status, syndrome) = (error.status, *refusals);
-    let message = format!("{} ({status:?}, syndrome {syndrome:#x})", error.cause);
-    match status.rule().filter(|_| !error.is_excused) {
-        Some(rule) => host.report(rule, &message),
-        None => log::warn!("{message}"),
-    }
-    command.fail(status as u8, syndrome);
+    checker::refuse(host, &error, format_args!("syndrome {refusals:#x}"));
+    command.fail(status::of(error.status), *refusals);
 }
 
 impl Slot {

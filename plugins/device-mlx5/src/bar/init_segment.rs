@@ -1,12 +1,12 @@
 //! The start of BAR 0: the firmware's version and health, and the way to the command queue.
 
+use firmware::fault::Faults;
 use mlx5_layout::initial_seg;
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::types::Instant;
 
 use super::command_queue::{CommandQueue, LOG_SLOT_SIZE, LOG_SLOTS};
 use crate::base::config::Config;
-use crate::fault::armed::Faults;
 use crate::function::state::Function;
 
 const COMMAND_INTERFACE_REVISION: u16 = 5;

@@ -1,5 +1,8 @@
 //! BAR 0: the init segment, a page of doorbells for each UAR, and device memory.
 
+use firmware::timer::{earlier};
+use firmware::number::Number;
+use firmware::fault::Faults;
 use mlx5_layout::initial_seg;
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::types::{Instant, Progress};
@@ -7,10 +10,8 @@ use wasmnic_plugin::types::{Instant, Progress};
 use super::blueflame::BlueFlame;
 use super::command_queue::CommandQueue;
 use super::{init_segment, uar};
-use crate::base::deadline::earlier;
 use crate::base::limits::PAGE_SIZE;
-use crate::base::number::{Number, Qpn, Uar};
-use crate::fault::armed::Faults;
+use crate::base::number::{Qpn, Uar};
 use crate::function::state::Function;
 use crate::objects::device_memory;
 

@@ -1,6 +1,6 @@
 //! What a driver can touch: the PCI function, BAR 0 with its doorbells, and the command queue.
 //!
-//! May import: `fault`.
+//! May import: `function`.
 
 mod blueflame;
 mod command_queue;

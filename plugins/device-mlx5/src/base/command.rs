@@ -1,10 +1,11 @@
 //! A command, from its arrival to its answer.
 
+use firmware::number::Number;
+use firmware::table::{Holds, Kept};
 use mlx5_layout::{command_in, command_out, object};
 use wasmnic_spec::Region;
 
-use super::number::{Number, Qpn, Uid};
-use super::table::{Holds, Kept};
+use super::number::{Qpn, Uid};
 
 /// What a handler works on. Both buffers are at least as long as its row in the table says.
 pub struct Command {

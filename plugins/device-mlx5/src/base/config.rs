@@ -1,9 +1,10 @@
 //! Who the device says it is, and what it offers: the plugin's parameters.
 
+use firmware::error::{Refusal, Result as Answer};
+use firmware::{ensure};
 use wasmnic_plugin::Parameters;
 use wasmnic_plugin::types::{Boot, MacAddress};
 
-use super::error::{Refusal, Result as Answer, ensure};
 use super::limits;
 
 pub const IEEE_VENDOR_ID: u32 = 0x02c9;

@@ -1,49 +1,11 @@
 //! The numbers of the device's objects, a type for each kind.
 
-use std::fmt;
+use firmware::table::Owner;
 
 use super::limits::*;
 
-pub trait Number: Copy + fmt::Display + From<u32> + Into<u32> {
-    const KIND: &str;
-    const FIRST: u32;
-    const COUNT: u32;
-}
-
-macro_rules! numbers {
-    ($($(#[$attribute:meta])* $name:ident: $kind:literal, $first:expr, $count:expr;)*) => {$(
-        $(#[$attribute])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-        pub struct $name(pub u32);
-
-        impl Number for $name {
-            const KIND: &str = $kind;
-            const FIRST: u32 = $first;
-            const COUNT: u32 = $count;
-        }
-
-        impl From<u32> for $name {
-            fn from(number: u32) -> Self {
-                Self(number)
-            }
-        }
-
-        impl From<$name> for u32 {
-            fn from(number: $name) -> Self {
-                number.0
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-                write!(formatter, "{} {:#x}", Self::KIND, self.0)
-            }
-        }
-    )*};
-}
-
 // Type: name, first number, count. Drivers take 0 to mean none.
-numbers! {
+firmware::numbers! {
     /// A page of doorbells. The init segment lies in the pages below.
     Uar: "UAR", 4, BAR_PAGES - 4 - DEVICE_MEMORY_PAGES;
     Eqn: "EQ", 1, 1 << LOG_EQS;
@@ -76,6 +38,26 @@ impl Uid {
 
     pub fn is_user(self) -> bool {
         self != Self::KERNEL && self != Self::SHARED
+    }
+}
+
+impl From<Uid> for Owner {
+    fn from(uid: Uid) -> Self {
+        match uid {
+            Uid::KERNEL => Self::Kernel,
+            Uid::SHARED => Self::Everyone,
+            Uid(context) => Self::User(context),
+        }
+    }
+}
+
+impl From<Owner> for Uid {
+    fn from(owner: Owner) -> Self {
+        match owner {
+            Owner::Kernel => Self::KERNEL,
+            Owner::Everyone => Self::SHARED,
+            Owner::User(context) => Self(context),
+        }
     }
 }
 

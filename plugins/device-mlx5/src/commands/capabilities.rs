@@ -1,12 +1,13 @@
 //! The driver reads the capabilities, and chooses among them.
 
+use firmware::error::{Refusal::*, Result};
+use firmware::{bail, ensure};
 use mlx5_layout::{atomic_caps, cmd_hca_cap, query_hca_cap_out, set_hca_cap_in};
 use wasmnic_plugin::device::Host;
 
 use super::promises::{ATOMIC, GENERAL, HOST_ENDIAN, ODP, most};
 use crate::base::command::Command;
 use crate::base::config::Config;
-use crate::base::error::{Refusal::*, Result, bail, ensure};
 use crate::objects::keys::Keys;
 use crate::objects::pages::Pages;
 use crate::objects::queues::Queues;

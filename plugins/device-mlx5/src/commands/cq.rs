@@ -1,11 +1,12 @@
 //! Completion queues.
 
+use firmware::error::{Refusal::*, Result};
+use firmware::{ensure};
 use mlx5_layout::{cq_modify, cqc, create_cq_in, modify_cq_in, query_cq_out};
 use wasmnic_plugin::device::Host;
 
 use crate::base::command::Command;
 use crate::base::config::{Config, Feature};
-use crate::base::error::{Refusal::*, Result, ensure};
 use crate::objects::cqs::Cqs;
 use crate::objects::eqs::Eqs;
 use crate::objects::memory::Memory;

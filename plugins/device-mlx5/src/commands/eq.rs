@@ -1,10 +1,11 @@
 //! Event queues.
 
+use firmware::error::{Refusal::*, Result};
+use firmware::{ensure};
 use mlx5_layout::{create_eq_in, eqc, query_eq_out};
 use wasmnic_plugin::device::Host;
 
 use crate::base::command::Command;
-use crate::base::error::{Refusal::*, Result, ensure};
 use crate::objects::eqs::Eqs;
 use crate::objects::memory::Memory;
 use crate::objects::plain::Uars;

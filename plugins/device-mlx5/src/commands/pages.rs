@@ -1,10 +1,11 @@
 //! The driver gives the pages that the device asks for, and takes them back.
 
+use firmware::error::{Refusal::*, Result};
+use firmware::{ensure};
 use mlx5_layout::{manage_pages_in, manage_pages_out, query_pages_out};
 use wasmnic_plugin::device::Host;
 
 use crate::base::command::Command;
-use crate::base::error::{Refusal::*, Result, ensure};
 use crate::objects::pages::Pages;
 
 pub fn query(pages: &mut Pages, _: &mut dyn Host, command: &mut Command) -> Result {

@@ -1,11 +1,12 @@
 //! What a driver asks before anything else.
 
+use firmware::error::{Refusal::*, Result};
+use firmware::{ensure};
 use mlx5_layout::{query_adapter_out, query_adapter_param_block, query_issi_out, set_issi_in};
 use wasmnic_plugin::device::Host;
 
 use crate::base::command::Command;
 use crate::base::config::{BOARD_ID, IEEE_VENDOR_ID};
-use crate::base::error::{Refusal::*, Result, ensure};
 use crate::objects::pages::Pages;
 
 /// The revision of the command set in which shared receive queues are RMPs.

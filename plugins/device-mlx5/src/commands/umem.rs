@@ -1,10 +1,11 @@
 //! The memory that the kernel has pinned for a user context's raw commands.
 
+use firmware::error::{Refusal::*, Result};
+use firmware::{bail, ensure};
 use mlx5_layout::{create_umem_in, mtt, umem};
 use wasmnic_plugin::device::Host;
 
 use crate::base::command::Command;
-use crate::base::error::{Refusal::*, Result, bail, ensure};
 use crate::objects::memory::Memory;
 use crate::ring::buffer::LOG_BASE_PAGE;
 

@@ -1,5 +1,6 @@
 //! Turns the emulator's completions into CQEs.
 
+use firmware::error::{Result};
 use mlx5_layout::{cqe64, err_cqe};
 use wasmnic_plugin::device::{
     Completion, FrameDone, FrameFlags, Host, MessageDone, Network, ReceiveFailed, RequestDone,
@@ -7,7 +8,6 @@ use wasmnic_plugin::device::{
 use wasmnic_plugin::types::{Service, Status, Trailer};
 
 use super::events;
-use crate::base::error::Result;
 use crate::base::number::{Cqn, Qpn, Rqn};
 use crate::objects::counter_set::CounterSets;
 use crate::objects::cqs::Cqs;

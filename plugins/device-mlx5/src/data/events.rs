@@ -1,16 +1,17 @@
 //! Asynchronous events: the emulator's, and those that a fault rule makes up.
 
+use firmware::error::{Result};
+use firmware::fault::Raised;
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::keys::PageFault;
 use wasmnic_plugin::types::{Alarm, QpState, Service};
 
-use crate::base::error::Result;
 use crate::base::number::Qpn;
 use crate::objects::cqs::Cqs;
 use crate::objects::eqs::Eqs;
 use crate::objects::port::Port;
 use crate::objects::queues::Queues;
-use crate::ring::event::{Event, QpEvent};
+use crate::ring::event::Event;
 
 /// For a failure that no completion can report.
 pub fn fail(queues: &Queues, eqs: &mut Eqs, host: &mut dyn Host, qpn: Qpn) {
@@ -25,11 +26,7 @@ pub fn alarm(queues: &Queues, eqs: &mut Eqs, host: &mut dyn Host, qpn: Qpn, alar
     let event = match alarm {
         _ if qp.service() == Service::DynamicTarget => return,
         _ if qp.service() == Service::Ethernet => Event::SqFatal(qpn),
-        Alarm::Established => Event::Qp(qpn, QpEvent::Established),
-        Alarm::Fatal => Event::Qp(qpn, QpEvent::Fatal),
-        Alarm::InvalidRequest => Event::Qp(qpn, QpEvent::InvalidRequest),
-        Alarm::AccessViolation => Event::Qp(qpn, QpEvent::AccessViolation),
-        Alarm::LastEntry => Event::Qp(qpn, QpEvent::LastWqe),
+        _ => Event::Qp(qpn, alarm.into()),
     };
     eqs.broadcast(host, event);
 }
@@ -49,15 +46,6 @@ pub fn link(port: &Port, eqs: &mut Eqs, host: &mut dyn Host) {
     eqs.broadcast(host, Event::Port { up });
 }
 
-/// An event that has no cause but a fault rule.
-#[derive(Clone, Copy)]
-pub enum Raised {
-    Qp(QpEvent),
-    CqError,
-    SrqLimit,
-    Port { up: bool },
-}
-
 /// The object also gets into the state that the event speaks of.
 pub fn raise(
     queues: &mut Queues,
@@ -74,14 +62,14 @@ pub fn raise(
             Event::SrqLimit(number.into())
         }
         Raised::Port { up } => Event::Port { up },
-        Raised::Qp(event) => {
+        Raised::Qp(alarm) => {
             let qpn = queues.senders().known(number)?;
             // The driver looks each kind of queue up by its own type of event.
-            let raised = match (queues.senders().get(qpn)?.service(), event) {
-                (Service::Ethernet, QpEvent::Fatal) => Event::SqFatal(qpn),
-                _ => queues.qp(qpn).map(|_| Event::Qp(qpn, event))?,
+            let raised = match (queues.senders().get(qpn)?.service(), alarm) {
+                (Service::Ethernet, Alarm::Fatal) => Event::SqFatal(qpn),
+                _ => queues.qp(qpn).map(|_| Event::Qp(qpn, alarm.into()))?,
             };
-            if !matches!(event, QpEvent::Established | QpEvent::LastWqe) {
+            if !matches!(alarm, Alarm::Established | Alarm::LastEntry) {
                 host.set_qp_state(qpn.0, QpState::Error);
             }
             raised

@@ -1,5 +1,7 @@
 //! Decodes send WQEs into the emulator's requests, without executing them.
 
+use firmware::error::{WorkResult};
+use firmware::{bail, ensure};
 use mlx5_layout::{av, wqe_atomic_seg, wqe_ctrl_seg, wqe_eth_seg, wqe_raddr_seg, wqe_xrc_seg};
 use wasmnic_plugin::device::diagnostics::Rule;
 use wasmnic_plugin::device::{
@@ -12,7 +14,6 @@ use wasmnic_plugin::types::{
 
 use super::events;
 use crate::base::config::{Config, Feature};
-use crate::base::error::{WorkResult, bail, ensure};
 use crate::base::number::{KeyIndex, Qpn};
 use crate::objects::eqs::Eqs;
 use crate::objects::port::Port;

@@ -3,14 +3,15 @@
 
 use std::borrow::Cow;
 
+use firmware::error::{Error, WorkResult};
+use firmware::table::{Holds};
+use firmware::{bail, ensure, error};
+use firmware::checker::check_fields;
 use mlx5_layout::{mkc, mkey_mask, qpc, wqe_ctrl_seg, wqe_data_seg, wqe_umr_ctrl_seg as umr};
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::types::{Service, Status};
 
-use crate::base::error::{Error, WorkResult, bail, ensure, error};
-use crate::base::fields;
 use crate::base::number::{KeyIndex, Qpn};
-use crate::base::table::Holds;
 use crate::objects::key::Key;
 use crate::objects::keys::Keys;
 use crate::objects::plain::Pds;
@@ -65,7 +66,7 @@ fn edit(
         check_owner(&key, name, control, qp)?;
     }
     let mask = umr::MKEY_MASK.of(control);
-    fields::check(&[mkey_mask::LAYOUT], mask).map_err(refused)?;
+    check_fields(&[mkey_mask::LAYOUT], mask).map_err(refused)?;
     key.edit(mask, wanted);
 
     let mut holds = Holds::default();

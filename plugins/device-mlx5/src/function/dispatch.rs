@@ -2,15 +2,16 @@
 
 use std::ops::RangeInclusive;
 
+use firmware::error::{Error, Refusal::*, Result};
+use firmware::{bail, ensure};
+use firmware::checker::check_fields;
+use firmware::table::Owner;
 use mlx5_layout as layout;
 use wasmnic_plugin::device::Host;
 use wasmnic_spec::Layout;
 
 use super::state::Function;
 use crate::base::command::Command;
-use crate::base::error::{Error, Refusal::*, Result, bail, ensure};
-use crate::base::fields;
-use crate::base::number::Uid;
 use crate::commands::ethernet::{flow, rq, rss, sq};
 use crate::commands::port::{congestion, counters, gid, registers, vport};
 use crate::commands::rdma::{dct, device_memory, key, multicast, qp, srq, transition};
@@ -229,16 +230,16 @@ impl Row {
         ensure!(output >= self.output.size, BadOutputLength, "only {output} bytes for output");
         let modifier = command.op_mod();
         ensure!(self.modifiers.contains(&modifier), BadParameter, "unknown modifier {modifier}");
-        fields::check(self.input, &command.input)?;
+        check_fields(self.input, &command.input)?;
         if self.name.starts_with("CREATE") || self.name.starts_with("ALLOC") {
             function.pages.check_room()?;
         }
         if command.uid().is_user() {
             function.user_contexts.get(command.uid())?;
         }
-        function.tables().iter().for_each(|table| table.set_caller(command.uid()));
+        function.tables().iter().for_each(|table| table.set_caller(command.uid().into()));
         let result = (self.handler)(function, host, command);
-        function.tables().iter().for_each(|table| table.set_caller(Uid::KERNEL));
+        function.tables().iter().for_each(|table| table.set_caller(Owner::Kernel));
         result
     }
 }

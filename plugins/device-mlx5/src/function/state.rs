@@ -1,16 +1,16 @@
 //! The function's parts, and its end.
 
+use firmware::timer::{AT_ONCE, earlier};
+use firmware::error::{Result};
+use firmware::quota::{Quota};
+use firmware::table::{AnyTable, Table};
+use firmware::checker;
 use wasmnic_plugin::device::Host;
-use wasmnic_plugin::device::diagnostics::Rule;
 use wasmnic_plugin::types::Instant;
 
 use crate::base::command::Command;
 use crate::base::config::Config;
-use crate::base::deadline::{AT_ONCE, earlier};
-use crate::base::error::Result;
 use crate::base::limits;
-use crate::base::quota::Quota;
-use crate::base::table::{AnyTable, Table};
 use crate::objects::counter_set::CounterSets;
 use crate::objects::cqs::Cqs;
 use crate::objects::device_memory::DeviceMemory;
@@ -140,12 +140,7 @@ impl Function {
 
     fn report_leaks(&self, host: &mut dyn Host, pages: usize) {
         let counts = self.tables().map(|table| (table.kind(), table.count()));
-        let left = counts.into_iter().chain([("firmware pages", pages)]).filter(|it| it.1 > 0);
-        let left = Vec::from_iter(left.map(|(kind, count)| format!("{count} {kind}"))).join(", ");
-        if !left.is_empty() {
-            let message = format!("the driver stops the function and leaves {left}");
-            host.report(Rule::LeakedObjects, &message);
-        }
+        checker::report_leaks(host, counts.into_iter().chain([("firmware pages", pages)]));
     }
 
     /// Starts afresh. The port closes at once, and what the driver left behind goes in steps, here

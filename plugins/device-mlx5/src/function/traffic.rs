@@ -5,9 +5,7 @@ use wasmnic_plugin::device::{Completion, Demand, Host, Receives, Requests};
 use wasmnic_plugin::types::{Alarm, Service, Status};
 
 use super::state::Function;
-use crate::base::error::Result;
 use crate::base::number::{Cqn, Eqn, Qpn, Uar};
-use crate::data::events::Raised;
 use crate::data::{completion, events, receive, send, umr};
 use crate::objects::plain::Doorbells;
 use crate::objects::qp::ControlCopy;
@@ -86,10 +84,6 @@ impl Function {
 
     pub fn announce_link(&mut self, host: &mut dyn Host) {
         events::link(&self.port, &mut self.eqs, host);
-    }
-
-    pub fn raise(&mut self, host: &mut dyn Host, event: Raised, number: u32) -> Result {
-        events::raise(&mut self.queues, &mut self.cqs, &mut self.eqs, host, event, number)
     }
 
     pub fn has_command_eq(&self) -> bool {

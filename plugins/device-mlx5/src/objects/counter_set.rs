@@ -1,10 +1,10 @@
 //! The counters that a set of queues shares.
 
+use firmware::table::{Table};
 use mlx5_layout::query_q_counter_out;
 use wasmnic_plugin::types::Status;
 
 use crate::base::number::CounterSetId;
-use crate::base::table::Table;
 
 pub type CounterSets = Table<CounterSetId, ErrorCounts>;
 

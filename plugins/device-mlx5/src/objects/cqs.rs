@@ -2,17 +2,17 @@
 
 use std::collections::BTreeSet;
 
+use firmware::error::{Result};
+use firmware::quota::{Quota};
+use firmware::table::{Kept, Table};
 use mlx5_layout::cqc;
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::diagnostics::Rule;
 use wasmnic_plugin::types::Instant;
 
 use super::eqs::Eqs;
-use crate::base::error::Result;
 use crate::base::limits;
 use crate::base::number::{Cqn, Uar};
-use crate::base::quota::Quota;
-use crate::base::table::{Kept, Table};
 use crate::ring::cq::{Arm, Cq, Cqe, Entries};
 use crate::ring::event::{CqFault, Event};
 

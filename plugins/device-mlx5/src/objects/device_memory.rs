@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use firmware::error::{Refusal::*, Result};
+use firmware::{bail, ensure, error};
 use wasmnic_plugin::device::Host;
 
-use crate::base::error::{Refusal::*, Result, bail, ensure, error};
 use crate::base::limits::{BAR_PAGES, DEVICE_MEMORY_PAGES, PAGE_SIZE};
 
 /// In BAR 0, which is also how commands address it.

@@ -1,13 +1,13 @@
 //! All event queues: which of them gets an event, and the interrupts that are due.
 
+use firmware::error::{Result};
+use firmware::quota::{Quota};
+use firmware::table::{Kept, Table};
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::diagnostics::Rule;
 
-use crate::base::error::Result;
 use crate::base::limits;
 use crate::base::number::{Eqn, Uar};
-use crate::base::quota::Quota;
-use crate::base::table::{Kept, Table};
 use crate::ring::eq::Eq;
 use crate::ring::event::Event;
 

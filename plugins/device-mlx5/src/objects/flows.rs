@@ -4,17 +4,18 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
+use firmware::error::{Refusal::*, Result, granted};
+use firmware::quota::{Quota};
+use firmware::table::{Holds, Kept, Table};
+use firmware::{bail, ensure, error};
 use mlx5_layout::{flow_context, flow_table_context};
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::steering::{Field, Rule, Target};
 
 use super::kept_entry::KeptEntry;
 use super::matching::Criteria;
-use crate::base::error::{Refusal::*, Result, bail, ensure, error, granted};
 use crate::base::limits;
 use crate::base::number::{FlowGroupId, FlowTableId};
-use crate::base::quota::Quota;
-use crate::base::table::{Holds, Kept, Table};
 
 pub struct Flows {
     tables: Table<FlowTableId, FlowTable>,

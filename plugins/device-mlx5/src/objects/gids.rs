@@ -2,13 +2,14 @@
 
 use std::slice;
 
+use firmware::error::{Refusal::*, Result};
+use firmware::{bail, error};
 use mlx5_layout::{ads, av};
 use wasmnic_plugin::device::port::LocalAddress;
 use wasmnic_plugin::device::queue_pairs::Path;
 use wasmnic_plugin::types::{IpAddress, RoceVersion};
 use wasmnic_spec::inet::{traffic_class, vlan_tag};
 
-use crate::base::error::{Refusal::*, Result, bail, error};
 use crate::base::limits;
 
 #[derive(Clone, Copy)]

@@ -1,11 +1,12 @@
 //! A memory key. The device keeps its context, and the emulator its translations.
 
+use firmware::error::{Refusal::*, Result, granted};
+use firmware::{bail, ensure};
 use mlx5_layout::{klm, mkc, mkey_mask, mtt, wqe_umr_repeat_block_seg as repeat_block};
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::keys::{Access, Layout, MemoryKey, Paging};
 
 use super::translation::{OCTOWORD, page, piece, repeated_piece, slot_runs};
-use crate::base::error::{Refusal::*, Result, bail, ensure, granted};
 use crate::base::limits;
 use crate::base::number::KeyIndex;
 

@@ -1,16 +1,16 @@
 //! All memory keys.
 
+use firmware::error::{Result, granted};
+use firmware::quota::{Quota};
+use firmware::table::{Holds, Kept, Table};
 use mlx5_layout::{mkc, mtt};
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::keys::{Access, Layout, MemoryKey};
 
 use super::key::{Key, Mode};
 use super::translation::OCTOWORD;
-use crate::base::error::{Result, granted};
 use crate::base::limits;
 use crate::base::number::KeyIndex;
-use crate::base::quota::Quota;
-use crate::base::table::{Holds, Kept, Table};
 
 /// What `ibv_alloc_null_mr` gives: it reads as zeros, and writes vanish.
 const DISCARDING_KEY: u32 = 0x700;

@@ -1,5 +1,7 @@
 //! Turns mlx5's match masks and values into the emulator's conditions.
 
+use firmware::error::{Refusal::*, Result};
+use firmware::{bail};
 use mlx5_layout::fte_match_param::{self, MISC_PARAMETERS, OUTER_HEADERS};
 use mlx5_layout::fte_match_set_lyr_2_4::*;
 use mlx5_layout::fte_match_set_misc::{
@@ -9,7 +11,6 @@ use wasmnic_plugin::device::steering::{Condition, Field};
 use wasmnic_spec::inet::ethertype;
 
 use super::gids::ip_address;
-use crate::base::error::{Refusal::*, Result, bail};
 
 type Parameters = [u8; fte_match_param::SIZE];
 

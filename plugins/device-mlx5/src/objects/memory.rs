@@ -3,15 +3,15 @@
 //! With DEVX, user space sends raw commands. The kernel sets a bit in each that makes it name a
 //! umem, which the kernel has pinned, in place of bus addresses.
 
+use firmware::error::{Refusal::*, Result};
+use firmware::quota::{Lease, Quota};
+use firmware::table::{Holds, Kept, Table};
+use firmware::{bail};
 use mlx5_layout::{mtt, wq};
 
-use crate::base::error::{Refusal::*, Result, bail};
 use crate::base::limits;
 use crate::base::number::UmemId;
-use crate::base::quota::{Lease, Quota};
-use crate::base::table::{Holds, Kept, Table};
 use crate::ring::buffer::Buffer;
-use crate::ring::bytes::Ring;
 
 pub struct Umem {
     page_list: Vec<u8>,
@@ -82,7 +82,7 @@ impl Memory {
     /// The bus address of a doorbell record. With a umem, `address` is an offset into that.
     pub fn record(&self, holds: &mut Holds, umem: Option<u32>, address: u64) -> Result<u64> {
         let Some(id) = umem else { return Ok(address) };
-        let ring = Ring::new(&self.pages, &self.umem(holds, id, address)?, 0, 3)?;
+        let ring = self.umem(holds, id, address)?.ring(&self.pages, 0, 3)?;
         match ring.runs(0, ring.size()).next() {
             Some((address, length)) if length == ring.size() => Ok(address),
             _ => bail!(BadParameter, "its doorbell record lies across two pages"),

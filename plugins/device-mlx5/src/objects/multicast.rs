@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use firmware::error::{Refusal::*, Result, granted};
+use firmware::{ensure};
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::types::IpAddress;
 
-use crate::base::error::{Refusal::*, Result, ensure, granted};
 use crate::base::limits;
 use crate::base::number::Qpn;
 

@@ -5,11 +5,12 @@
 
 use std::collections::BTreeSet;
 
+use firmware::error::{Refusal::*, Result};
+use firmware::{bail, ensure};
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::diagnostics::Rule;
 use wasmnic_plugin::types::Instant;
 
-use crate::base::error::{Refusal::*, Result, bail, ensure};
 use crate::base::limits;
 use crate::base::limits::PAGE_SIZE;
 

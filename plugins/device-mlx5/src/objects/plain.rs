@@ -1,7 +1,8 @@
 //! The objects that are little more than a number, and need no owner but their table.
 
+use firmware::table::{Table};
+
 use crate::base::number::{FlowCounterId, Pd, Tisn, TransportDomain, Uar, Uid, Xrcd};
-use crate::base::table::Table;
 
 pub type Uars = Table<Uar, Doorbells>;
 pub type Pds = Table<Pd, ()>;

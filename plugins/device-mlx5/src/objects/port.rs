@@ -1,5 +1,7 @@
 //! The one port. Each change of it reaches the emulator.
 
+use firmware::error::{Refusal::*, Result};
+use firmware::{ensure};
 use mlx5_layout::nic_vport_context;
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::port::LocalAddress;
@@ -7,7 +9,6 @@ use wasmnic_plugin::device::port::LocalAddress;
 use super::gids::Gids;
 use super::vport::Vport;
 use crate::base::config::Config;
-use crate::base::error::{Refusal::*, Result, ensure};
 use crate::base::limits;
 
 /// The only partition key that RoCE uses.

@@ -3,6 +3,10 @@
 //! Queue pairs, DCTs and Ethernet send queues share one table, and every kind of receive queue the
 //! other. A command must name the kind that it is for.
 
+use firmware::error::{Refusal::*, Result, granted};
+use firmware::quota::{Quota};
+use firmware::table::{Kept, Table};
+use firmware::{ensure, error};
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::receive_queues::ReceiveQueue as Settings;
 use wasmnic_plugin::types::{IpAddress, Service};
@@ -12,10 +16,7 @@ use super::plain::XrcDomains;
 use super::qp::Qp;
 use super::receive_queue::{Kind, ReceiveQueue, Shared};
 use crate::base::config::Config;
-use crate::base::error::{Refusal::*, Result, ensure, error, granted};
 use crate::base::number::{Qpn, Rqn};
-use crate::base::quota::Quota;
-use crate::base::table::{Kept, Table};
 use crate::ring::work::WorkRing;
 
 pub struct Queues {

@@ -1,13 +1,14 @@
 //! A receive queue: a queue pair's own, a shared one, or the netdev's.
 
+use firmware::error::{Refusal::*, Result, granted};
+use firmware::quota::{Quota};
+use firmware::{ensure};
 use mlx5_layout::{wqe_data_seg, wqe_srq_next_seg};
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::receive_queues::{QueueState, ReceiveQueue as Settings};
 
-use crate::base::error::{Refusal::*, Result, ensure, granted};
 use crate::base::limits;
 use crate::base::number::{Cqn, Rqn};
-use crate::base::quota::Quota;
 use crate::ring::buffer::Buffer;
 use crate::ring::record::Record;
 use crate::ring::work::{Broken, Shape, WorkRing};

@@ -1,13 +1,13 @@
 //! Receive-side scaling: a TIR hashes each frame, and picks a receive queue from its RQT.
 
+use firmware::error::{Result, granted};
+use firmware::quota::{Quota};
+use firmware::table::{Kept, Table};
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::steering::Group;
 
-use crate::base::error::{Result, granted};
 use crate::base::limits;
 use crate::base::number::{Rqtn, Tirn};
-use crate::base::quota::Quota;
-use crate::base::table::{Kept, Table};
 
 /// The longest list of queues, and a hash key.
 const HEAP_BYTES: usize = (size_of::<u32>() << limits::LOG_RQT_SIZE) + 64;

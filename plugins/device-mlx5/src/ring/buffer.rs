@@ -1,6 +1,10 @@
 //! The list of pages that a ring or a key lies on.
 
-use crate::base::error::{Refusal::*, Result, ensure};
+
+use firmware::error::{Refusal::*, Result};
+use firmware::{ensure};
+use firmware::quota::Quota;
+use firmware::ring::Ring;
 
 /// Queues give their page size relative to 4 KiB.
 pub const LOG_BASE_PAGE: u8 = 12;
@@ -23,6 +27,12 @@ impl<'a> Buffer<'a> {
         let log_page = log_page_size + LOG_BASE_PAGE;
         let start = u64::from(page_offset).unbounded_shl((log_page - LOG_PAGE_FRACTIONS).into());
         Self { page_list, log_page, start, is_writable: true }
+    }
+
+    /// The `1 << log_size` bytes from `offset` on.
+    pub fn ring(&self, quota: &Quota, offset: u32, log_size: u8) -> Result<Ring> {
+        let (pages, start) = self.pages(offset.into(), 1 << log_size)?;
+        Ring::new(quota, pages, self.log_page, start, log_size)
     }
 
     /// The pages of a range of the buffer, and where it starts in the first.

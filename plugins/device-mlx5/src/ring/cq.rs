@@ -1,21 +1,25 @@
 //! A completion queue: room, arming, moderation and resizing.
 
+use firmware::error::{Refusal::*, Result};
+use firmware::quota::{Quota};
+use firmware::{bail, ensure};
+use firmware::ring::Ring;
+use firmware::producer::Phase;
 use mlx5_layout::{cq_modify, cqc, cqe64};
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::diagnostics::Field;
 use wasmnic_plugin::types::Instant;
 
 use super::buffer::Buffer;
-use super::bytes::Ring;
 use super::event::CqFault;
-use super::index::{distance, owner};
+use super::index::distance;
 use super::record::Record;
-use crate::base::error::{Refusal::*, Result, bail, ensure};
 use crate::base::limits;
 use crate::base::number::{Cqn, Eqn, Uar};
-use crate::base::quota::Quota;
 
 pub type Cqe = [u8; cqe64::SIZE];
+
+const OWNER: Phase = Phase::new(cqe64::OWNER, false);
 
 /// A request for one event.
 #[derive(Clone, Copy)]
@@ -43,7 +47,7 @@ impl Entries {
             1 => 128,
             other => bail!(BadParameter, "CQE size {other} is not supported"),
         };
-        let ring = Ring::new(quota, buffer, 0, log_count + stride.ilog2() as u8)?;
+        let ring = buffer.ring(quota, 0, log_count + stride.ilog2() as u8)?;
         ensure!(ring.is_aligned(stride), BadParameter, "its entries are not aligned");
         Ok(Self { ring, log_count, stride })
     }
@@ -144,7 +148,7 @@ impl Cq {
     /// Makes this the next entry, and adds it to those that [`Self::publish`] will get.
     #[inline]
     pub fn stage(&mut self, mut cqe: Cqe, solicited: bool, staged: &mut Vec<u8>) {
-        cqe64::OWNER.set(&mut cqe, owner(self.producer, self.entries.log_count));
+        OWNER.stamp(&mut cqe, self.producer, self.entries.count());
         staged.resize(staged.len() + self.entries.stride as usize - cqe.len(), 0);
         staged.extend_from_slice(&cqe);
         self.producer = self.producer.wrapping_add(1);
@@ -155,10 +159,11 @@ impl Cq {
 
     pub fn publish(&self, host: &mut dyn Host, staged: &[u8]) -> bool {
         let Entries { ref ring, stride, .. } = self.entries;
-        if self.is_collapsed {
-            return ring.publish(host, 0, &staged[staged.len() - stride as usize..], stride);
-        }
-        ring.publish(host, self.producer.wrapping_sub(staged.len() as u32 / stride), staged, stride)
+        let (first, entries) = match self.is_collapsed {
+            true => (0, &staged[staged.len() - stride as usize..]),
+            false => (self.producer.wrapping_sub(staged.len() as u32 / stride), staged),
+        };
+        ring.publish(host, first, entries, stride, stride - 1)
     }
 
     pub fn arm(&mut self, mut arm: Arm) {

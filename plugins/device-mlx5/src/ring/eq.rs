@@ -2,30 +2,29 @@
 
 use std::collections::VecDeque;
 
+use firmware::error::{Refusal::*, Result};
+use firmware::quota::{Quota};
+use firmware::{ensure};
+use firmware::producer::{Phase, Producer};
 use mlx5_layout::{eqc, eqe, query_eq_out};
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::diagnostics::Rule;
 
 use super::buffer::Buffer;
-use super::bytes::Ring;
 use super::event::Event;
-use super::index::{distance, owner};
-use crate::base::error::{Refusal::*, Result, ensure};
+use super::index::distance;
 use crate::base::limits;
 use crate::base::number::{Eqn, Uar};
-use crate::base::quota::Quota;
 
 const ARMED: u8 = 0x9;
 const FIRED: u8 = 0xa;
 
 pub struct Eq {
-    ring: Ring,
-    log_size: u8,
+    entries: Producer,
     uar: Uar,
     vector: u16,
     /// Bit `n` stands for event type `n`.
     subscriptions: u64,
-    producer: u32,
     consumer: u32,
     armed: bool,
     /// Hardware would overrun a full ring, and the driver would wait for the lost events for ever.
@@ -49,13 +48,12 @@ impl Eq {
         ensure!(vector < 1 << limits::LOG_EQS, BadParameter, "there is no vector {vector}");
         let buffer =
             Buffer::listed(pages, eqc::LOG_PAGE_SIZE.get(context), eqc::PAGE_OFFSET.get(context));
+        let ring = buffer.ring(quota, 0, log_size + eqe::SIZE.ilog2() as u8)?;
         Ok(Self {
-            ring: Ring::new(quota, &buffer, 0, log_size + eqe::SIZE.ilog2() as u8)?,
-            log_size,
+            entries: Producer::new(ring, eqe::SIZE as u32, Phase::new(eqe::OWNER, false))?,
             uar,
             vector,
             subscriptions,
-            producer: 0,
             consumer: 0,
             armed: false,
             backlog: VecDeque::new(),
@@ -72,7 +70,7 @@ impl Eq {
     }
 
     fn unread(&self) -> u32 {
-        distance(self.consumer, self.producer)
+        distance(self.consumer, self.entries.index())
     }
 
     pub fn enqueue(&mut self, host: &mut dyn Host, eqn: Eqn, event: Event) {
@@ -92,7 +90,7 @@ impl Eq {
 
     /// Whether an event waits, and the ring has room for it.
     pub fn can_write(&self) -> bool {
-        !self.backlog.is_empty() && self.unread() < 1 << self.log_size
+        !self.backlog.is_empty() && self.unread() < self.entries.capacity()
     }
 
     /// Moves events to the ring, and takes each off the budget.
@@ -101,12 +99,9 @@ impl Eq {
             && self.can_write()
             && let Some(event) = self.backlog.pop_front()
         {
-            let mut entry = event.encode();
-            eqe::OWNER.set(&mut entry, owner(self.producer, self.log_size));
-            if !self.ring.publish(host, self.producer, &entry, eqe::SIZE as u32) {
+            if !self.entries.push(host, &mut event.encode()) {
                 host.report(Rule::UnmappedDma, &format!("{eqn}: its ring is not mapped"));
             }
-            self.producer = self.producer.wrapping_add(1);
             *budget -= 1;
         }
     }
@@ -125,6 +120,6 @@ impl Eq {
         let context = query_eq_out::EQ_CONTEXT_ENTRY.of_mut(output);
         eqc::ST.set(context, if self.armed { ARMED } else { FIRED });
         eqc::CONSUMER_COUNTER.set(context, self.consumer);
-        eqc::PRODUCER_COUNTER.set(context, self.producer);
+        eqc::PRODUCER_COUNTER.set(context, self.entries.index());
     }
 }

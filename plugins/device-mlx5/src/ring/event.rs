@@ -5,6 +5,7 @@ use mlx5_layout::{
     port_state_change_event,
 };
 use wasmnic_plugin::device::keys::PageFault;
+use wasmnic_plugin::types::Alarm;
 
 use crate::base::limits::PAGE_SIZE;
 use crate::base::number::{Cqn, Qpn, Rqn};
@@ -42,6 +43,18 @@ pub enum QpEvent {
     InvalidRequest = 0x10,
     AccessViolation = 0x11,
     LastWqe = 0x13,
+}
+
+impl From<Alarm> for QpEvent {
+    fn from(alarm: Alarm) -> Self {
+        match alarm {
+            Alarm::Established => Self::Established,
+            Alarm::Fatal => Self::Fatal,
+            Alarm::InvalidRequest => Self::InvalidRequest,
+            Alarm::AccessViolation => Self::AccessViolation,
+            Alarm::LastEntry => Self::LastWqe,
+        }
+    }
 }
 
 impl Event {

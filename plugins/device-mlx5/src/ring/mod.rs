@@ -4,7 +4,6 @@
 //! May import: `base`.
 
 pub mod buffer;
-pub mod bytes;
 pub mod cq;
 pub mod eq;
 pub mod event;

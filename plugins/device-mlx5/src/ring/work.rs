@@ -1,15 +1,16 @@
 //! Send and receive rings.
 
+use firmware::error::{Refusal::*, Result};
+use firmware::quota::{Quota};
+use firmware::{ensure};
+use firmware::ring::Ring;
 use mlx5_layout::wq;
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::diagnostics::Rule;
 
 use super::buffer::Buffer;
-use super::bytes::Ring;
 use super::record::Record;
-use crate::base::error::{Refusal::*, Result, ensure};
 use crate::base::limits;
-use crate::base::quota::Quota;
 
 /// A send or receive ring: the driver produces entries, and the device consumes them.
 pub struct WorkRing {
@@ -27,7 +28,7 @@ impl WorkRing {
         let Shape { offset, log_entries, log_stride } = shape;
         let fits = log_entries <= limits::LOG_WORK_QUEUE_SIZE;
         ensure!(fits, LimitExceeded, "a ring of 2^{log_entries} entries");
-        let bytes = Ring::new(quota, buffer, offset, log_entries + log_stride)?;
+        let bytes = buffer.ring(quota, offset, log_entries + log_stride)?;
         Ok(Self { bytes, record, log_stride, consumer: 0 })
     }
 

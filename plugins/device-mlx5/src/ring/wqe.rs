@@ -1,12 +1,13 @@
 //! Walking a send WQE: a control segment, then others that its opcode and queue call for.
 
+use firmware::error::{WorkResult};
+use firmware::{bail, ensure};
+use firmware::ring::Ring;
 use mlx5_layout::{wqe_ctrl_seg, wqe_data_seg, wqe_inline_seg};
 use wasmnic_plugin::device::Segment;
 use wasmnic_plugin::types::Status;
 
-use super::bytes::Ring;
 use super::work::WorkRing;
-use crate::base::error::{WorkResult, bail, ensure};
 use crate::base::limits;
 
 /// Segments are multiples of this, and so is a WQE.

@@ -1,14 +1,15 @@
 //! Flow tables, their groups and their entries.
 
+use firmware::error::{Refusal::*, Result};
+use firmware::table::{Holds, Kept};
+use firmware::{bail, ensure};
 use mlx5_layout::*;
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::steering::Target;
 
 use crate::base::command::Command;
-use crate::base::error::{Refusal::*, Result, bail, ensure};
 use crate::base::limits;
 use crate::base::number::{FlowGroupId, FlowTableId};
-use crate::base::table::{Holds, Kept};
 use crate::objects::flows::{Flows, Traffic};
 use crate::objects::matching::Criteria;
 use crate::objects::plain::FlowCounters;

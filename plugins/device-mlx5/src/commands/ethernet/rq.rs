@@ -1,12 +1,13 @@
 //! Ethernet receive queues.
 
+use firmware::error::{Refusal::*, Result};
+use firmware::{ensure};
 use mlx5_layout::{create_rq_in, modify_rq_in, modify_rq_in_modify_bitmask, query_rq_out, rqc, wq};
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::receive_queues::QueueState;
 
 use super::state::{ERROR, READY, RESET, next_state};
 use crate::base::command::Command;
-use crate::base::error::{Refusal::*, Result, ensure};
 use crate::objects::cqs::Cqs;
 use crate::objects::memory::Memory;
 use crate::objects::plain::Pds;

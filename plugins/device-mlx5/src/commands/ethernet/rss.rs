@@ -1,11 +1,12 @@
 //! RQTs and TIRs.
 
+use firmware::error::{Refusal::*, Result};
+use firmware::{bail, ensure};
 use mlx5_layout::*;
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::steering::{Casts, Group, Hash, HashFunction, Hashed, HashedHeaders};
 
 use crate::base::command::Command;
-use crate::base::error::{Refusal::*, Result, bail, ensure};
 use crate::base::limits;
 use crate::base::number::{Rqn, Rqtn};
 use crate::objects::plain::TransportDomains;

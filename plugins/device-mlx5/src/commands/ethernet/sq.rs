@@ -1,5 +1,7 @@
 //! Ethernet send queues, and the TIS that puts one in a transport domain.
 
+use firmware::error::{Refusal::*, Result};
+use firmware::{ensure};
 use mlx5_layout::*;
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::queue_pairs::Settings;
@@ -7,7 +9,6 @@ use wasmnic_plugin::types::QpState;
 
 use super::state::{ERROR, READY, RESET, next_state};
 use crate::base::command::Command;
-use crate::base::error::{Refusal::*, Result, ensure};
 use crate::base::number::{Qpn, Tisn};
 use crate::objects::cqs::Cqs;
 use crate::objects::memory::Memory;

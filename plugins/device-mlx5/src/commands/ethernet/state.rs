@@ -1,6 +1,8 @@
 //! The states that Ethernet send and receive queues have in common.
 
-use crate::base::error::{Refusal::*, Result, bail};
+
+use firmware::error::{Refusal::*, Result};
+use firmware::{bail};
 
 pub const RESET: u8 = 0;
 pub const READY: u8 = 1;

@@ -1,5 +1,7 @@
 //! The driver's `cc_params` and congestion counters, as the knobs of the congestion plugin.
 
+use firmware::error::{Refusal::*, Result};
+use firmware::{bail, ensure};
 use mlx5_layout::{
     cong_control_r_roce_ecn_np as np, cong_control_r_roce_ecn_rp as rp, modify_cong_params_in,
     query_cong_params_in, query_cong_params_out, query_cong_statistics_out,
@@ -7,7 +9,6 @@ use mlx5_layout::{
 use wasmnic_plugin::device::Host;
 
 use crate::base::command::Command;
-use crate::base::error::{Refusal::*, Result, bail, ensure};
 
 const SENDER: u8 = 1;
 const RECEIVER: u8 = 2;

@@ -1,5 +1,8 @@
 //! Counters of the virtual port, of sets of queues, and of flows.
 
+use firmware::error::{Refusal::*, Result};
+use firmware::table::{Kept};
+use firmware::{ensure};
 use mlx5_layout::{
     flow_counter, query_flow_counter_in, query_flow_counter_out, query_q_counter_in,
     query_q_counter_out, query_vnic_env_out, query_vport_counter_out, traffic_counter,
@@ -10,9 +13,7 @@ use wasmnic_plugin::device::counters::Tally;
 use wasmnic_plugin::types::Counter;
 
 use crate::base::command::Command;
-use crate::base::error::{Refusal::*, Result, ensure};
 use crate::base::number::FlowCounterId;
-use crate::base::table::Kept;
 use crate::objects::counter_set::{CounterSets, ErrorCounts};
 use crate::objects::plain::FlowCounters;
 

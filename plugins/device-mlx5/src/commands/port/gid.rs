@@ -1,5 +1,7 @@
 //! The entries of the GID table.
 
+use firmware::error::{Refusal::*, Result};
+use firmware::{bail};
 use mlx5_layout::{
     query_roce_address_in, query_roce_address_out, roce_addr_layout, set_roce_address_in,
 };
@@ -8,7 +10,6 @@ use wasmnic_plugin::device::port::LocalAddress;
 use wasmnic_plugin::types::RoceVersion;
 
 use crate::base::command::Command;
-use crate::base::error::{Refusal::*, Result, bail};
 use crate::objects::gids::ip_address;
 use crate::objects::port::Port;
 

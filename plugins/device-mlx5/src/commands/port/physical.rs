@@ -2,11 +2,12 @@
 //!
 //! The link has no signal to go bad and no buffer to overflow, so the counters for those stay 0.
 
+use firmware::error::{Refusal::*, Result};
+use firmware::{bail};
 use mlx5_layout::*;
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::counters::{Line, LinkCounters, PortCounters, Tally};
 
-use crate::base::error::{Refusal::*, Result, bail};
 use crate::objects::port::FCS_SIZE;
 
 const IEEE_802_3: u8 = 0x00;

@@ -1,5 +1,8 @@
 //! The registers behind ACCESS_REG, which give ethtool its answers.
 
+use firmware::checker::check_fields;
+use firmware::error::{Refusal::*, Result};
+use firmware::{bail, ensure};
 use mlx5_layout::*;
 use wasmnic_plugin::device::Host;
 use wasmnic_spec::Layout;
@@ -7,8 +10,7 @@ use wasmnic_spec::Layout;
 use super::physical;
 use crate::base::command::Command;
 use crate::base::config::Config;
-use crate::base::error::{Refusal::*, Result, bail, ensure};
-use crate::base::{fields, limits};
+use crate::base::limits;
 use crate::data::events;
 use crate::objects::eqs::Eqs;
 use crate::objects::port::Port;
@@ -78,7 +80,7 @@ pub fn access(
     ensure!(!writes || given.len() >= size, BadInputLength, "{name} has {size} bytes");
     given.resize(size, 0);
     if let Some(layout) = register.layout {
-        fields::check(&[layout], &given[..layout.size])?;
+        check_fields(&[layout], &given[..layout.size])?;
     }
     let answer = &mut command.output[access_register_out::REGISTER_DATA.byte_offset()..];
     let Some(answer) = answer.get_mut(..size) else {

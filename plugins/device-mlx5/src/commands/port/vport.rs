@@ -1,5 +1,6 @@
 //! The virtual port's context, state and partition key.
 
+use firmware::error::{Result};
 use mlx5_layout::{
     modify_nic_vport_context_in, nic_vport_context, query_hca_vport_pkey_out,
     query_nic_vport_context_out, query_vport_state_out,
@@ -8,7 +9,6 @@ use wasmnic_plugin::device::Host;
 use wasmnic_plugin::types::Counter;
 
 use crate::base::command::Command;
-use crate::base::error::Result;
 use crate::objects::counter_set::CounterSets;
 use crate::objects::port::{DEFAULT_PARTITION, Port};
 

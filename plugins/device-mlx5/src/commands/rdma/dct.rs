@@ -1,5 +1,7 @@
 //! Dynamically connected targets. Each is kept as a queue pair that only receives.
 
+use firmware::error::{Refusal::*, Result};
+use firmware::{ensure};
 use mlx5_layout::{create_dct_in, dctc, qpc, query_dct_out};
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::queue_pairs::Receives;
@@ -7,7 +9,6 @@ use wasmnic_plugin::types::{QpState, Service};
 
 use crate::base::command::Command;
 use crate::base::config::{Config, Feature};
-use crate::base::error::{Refusal::*, Result, ensure};
 use crate::objects::cqs::Cqs;
 use crate::objects::eqs::Eqs;
 use crate::objects::plain::Pds;

@@ -1,11 +1,11 @@
 //! Memory on the card. The driver chooses each place.
 
+use firmware::error::{Result};
 use mlx5_layout::{alloc_memic_in, alloc_memic_out, dealloc_memic_in};
 use wasmnic_plugin::device::Host;
 
 use crate::base::command::Command;
 use crate::base::config::{Config, Feature};
-use crate::base::error::Result;
 use crate::objects::device_memory::DeviceMemory;
 
 pub fn allocate(

@@ -1,5 +1,7 @@
 //! Memory keys, and the answer to their page faults.
 
+use firmware::error::{Refusal::*, Result};
+use firmware::{ensure, error};
 use mlx5_layout::{
     create_mkey_in, mem_page_fault_info, mkc, page_fault_resume_in, query_mkey_out,
     query_special_contexts_out,
@@ -8,7 +10,6 @@ use wasmnic_plugin::device::Host;
 
 use crate::base::command::Command;
 use crate::base::config::{Config, Feature};
-use crate::base::error::{Refusal::*, Result, ensure, error};
 use crate::objects::device_memory::DeviceMemory;
 use crate::objects::key::{Key, Mode};
 use crate::objects::keys::{Keys, Translations, discarding_key};

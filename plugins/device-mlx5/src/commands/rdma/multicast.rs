@@ -1,11 +1,11 @@
 //! Datagram queue pairs join multicast groups, and leave them.
 
+use firmware::error::{Result};
 use mlx5_layout::attach_to_mcg_in;
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::types::IpAddress;
 
 use crate::base::command::Command;
-use crate::base::error::Result;
 use crate::objects::gids::ip_address;
 use crate::objects::queues::Queues;
 

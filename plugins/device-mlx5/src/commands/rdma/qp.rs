@@ -1,5 +1,8 @@
 //! Making, querying and destroying queue pairs.
 
+use firmware::error::{Refusal::*, Result};
+use firmware::table::{Holds, Kept};
+use firmware::{bail, ensure};
 use mlx5_layout::{create_qp_in, qpc, query_qp_out};
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::queue_pairs::Receives;
@@ -8,8 +11,6 @@ use wasmnic_plugin::types::{Progress, QpState, Service};
 
 use crate::base::command::Command;
 use crate::base::config::{Config, Feature};
-use crate::base::error::{Refusal::*, Result, bail, ensure};
-use crate::base::table::{Holds, Kept};
 use crate::objects::cqs::Cqs;
 use crate::objects::memory::Memory;
 use crate::objects::plain::Pds;

@@ -1,11 +1,12 @@
 //! Shared receive queues: the ordinary kind, which mlx5 calls an RMP, and XRC's.
 
+use firmware::error::{Refusal::*, Result};
+use firmware::{bail, ensure};
 use mlx5_layout::*;
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::receive_queues::QueueState;
 
 use crate::base::command::Command;
-use crate::base::error::{Refusal::*, Result, bail, ensure};
 use crate::base::number::Rqn;
 use crate::objects::cqs::Cqs;
 use crate::objects::memory::Memory;

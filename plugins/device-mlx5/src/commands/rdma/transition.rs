@@ -3,6 +3,8 @@
 //! The driver builds each command's context from zeros, so a transition copies only the fields
 //! that it owns, and the optional ones that its mask names.
 
+use firmware::error::{self, Refusal::*, Result};
+use firmware::{ensure};
 use mlx5_layout::{ads, modify_qp_in, qp_optpar, qpc};
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::queue_pairs::Path;
@@ -10,7 +12,6 @@ use wasmnic_plugin::types::QpState::{self, *};
 
 use crate::base::command::Command;
 use crate::base::config::{Config, Feature};
-use crate::base::error::{self, Refusal::*, Result, ensure};
 use crate::base::number::Qpn;
 use crate::objects::counter_set::CounterSets;
 use crate::objects::plain::Pds;

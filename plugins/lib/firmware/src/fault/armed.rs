@@ -5,9 +5,7 @@ use wasmnic_plugin::types::Parameter;
 
 use super::rule;
 use super::rule::{Effect, Match, Tampering};
-use crate::function::state::Function;
-use crate::ring::wqe::Tag;
-use crate::ring::wqe::opcode::LARGE_SEND;
+use super::target::{RequestKind, Target};
 
 #[derive(Default)]
 pub struct Faults {
@@ -17,20 +15,20 @@ pub struct Faults {
 }
 
 impl Faults {
-    pub fn add(
+    pub fn add<T: Target>(
         &mut self,
-        function: &mut Function,
+        target: &mut T,
         host: &mut dyn Host,
         id: u32,
         keys: &[Parameter],
         at_once: bool,
     ) -> Result<Timing, String> {
-        match rule::parse(keys)? {
+        match rule::parse::<T>(keys)? {
             (Match::Nothing, _) if !at_once => {
                 return Err("a trigger needs a `command` or a `request` to count".into());
             }
             (Match::Nothing, Effect::Event(event, number)) => {
-                function.raise(host, event, number.unwrap_or(0)).map_err(|error| error.cause)?;
+                target.raise(host, event, number.unwrap_or(0)).map_err(|error| error.cause)?;
             }
             (Match::Nothing, _) => self.crash_due = true,
             (matching, effect) => {
@@ -41,6 +39,8 @@ impl Faults {
         Ok(Timing::Immediate)
     }
 
+    /// The device then asks for its timer, and crashes when that expires.
+    #[inline]
     pub fn is_crash_due(&self) -> bool {
         self.crash_due
     }
@@ -52,7 +52,7 @@ impl Faults {
     /// Carries out events and crashes, and returns the first other effect that fires.
     fn fire(
         &self,
-        function: &mut Function,
+        target: &mut impl Target,
         host: &mut dyn Host,
         qp: u32,
         matches: impl Fn(Match) -> bool,
@@ -63,7 +63,7 @@ impl Faults {
                 _ if !(matches(matching) && host.fires(id)) => {}
                 Effect::Crash => host.crash(),
                 Effect::Event(event, number) => {
-                    if let Err(error) = function.raise(host, event, number.unwrap_or(qp)) {
+                    if let Err(error) = target.raise(host, event, number.unwrap_or(qp)) {
                         log::warn!("fault {id} raises no event: {}", error.cause);
                     }
                 }
@@ -75,33 +75,31 @@ impl Faults {
 
     pub fn on_command(
         &self,
-        function: &mut Function,
+        target: &mut impl Target,
         host: &mut dyn Host,
-        opcode: u16,
+        opcode: u32,
     ) -> Option<Tampering> {
         let matches =
             |it| matches!(it, Match::Command(only) if only.is_none_or(|only| only == opcode));
-        match self.fire(function, host, 0, matches)? {
+        match self.fire(target, host, 0, matches)? {
             Effect::Command(tampering) => Some(tampering),
             _ => None,
         }
     }
 
     #[inline]
-    pub fn on_requests(&self, function: &mut Function, host: &mut dyn Host, batch: &mut Requests) {
+    pub fn on_requests(&self, target: &mut impl Target, host: &mut dyn Host, batch: &mut Requests) {
         if self.armed.is_empty() {
             return;
         }
         for request in &mut batch.requests {
-            // An Ethernet frame may have the opcode of an RDMA send.
-            let is_frame = matches!(request.operation, Operation::Frame(_));
-            let opcode = if is_frame { LARGE_SEND } else { Tag::from(request.tag).opcode };
+            let found = RequestKind::of(&request.operation);
             let matches = |it| {
-                matches!(it, Match::Request { opcodes, qp }
-                    if (opcodes.is_empty() || opcodes.contains(&opcode)) && qp.is_none_or(|qp| qp == request.qp))
+                matches!(it, Match::Request { kind, qp }
+                    if (kind.is_none() || kind == found) && qp.is_none_or(|qp| qp == request.qp))
             };
             if let Some(Effect::FailRequest(status)) =
-                self.fire(function, host, request.qp, matches)
+                self.fire(target, host, request.qp, matches)
             {
                 request.operation = Operation::Malformed(status);
             }
@@ -110,12 +108,12 @@ impl Faults {
 
     pub fn loses_interrupt(
         &self,
-        function: &mut Function,
+        target: &mut impl Target,
         host: &mut dyn Host,
         vector: u16,
     ) -> bool {
         let matches =
             |it| matches!(it, Match::Interrupt(only) if only.is_none_or(|only| only == vector));
-        self.fire(function, host, 0, matches).is_some()
+        self.fire(target, host, 0, matches).is_some()
     }
 }

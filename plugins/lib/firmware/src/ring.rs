@@ -2,17 +2,15 @@
 
 use wasmnic_plugin::device::Host;
 
-use super::buffer::Buffer;
-use crate::base::error::Result;
-use crate::base::quota::{Lease, Quota};
-
-/// The most that one access to the bus may move.
-const LONGEST_RUN: u32 = 1 << 20;
+use crate::ensure;
+use crate::error::{Refusal::*, Result};
+use crate::pages::LONGEST_ACCESS;
+use crate::quota::{Lease, Quota};
 
 /// Offsets wrap at its size, which is a power of two.
 pub struct Ring {
     pages: Box<[u64]>,
-    /// Where the ring starts in its first page.
+    /// From the start of the first page.
     start: u64,
     size: u32,
     log_page: u8,
@@ -20,24 +18,41 @@ pub struct Ring {
 }
 
 impl Ring {
-    /// The `1 << log_size` bytes that start `offset` bytes into the buffer.
-    pub fn new(quota: &Quota, buffer: &Buffer, offset: u32, log_size: u8) -> Result<Self> {
+    /// The `1 << log_size` bytes from `start` on, in pages of `1 << log_page` bytes. It takes the
+    /// pages off the quota.
+    pub fn new(
+        quota: &Quota,
+        pages: impl ExactSizeIterator<Item = u64>,
+        log_page: u8,
+        start: u64,
+        log_size: u8,
+    ) -> Result<Self> {
+        ensure!(log_size < u32::BITS as u8, LimitExceeded, "a ring of 2^{log_size} bytes");
+        ensure!(log_page < u64::BITS as u8, BadParameter, "pages of 2^{log_page} bytes");
         let size: u32 = 1 << log_size;
-        let (pages, start) = buffer.pages(offset.into(), size.into())?;
+        let last_page = start.checked_add(u64::from(size - 1)).map(|last| last >> log_page);
+        let is_covered = last_page.is_some_and(|page| page < pages.len() as u64);
+        ensure!(is_covered, BadInputLength, "it ends past its page list");
         let _lease = quota.lease(pages.len())?;
-        Ok(Self { pages: pages.collect(), start, size, log_page: buffer.log_page, _lease })
+        Ok(Self { pages: pages.collect(), start, size, log_page, _lease })
     }
 
+    pub fn contiguous(quota: &Quota, address: u64, log_size: u8) -> Result<Self> {
+        Self::new(quota, [address].into_iter(), log_size, 0, log_size)
+    }
+
+    #[inline]
     pub fn size(&self) -> u32 {
         self.size
     }
 
     /// Whether each entry of this size lies within one page.
     pub fn is_aligned(&self, entry_size: u32) -> bool {
-        self.start.is_multiple_of(entry_size.into())
+        self.start.is_multiple_of(entry_size.into()) && u64::from(entry_size) <= 1 << self.log_page
     }
 
     /// The bus address and length of each piece of a range.
+    #[inline]
     pub fn runs(&self, mut offset: u32, mut length: u32) -> impl Iterator<Item = (u64, u32)> {
         let page_size = 1 << self.log_page;
         std::iter::from_fn(move || {
@@ -48,7 +63,7 @@ impl Ring {
             let position = self.start + u64::from(offset);
             let page = self.pages[(position >> self.log_page) as usize];
             let in_page = position & (page_size - 1);
-            let wanted = length.min(self.size - offset).min(LONGEST_RUN);
+            let wanted = length.min(self.size - offset).min(LONGEST_ACCESS);
             let run = u64::from(wanted).min(page_size - in_page) as u32;
             offset += run;
             length -= run;
@@ -56,6 +71,7 @@ impl Ring {
         })
     }
 
+    #[inline]
     pub fn read(&self, host: &mut dyn Host, offset: u32, length: u32) -> Option<Vec<u8>> {
         let mut runs = self.runs(offset, length);
         let (address, length) = runs.next()?;
@@ -67,13 +83,13 @@ impl Ring {
     }
 
     /// Writes whole entries from entry number `index` on. The ring must be aligned for them.
-    /// Each ends with its owner bit.
-    pub fn publish(&self, host: &mut dyn Host, index: u32, entries: &[u8], size: u32) -> bool {
+    #[inline]
+    pub fn publish(&self, host: &mut dyn Host, index: u32, entries: &[u8], size: u32, polled_byte: u32) -> bool {
         let mut rest = entries;
         self.runs(index.wrapping_mul(size), entries.len() as u32).all(|(address, length)| {
             let run;
             (run, rest) = rest.split_at(length as usize);
-            host.publish(address, run, size, size - 1)
+            host.publish(address, run, size, polled_byte)
         })
     }
 }

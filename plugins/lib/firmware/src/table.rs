@@ -4,9 +4,10 @@ use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::error::{Error, Refusal::*, Result, ensure, error};
-use super::number::{Number, Uid};
-use super::quota::{Lease, Quota};
+use crate::error::{Error, Refusal::*, Result};
+use crate::number::Number;
+use crate::quota::{Lease, Quota};
+use crate::{ensure, error};
 
 /// Freed numbers rest until this many wait, so that a late packet or event finds no new owner.
 const QUARANTINE: usize = 256;
@@ -14,12 +15,24 @@ const QUARANTINE: usize = 256;
 /// An object's small allocations, and the allocator's headers for all of them.
 const OVERHEAD_BYTES: usize = 80;
 
+/// Where user space cannot send commands of its own, everything is the kernel's.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Owner {
+    Kernel,
+    /// The kernel has made it for every user context.
+    Everyone,
+    User(u32),
+}
+
+/// Either it chooses all its numbers, or the driver does.
 pub struct Table<N, T> {
     slots: Vec<Option<Slot<T>>>,
-    freed: VecDeque<N>,
+    count: usize,
+    /// With none, the driver chooses.
+    freed: Option<VecDeque<N>>,
     limit: u32,
     /// Whose command is running. To a user context, another's objects do not exist.
-    caller: Cell<Uid>,
+    caller: Cell<Owner>,
     /// Whether every context may use the kernel's objects. The kernel lets none destroy them.
     is_public: bool,
     bytes: Quota,
@@ -29,7 +42,7 @@ pub struct Table<N, T> {
 
 struct Slot<T> {
     object: T,
-    owner: Uid,
+    owner: Owner,
     /// Cloned by each object that depends on this one.
     users: Arc<()>,
     holds: Holds,
@@ -76,9 +89,9 @@ impl<N: Number, T> Table<N, T> {
     }
 
     pub fn limited(bytes: &Quota, limit: u32) -> Self {
-        let (slots, freed, growth) = Default::default();
-        let (caller, bytes) = (Cell::new(Uid::KERNEL), bytes.clone());
-        Self { slots, freed, limit, caller, is_public: false, bytes, growth }
+        let (slots, count, freed, growth) = Default::default();
+        let (caller, bytes) = (Cell::new(Owner::Kernel), bytes.clone());
+        Self { slots, count, freed, limit, caller, is_public: false, bytes, growth }
     }
 
     /// For what the kernel makes on behalf of user contexts without naming them.
@@ -99,31 +112,43 @@ impl<N: Number, T> Table<N, T> {
 
     /// Takes no number if `create` fails.
     pub fn insert_with(&mut self, kept: Kept, create: impl FnOnce(N) -> Result<T>) -> Result<N> {
-        let Kept { holds, context, heap_bytes } = kept;
         let (limit, kind) = (self.limit, N::KIND);
-        let full = self.slots.len() == limit as usize;
-        let reused = self.freed.front().copied().filter(|_| full || self.freed.len() > QUARANTINE);
-        ensure!(!full || reused.is_some(), LimitExceeded, "all {limit} of {kind} are taken");
-        if reused.is_none() && self.slots.len() == self.slots.capacity() {
-            self.grow()?;
-        }
-        let _bytes = self.bytes.lease(context.len() + heap_bytes + OVERHEAD_BYTES)?;
+        let is_full = self.slots.len() == limit as usize;
+        let freed = self.freed.get_or_insert_default();
+        let reused = freed.front().copied().filter(|_| is_full || freed.len() > QUARANTINE);
+        ensure!(!is_full || reused.is_some(), LimitExceeded, "all {limit} of {kind} are taken");
         let number = reused.unwrap_or(N::from(N::FIRST + self.slots.len() as u32));
-        let (object, owner) = (create(number)?, self.caller.get());
-        let slot = Some(Slot { object, owner, users: Arc::default(), holds, context, _bytes });
-        if self.freed.pop_front_if(|_| reused.is_some()).is_some() {
-            self.slots[Self::position(number)] = slot;
-        } else {
-            self.slots.push(slot);
-        }
+        self.fill(number, kept, create)?;
+        self.freed.get_or_insert_default().pop_front_if(|_| reused.is_some());
         Ok(number)
     }
 
-    fn grow(&mut self) -> Result {
-        let more = self.slots.len().max(1);
+    /// For a number that the driver has chosen.
+    pub fn insert_at(&mut self, number: N, object: T, kept: Kept) -> Result {
+        let position = Self::position(number);
+        ensure!(position < self.limit as usize, LimitExceeded, "{number} is out of range");
+        let is_free = self.slots.get(position).is_none_or(Option::is_none);
+        ensure!(is_free, BadResourceState, "{number} exists already");
+        self.fill(number, kept, |_| Ok(object))
+    }
+
+    fn fill(&mut self, number: N, kept: Kept, create: impl FnOnce(N) -> Result<T>) -> Result {
+        let (Kept { holds, context, heap_bytes }, position) = (kept, Self::position(number));
+        if position >= self.slots.capacity() {
+            self.grow((position + 1).next_power_of_two())?;
+        }
+        let _bytes = self.bytes.lease(context.len() + heap_bytes + OVERHEAD_BYTES)?;
+        let (object, owner) = (create(number)?, self.caller.get());
+        self.slots.resize_with(self.slots.len().max(position + 1), || None);
+        self.slots[position] = Some(Slot { object, owner, users: Arc::default(), holds, context, _bytes });
+        self.count += 1;
+        Ok(())
+    }
+
+    fn grow(&mut self, capacity: usize) -> Result {
         let each = size_of::<Option<Slot<T>>>() + size_of::<N>();
-        self.growth.push(self.bytes.lease(more * each)?);
-        self.slots.reserve_exact(more);
+        self.growth.push(self.bytes.lease((capacity - self.slots.capacity()).saturating_mul(each))?);
+        self.slots.reserve_exact(capacity - self.slots.len());
         Ok(())
     }
 
@@ -149,9 +174,9 @@ impl<N: Number, T> Table<N, T> {
         let caller = self.caller.get();
         let slot = self.slots.get(Self::position(number)).and_then(Option::as_ref);
         let visible = |slot: &&Slot<T>| {
-            !caller.is_user()
-                || [caller, Uid::SHARED].contains(&slot.owner)
-                || (self.is_public && slot.owner == Uid::KERNEL)
+            !matches!(caller, Owner::User(_))
+                || [caller, Owner::Everyone].contains(&slot.owner)
+                || (self.is_public && slot.owner == Owner::Kernel)
         };
         slot.filter(visible).ok_or_else(|| Self::missing(number))
     }
@@ -160,7 +185,7 @@ impl<N: Number, T> Table<N, T> {
     fn slot_mut(&mut self, number: N) -> Result<&mut Slot<T>> {
         let caller = self.caller.get();
         let slot = self.slots.get_mut(Self::position(number)).and_then(Option::as_mut);
-        let slot = slot.filter(|slot| !caller.is_user() || slot.owner == caller || self.is_public);
+        let slot = slot.filter(|slot| !matches!(caller, Owner::User(_)) || slot.owner == caller || self.is_public);
         slot.ok_or_else(|| Self::missing(number))
     }
 
@@ -174,7 +199,7 @@ impl<N: Number, T> Table<N, T> {
         self.slot_mut(number).map(|slot| &mut slot.object)
     }
 
-    pub fn owner(&self, number: N) -> Option<Uid> {
+    pub fn owner(&self, number: N) -> Option<Owner> {
         self.slot(number).ok().map(|slot| slot.owner)
     }
 
@@ -187,7 +212,8 @@ impl<N: Number, T> Table<N, T> {
     pub fn remove(&mut self, number: N) -> Result<T> {
         let users = Arc::strong_count(&self.slot_mut(number)?.users) - 1;
         ensure!(users == 0, Busy, "{number} is still in use ({users} references)");
-        self.freed.push_back(number);
+        self.count -= 1;
+        self.freed.iter_mut().for_each(|freed| freed.push_back(number));
         Ok(self.slots[Self::position(number)].take().expect("it was just found").object)
     }
 
@@ -225,9 +251,10 @@ impl<N: Number, T> Table<N, T> {
 pub trait AnyTable {
     fn kind(&self) -> &'static str;
     fn count(&self) -> usize;
-    fn set_caller(&self, caller: Uid);
+    fn set_caller(&self, caller: Owner);
     /// Of at most `most` objects from number `first` on.
-    fn numbers_and_owners(&self, first: u32, most: usize) -> Vec<(u32, Uid)>;
+    fn numbers_from(&self, first: u32, most: usize) -> Vec<u32>;
+    fn owner_of(&self, number: u32) -> Option<Owner>;
 }
 
 impl<N: Number, T> AnyTable for Table<N, T> {
@@ -236,28 +263,68 @@ impl<N: Number, T> AnyTable for Table<N, T> {
     }
 
     fn count(&self) -> usize {
-        self.slots.len() - self.freed.len()
+        self.count
     }
 
-    fn set_caller(&self, caller: Uid) {
+    fn set_caller(&self, caller: Owner) {
         self.caller.set(caller);
     }
 
-    fn numbers_and_owners(&self, first: u32, most: usize) -> Vec<(u32, Uid)> {
+    fn numbers_from(&self, first: u32, most: usize) -> Vec<u32> {
         let skipped = first.saturating_sub(N::FIRST) as usize;
         let slots = self.slots.get(skipped..).unwrap_or_default();
         let numbered = slots.iter().zip(first.max(N::FIRST)..);
-        numbered
-            .filter_map(|(slot, number)| Some((number, slot.as_ref()?.owner)))
-            .take(most)
-            .collect()
+        numbered.filter_map(|(slot, number)| slot.as_ref().and(Some(number))).take(most).collect()
+    }
+
+    fn owner_of(&self, number: u32) -> Option<Owner> {
+        self.owner(number.into())
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::number::{Pd, Tisn};
+
+    crate::numbers! {
+        Pd: "PD", 1, 1000;
+        Tisn: "TIS", 1, 1000;
+    }
+
+    fn table() -> Table<Pd, u8> {
+        Table::new(&Quota::new(1 << 20, "bytes"))
+    }
+
+    #[test]
+    fn a_freed_number_rests_until_no_other_is_left() {
+        let mut pds = table();
+        pds.set_limit(2).unwrap();
+        let first = pds.insert(0, Kept::default()).unwrap();
+        pds.remove(first).unwrap();
+        let numbers = [0; 3].map(|it| pds.insert(it, Kept::default()).map_err(|it| it.status));
+        assert_eq!(numbers, [Ok(Pd(2)), Ok(first), Err(LimitExceeded)]);
+    }
+
+    #[test]
+    fn a_driver_may_choose_any_free_number_within_the_limit() {
+        let mut pds = table();
+        let mut insert = |number| pds.insert_at(Pd(number), 7, Kept::default()).map_err(|it| it.status);
+        assert_eq!([insert(1000), insert(3), insert(3)], [Ok(()), Ok(()), Err(BadResourceState)]);
+        assert_eq!([insert(0), insert(1001)], [Err(LimitExceeded); 2]);
+        assert_eq!((pds.count(), pds.numbers_from(0, 5)), (2, vec![3, 1000]));
+        assert_eq!(pds.remove(Pd(3)).unwrap(), 7);
+        assert!(pds.insert_at(Pd(3), 8, Kept::default()).is_ok());
+    }
+
+    #[test]
+    fn an_object_outlives_those_that_hold_it() {
+        let (mut pds, mut holds) = (table(), Holds::default());
+        let pd = pds.insert(0, Kept::default()).unwrap();
+        holds.add(&pds, pd).unwrap();
+        assert_eq!(pds.remove(pd).unwrap_err().status, Busy);
+        drop(holds);
+        assert!(pds.remove(pd).is_ok());
+    }
 
     #[test]
     fn tables_share_their_bytes_and_get_them_back() {

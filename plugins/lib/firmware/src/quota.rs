@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::error::{Refusal::*, Result, ensure};
+use crate::ensure;
+use crate::error::{Refusal::*, Result};
 
 /// Its clones draw on the same amount.
 #[derive(Clone)]
@@ -25,7 +26,7 @@ impl Quota {
 
     pub fn lease(&self, amount: usize) -> Result<Lease> {
         let Account { unit, limit, taken } = &*self.0;
-        let total = taken.load(Relaxed) + amount;
+        let total = taken.load(Relaxed).saturating_add(amount);
         ensure!(total <= *limit, NoResources, "there would be {total} {unit}");
         taken.store(total, Relaxed);
         Ok(Lease(self.0.clone(), amount))

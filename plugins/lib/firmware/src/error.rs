@@ -3,20 +3,20 @@
 use wasmnic_plugin::device::diagnostics::Rule;
 use wasmnic_plugin::types::Status;
 
-/// The status of a command that failed.
+/// Why a command failed. Each device has its own numbers for these.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Refusal {
-    BadOpcode = 0x02,
-    BadParameter = 0x03,
-    BadSystemState = 0x04,
-    BadResource = 0x05,
-    Busy = 0x06,
-    LimitExceeded = 0x08,
-    BadResourceState = 0x09,
-    NoResources = 0x0f,
-    BadQpState = 0x10,
-    BadInputLength = 0x50,
-    BadOutputLength = 0x51,
+    BadOpcode,
+    BadParameter,
+    BadSystemState,
+    BadResource,
+    Busy,
+    LimitExceeded,
+    BadResourceState,
+    NoResources,
+    BadQpState,
+    BadInputLength,
+    BadOutputLength,
 }
 
 impl Refusal {
@@ -52,27 +52,29 @@ impl<S> Error<S> {
     }
 }
 
+/// An [`Error`](crate::error::Error) with this status, and a cause as for `format!`.
+#[macro_export]
 macro_rules! error {
     ($status:expr, $($cause:tt)+) => {
-        $crate::base::error::Error { status: $status, cause: format!($($cause)+), is_excused: false }
+        $crate::error::Error { status: $status, cause: format!($($cause)+), is_excused: false }
     };
 }
 
+#[macro_export]
 macro_rules! bail {
     ($($error:tt)+) => {
-        return Err($crate::base::error::error!($($error)+))
+        return Err($crate::error!($($error)+))
     };
 }
 
+#[macro_export]
 macro_rules! ensure {
     ($condition:expr, $($error:tt)+) => {
         if !$condition {
-            $crate::base::error::bail!($($error)+);
+            $crate::bail!($($error)+);
         }
     };
 }
-
-pub(crate) use {bail, ensure, error};
 
 /// Turns the answer of an import that can run out of room into a result.
 pub fn granted(by_emulator: bool) -> Result {
