@@ -36,13 +36,13 @@ mod switch;
 mod wit;
 
 pub use base::ids::{NicId, PortId};
-pub use base::limits::FRAME_BYTES;
+pub use base::limits::{CONGESTION_PLUGINS, FRAME_BYTES};
 pub use base::log_limit::LogLimit;
 pub use base::record::{Record, Value};
 pub use engine::{Attendant, Brake, Engine, Hold, Live};
 pub use memory::{GuestMemory, Unmapped};
 pub use net::decode::decode_frame;
 pub use nic::{Nic, Page};
-pub use plugin::{NicSpec, PluginError, PluginKind, PluginSpec, WIT};
+pub use plugin::{AlgorithmSpec, NicSpec, PluginError, PluginKind, PluginSpec, WIT};
 pub use switch::{Arrival, DropCause, EcnSpec, LinkSpec, Sighting};
 pub use wit::{Bar, CapabilityAccess, Named, PciFunction, Status};

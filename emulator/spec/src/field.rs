@@ -50,9 +50,13 @@ impl Value for bool {
 ///
 /// Like indexing, the accessors panic on a slice that ends before the field does.
 #[derive(Clone, Copy)]
-pub struct Field<T, const OFFSET: usize, const WIDTH: usize, const LITTLE: bool = false>(PhantomData<T>);
+pub struct Field<T, const OFFSET: usize, const WIDTH: usize, const LITTLE: bool = false>(
+    PhantomData<T>,
+);
 
-impl<T: Value, const OFFSET: usize, const WIDTH: usize, const LITTLE: bool> Field<T, OFFSET, WIDTH, LITTLE> {
+impl<T: Value, const OFFSET: usize, const WIDTH: usize, const LITTLE: bool>
+    Field<T, OFFSET, WIDTH, LITTLE>
+{
     const FIRST_BYTE: usize = OFFSET / 8;
     const BYTES: usize = (OFFSET % 8 + WIDTH).div_ceil(8);
     const SHIFT: usize = if LITTLE { OFFSET % 8 } else { 64 - OFFSET % 8 - WIDTH };
@@ -76,7 +80,8 @@ impl<T: Value, const OFFSET: usize, const WIDTH: usize, const LITTLE: bool> Fiel
         let others = Self::load(bytes) & !(Self::MASK << Self::SHIFT);
         let word = others | (value.into_bits() & Self::MASK) << Self::SHIFT;
         let word = if LITTLE { word.to_le_bytes() } else { word.to_be_bytes() };
-        bytes[Self::FIRST_BYTE..Self::FIRST_BYTE + Self::BYTES].copy_from_slice(&word[..Self::BYTES]);
+        bytes[Self::FIRST_BYTE..Self::FIRST_BYTE + Self::BYTES]
+            .copy_from_slice(&word[..Self::BYTES]);
     }
 
     /// Copies this field between two structures of the same layout.

@@ -10,6 +10,7 @@ pub const KEY_DEPTH: u8 = 4;
 pub const ADDRESSES: usize = 1024;
 pub const MULTICAST_GROUPS: usize = 1 << 14;
 pub const MULTICAST_MEMBERS: usize = 256;
+pub const CONGESTION_PLUGINS: usize = 8;
 pub const COUNTER_SETS: usize = 1 << 16;
 
 pub const STEERING_TABLES: usize = 1 << 12;

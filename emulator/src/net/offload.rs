@@ -1,6 +1,8 @@
-//! What hardware does to an Ethernet frame on its way out: checksums and segmentation.
+//! What hardware does to an Ethernet frame on its way out: checksums, segmentation and its tag.
 
-use wasmnic_spec::inet::{ipv4, ipv6, ipv6_extension, ipv6_jumbo, protocol, tcp, tcp_flag, udp};
+use wasmnic_spec::inet::{
+    ethernet, ethertype, ipv4, ipv6, ipv6_extension, ipv6_jumbo, protocol, tcp, tcp_flag, udp,
+};
 
 use super::checksum;
 use super::encapsulation::find_ip;
@@ -24,6 +26,10 @@ pub fn finish(
     pool: &mut FramePool,
     frames: &mut Vec<Frame>,
 ) -> Result<(), Refusal> {
+    if let Some(tag) = offloads.vlan {
+        let (tagged, offloads) = with_tag(packet, tag, offloads);
+        return finish(&tagged, offloads, pool, frames);
+    }
     let ip = find_ip(packet);
     if offloads.segment_size > 0 {
         let plain = ip.and_then(|ip| without_jumbo_option(packet, &ip));
@@ -53,6 +59,20 @@ pub fn finish(
     frame.pad_to_minimum();
     frames.push(frame);
     Ok(())
+}
+
+/// Also gives what is left to do.
+fn with_tag(packet: &[u8], tag: u16, offloads: Offloads) -> (Vec<u8>, Offloads) {
+    let (addresses, rest) = packet.split_at(ethernet::ETHERTYPE.byte_offset());
+    let inserted = [ethertype::CUSTOMER_VLAN, tag].map(u16::to_be_bytes);
+    let partial_checksum = offloads.partial_checksum.map(|partial| PartialChecksum {
+        start: partial.start.saturating_add(size_of_val(&inserted) as u16),
+        ..partial
+    });
+    (
+        [addresses, inserted.as_flattened(), rest].concat(),
+        Offloads { vlan: None, partial_checksum, ..offloads },
+    )
 }
 
 /// The field holds the sum of the pseudo-header. One that lies outside the frame is left alone.
@@ -144,12 +164,30 @@ mod tests {
         ip_checksum: true,
         transport_checksum: true,
         segment_size: 0,
+        vlan: None,
     };
 
     fn finished(packet: &[u8], offloads: Offloads) -> Result<Vec<Vec<u8>>, Refusal> {
         let mut frames = Vec::new();
         finish(packet, offloads, &mut FramePool::default(), &mut frames)?;
         Ok(frames.iter().map(|frame| frame.to_vec()).collect())
+    }
+
+    #[test]
+    fn each_segment_gets_the_tag() {
+        let build = |tag: Option<u16>| {
+            let (link, mut packet) = (PacketBuilder::ethernet2([2; 6], [4; 6]), Vec::new());
+            let ip = match tag {
+                Some(tag) => link.single_vlan(tag.try_into().unwrap()).ipv4([1; 4], [2; 4], 64),
+                None => link.ipv4([1; 4], [2; 4], 64),
+            };
+            ip.tcp(1, 2, 3, 4).write(&mut packet, &[7; 250]).unwrap();
+            packet
+        };
+        let offloads = Offloads { segment_size: 100, ..CHECKSUMS };
+        let inserted = finished(&build(None), Offloads { vlan: Some(5), ..offloads }).unwrap();
+        assert_eq!(inserted.len(), 3);
+        assert_eq!(Ok(inserted), finished(&build(Some(5)), offloads));
     }
 
     fn tagged_udp_over_ipv6(payload: &[u8]) -> Vec<u8> {

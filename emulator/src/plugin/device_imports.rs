@@ -8,7 +8,7 @@ use super::sandbox::Sandbox;
 use crate::base::ids::{Key, Qpn, QueueId};
 use crate::base::limits;
 use crate::base::record::Record;
-use crate::hardware::queues::QueuePair;
+use crate::hardware::queues::{Algorithm, QueuePair};
 use crate::memory::{GuestMemory, Unmapped};
 use crate::net::Ip;
 use crate::wit::{
@@ -26,6 +26,11 @@ impl Sandbox {
 
     fn existing(&self, number: u32) -> Result<Qpn> {
         self.qp(number).map(QueuePair::number)
+    }
+
+    fn algorithm(&mut self, position: u8) -> Result<&mut Algorithm> {
+        let found = self.hardware.congestion().algorithms().get_mut(usize::from(position));
+        found.ok_or_else(|| format_err!("no congestion algorithm {position}"))
     }
 
     /// For imports that queue something for later, and so could be used to fill the heap.
@@ -143,6 +148,7 @@ impl queue_pairs::Host for Sandbox {
 
     fn configure(&mut self, qp: u32, settings: queue_pairs::Settings) -> Result<()> {
         self.ensure_room_for_event()?;
+        self.algorithm(settings.congestion.algorithm)?;
         self.hardware.configure_qp(self.existing(qp)?, settings);
         Ok(())
     }
@@ -295,13 +301,17 @@ impl counters::Host for Sandbox {
 }
 
 impl tuning::Host for Sandbox {
-    fn get(&mut self, knob: String) -> Result<Option<u32>> {
-        Ok(self.hardware.congestion().knob(&knob))
+    fn algorithms(&mut self) -> Result<Vec<String>> {
+        Ok(self.hardware.congestion().algorithms().iter().map(|it| it.name().into()).collect())
     }
 
-    fn set(&mut self, knob: String, value: u32) -> Result<bool> {
+    fn get(&mut self, algorithm: u8, knob: String) -> Result<Option<u32>> {
+        Ok(self.algorithm(algorithm)?.knob(&knob))
+    }
+
+    fn set(&mut self, algorithm: u8, knob: String, value: u32) -> Result<bool> {
         self.ensure_room_for_event()?;
-        Ok(self.hardware.congestion().turn_knob(&knob, value))
+        Ok(self.algorithm(algorithm)?.turn_knob(&knob, value))
     }
 }
 

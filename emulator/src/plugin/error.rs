@@ -7,7 +7,15 @@ use super::kind::PluginKind;
 #[error("{cause:#}")]
 pub struct PluginError {
     pub kind: PluginKind,
+    /// Among the NIC's plugins of that kind.
+    pub position: usize,
     cause: anyhow::Error,
+}
+
+impl PluginError {
+    pub(crate) fn at(self, position: usize) -> Self {
+        Self { position, ..self }
+    }
 }
 
 /// Says which plugin an error is the fault of.
@@ -18,6 +26,6 @@ pub trait Blame<T> {
 impl<T, E: Into<anyhow::Error>> Blame<T> for Result<T, E> {
     #[inline]
     fn blame(self, kind: PluginKind) -> Result<T, PluginError> {
-        self.map_err(|cause| PluginError { kind, cause: cause.into() })
+        self.map_err(|cause| PluginError { kind, position: 0, cause: cause.into() })
     }
 }

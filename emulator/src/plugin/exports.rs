@@ -1,4 +1,5 @@
-//! What the names of a plugin's exports say: its kind, and the WIT package that it was built for.
+//! What a plugin's file says: its kind, the WIT package that it was built for, and the other
+//! plugins that a device wants.
 
 use anyhow::{Context, Result, bail, ensure};
 use wasmparser::{Parser, Payload};
@@ -6,6 +7,8 @@ use wasmparser::{Parser, Payload};
 use super::kind::PluginKind;
 
 const UPGRADE_ADVICE: &str = "CHANGELOG.md says how to upgrade it";
+/// The SDK's `default_plugins!` writes it, with a kind and a name on each line.
+const DEFAULTS_SECTION: &str = "wasmnic-default-plugins";
 
 /// For an error in matching a plugin's functions and their types with the WIT's.
 pub fn misfit(kind: PluginKind, error: impl Into<anyhow::Error>) -> anyhow::Error {
@@ -43,6 +46,18 @@ fn worlds(wasm: &[u8]) -> Result<Vec<(PluginKind, String)>> {
 
 pub fn kind_of(wasm: &[u8]) -> Result<PluginKind> {
     Ok(worlds(wasm)?.first().context("it exports no interface of wasmnic")?.0)
+}
+
+/// What is wrong with a broken file is said when it is compiled.
+pub fn default_plugins(wasm: &[u8], kind: PluginKind) -> Vec<&str> {
+    let sections = Parser::new(0).parse_all(wasm).map_while(Result::ok).filter_map(|it| match it {
+        Payload::CustomSection(it) if it.name() == DEFAULTS_SECTION => {
+            str::from_utf8(it.data()).ok()
+        }
+        _ => None,
+    });
+    let lines = sections.flat_map(str::lines).filter_map(|line| line.split_once(' '));
+    lines.filter(|(found, _)| found.parse() == Ok(kind)).map(|(_, name)| name).collect()
 }
 
 pub fn ensure_built_for(kind: PluginKind, wasm: &[u8]) -> Result<()> {

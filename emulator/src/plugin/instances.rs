@@ -1,9 +1,9 @@
-//! The four running plugins of a NIC, and the calls into them.
+//! The running plugins of a NIC, and the calls into them.
 
 use super::error::{Blame, PluginError};
 use super::kind::PluginKind;
 use super::sandbox::Confined;
-use crate::base::ids::{Nanos, Qpn};
+use crate::base::ids::Qpn;
 use crate::hardware::Hardware;
 use crate::hardware::inbound::Opcodes;
 use crate::hardware::queues::Brief;
@@ -14,7 +14,7 @@ pub struct Plugins {
     pub device: Device,
     pub transport: Transport,
     pub icrc: Checksum,
-    pub congestion: Congestion,
+    pub congestion: Vec<Congestion>,
 }
 
 pub struct Device {
@@ -139,11 +139,12 @@ pub struct Congestion {
 impl Congestion {
     pub fn step(
         &mut self,
-        now: Nanos,
+        hardware: &mut Box<Hardware>,
         events: &[congestion::Event],
     ) -> Result<congestion::Outcome, PluginError> {
+        let now = hardware.now();
         self.store
-            .call(|store| self.calls.call_step(store, now, events))
+            .call_with(hardware, |store| self.calls.call_step(store, now, events))
             .blame(PluginKind::Congestion)
     }
 }

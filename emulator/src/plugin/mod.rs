@@ -2,6 +2,7 @@
 //!
 //! May import: `hardware`, `switch`.
 
+mod congestion_imports;
 mod device_imports;
 mod error;
 mod exports;
@@ -19,4 +20,4 @@ pub use instances::{Checksum, Congestion, Device, Plugins};
 pub use kind::{PluginKind, WIT};
 pub use programs::Programs;
 pub use runtime::Runtime;
-pub use spec::{NicSpec, PluginSpec};
+pub use spec::{AlgorithmSpec, NicSpec, PluginSpec};

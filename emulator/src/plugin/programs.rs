@@ -1,4 +1,4 @@
-//! The four plugins of a NIC: compiled once, and started afresh at each reset.
+//! The plugins of a NIC: compiled once, and started afresh at each reset.
 
 use anyhow::{Result, anyhow};
 use wasmtime::component::{HasSelf, InstancePre, Linker};
@@ -10,15 +10,16 @@ use super::kind::PluginKind;
 use super::pci_function;
 use super::runtime::Runtime;
 use super::sandbox::{Confined, Sandbox, SharedLogLimit};
-use super::spec::NicSpec;
+use super::spec::{NicSpec, PluginSpec};
 use crate::hardware::inbound::Opcodes;
+use crate::hardware::queues::Algorithm;
 use crate::hardware::{Hardware, queues};
 use crate::net::{Mac, Recipe};
 use crate::wit::bindings::congestion::{CongestionPlugin, CongestionPluginPre};
 use crate::wit::bindings::device::{DevicePlugin, DevicePluginPre};
 use crate::wit::bindings::icrc::{IcrcPlugin, IcrcPluginPre};
 use crate::wit::bindings::transport::{TransportPlugin, TransportPluginPre};
-use crate::wit::{Boot, Parameter, PciFunction, congestion};
+use crate::wit::{Boot, Parameter, PciFunction};
 
 const UNSHAPED_BITS_PER_SECOND: u64 = 100_000_000_000;
 
@@ -28,7 +29,7 @@ pub struct Programs {
     device: DevicePluginPre<Sandbox>,
     transport: TransportPluginPre<Sandbox>,
     icrc: IcrcPluginPre<Sandbox>,
-    congestion: CongestionPluginPre<Sandbox>,
+    congestion: Vec<CongestionPluginPre<Sandbox>>,
     log_limit: SharedLogLimit,
 }
 
@@ -39,18 +40,22 @@ impl Programs {
         limits_log: bool,
     ) -> Result<Self, PluginError> {
         macro_rules! link {
-            ($kind:ident, $world:ident, $linked:ident) => {
-                link(runtime, &spec, PluginKind::$kind, $linked::new, |linker| {
+            ($kind:ident, $plugin:expr, $world:ident, $linked:ident) => {
+                link(runtime, $plugin, PluginKind::$kind, $linked::new, |linker| {
                     $world::add_to_linker::<_, HasSelf<_>>(linker, |sandbox| sandbox)
                 })
-                .blame(PluginKind::$kind)?
+                .blame(PluginKind::$kind)
             };
         }
+        let congestion = spec.congestion.iter().enumerate().map(|(position, algorithm)| {
+            link!(Congestion, &algorithm.plugin, CongestionPlugin, CongestionPluginPre)
+                .map_err(|error| error.at(position))
+        });
         Ok(Self {
-            device: link!(Device, DevicePlugin, DevicePluginPre),
-            transport: link!(Transport, TransportPlugin, TransportPluginPre),
-            icrc: link!(Icrc, IcrcPlugin, IcrcPluginPre),
-            congestion: link!(Congestion, CongestionPlugin, CongestionPluginPre),
+            device: link!(Device, &spec.device, DevicePlugin, DevicePluginPre)?,
+            transport: link!(Transport, &spec.transport, TransportPlugin, TransportPluginPre)?,
+            icrc: link!(Icrc, &spec.icrc, IcrcPlugin, IcrcPluginPre)?,
+            congestion: congestion.collect::<Result<_, _>>()?,
             log_limit: limits_log.then(Default::default),
             is_all_built_in: spec.is_all_built_in(),
             spec,
@@ -79,11 +84,12 @@ impl Programs {
     ) -> Result<(Plugins, PciFunction), PluginError> {
         let transport = self.start_transport(after_crash).blame(PluginKind::Transport)?;
         let icrc = self.start_icrc(after_crash).blame(PluginKind::Icrc)?;
-        let (congestion, description) =
-            self.start_congestion(after_crash).blame(PluginKind::Congestion)?;
-        let is_limited = self.spec.window_limit.unwrap_or(description.window_limit);
-        let window_limit = is_limited.then_some(self.spec.window_bytes);
-        *hardware.congestion() = queues::Congestion::new(description, window_limit);
+        let started = (0..self.congestion.len()).map(|position| {
+            let started = self.start_congestion(position, after_crash);
+            started.blame(PluginKind::Congestion).map_err(|error| error.at(position))
+        });
+        let (congestion, algorithms) = started.collect::<Result<_, _>>()?;
+        *hardware.congestion() = queues::Congestion::new(algorithms, self.spec.window_bytes);
         let (device, function) =
             self.start_device(hardware, after_crash).blame(PluginKind::Device)?;
         Ok((Plugins { device, transport, icrc, congestion }, function))
@@ -94,7 +100,7 @@ impl Programs {
         hardware: &mut Box<Hardware>,
         after_crash: bool,
     ) -> Result<(Device, PciFunction)> {
-        let (mut store, boot) = self.prepare(PluginKind::Device, after_crash);
+        let (mut store, boot) = self.prepare(&self.spec.device, after_crash);
         let world =
             store.instantiate(PluginKind::Device, |store| self.device.instantiate(store))?;
         let calls = world.wasmnic_nic_device().clone();
@@ -103,7 +109,7 @@ impl Programs {
     }
 
     fn start_transport(&self, after_crash: bool) -> Result<Transport> {
-        let (mut store, boot) = self.prepare(PluginKind::Transport, after_crash);
+        let (mut store, boot) = self.prepare(&self.spec.transport, after_crash);
         let world =
             store.instantiate(PluginKind::Transport, |store| self.transport.instantiate(store))?;
         let calls = world.wasmnic_nic_transport().clone();
@@ -112,7 +118,7 @@ impl Programs {
     }
 
     fn start_icrc(&self, after_crash: bool) -> Result<Checksum> {
-        let (mut store, boot) = self.prepare(PluginKind::Icrc, after_crash);
+        let (mut store, boot) = self.prepare(&self.spec.icrc, after_crash);
         let world = store.instantiate(PluginKind::Icrc, |store| self.icrc.instantiate(store))?;
         let calls = world.wasmnic_plugin_icrc().clone();
         let description = accepted(store.call(|store| calls.call_start(store, &boot)))?;
@@ -123,17 +129,25 @@ impl Programs {
         Ok(Checksum { store, calls, recipe, verify: description.verify })
     }
 
-    fn start_congestion(&self, after_crash: bool) -> Result<(Congestion, congestion::Description)> {
-        let (mut store, boot) = self.prepare(PluginKind::Congestion, after_crash);
-        let world = store
-            .instantiate(PluginKind::Congestion, |store| self.congestion.instantiate(store))?;
+    fn start_congestion(
+        &self,
+        position: usize,
+        after_crash: bool,
+    ) -> Result<(Congestion, Algorithm)> {
+        let (spec, program) = (&self.spec.congestion[position], &self.congestion[position]);
+        let (mut store, boot) = self.prepare(&spec.plugin, after_crash);
+        let world =
+            store.instantiate(PluginKind::Congestion, |store| program.instantiate(store))?;
         let calls = world.wasmnic_plugin_congestion().clone();
         let description = accepted(store.call(|store| calls.call_start(store, &boot)))?;
-        Ok((Congestion { store, calls }, description))
+        Ok((
+            Congestion { store, calls },
+            Algorithm::new(spec.name(), description, self.spec.window_limit),
+        ))
     }
 
-    fn prepare(&self, kind: PluginKind, after_crash: bool) -> (Confined, Boot) {
-        let (nic, plugin) = (&self.spec.name, self.spec.plugin(kind));
+    fn prepare(&self, plugin: &PluginSpec, after_crash: bool) -> (Confined, Boot) {
+        let nic = &self.spec.name;
         let parameters = plugin.parameters.iter().cloned();
         let boot = Boot {
             nic: nic.clone(),
@@ -153,12 +167,12 @@ impl Programs {
 
 fn link<Linked>(
     runtime: &Runtime,
-    spec: &NicSpec,
+    plugin: &PluginSpec,
     kind: PluginKind,
     find_exports: impl FnOnce(InstancePre<Sandbox>) -> wasmtime::Result<Linked>,
     add_imports: impl FnOnce(&mut Linker<Sandbox>) -> wasmtime::Result<()>,
 ) -> Result<Linked> {
-    let component = runtime.compile(kind, spec.plugin(kind))?;
+    let component = runtime.compile(kind, plugin)?;
     let mut linker = Linker::new(component.engine());
     add_imports(&mut linker)?;
     linker.instantiate_pre(&component).and_then(find_exports).map_err(|error| misfit(kind, error))

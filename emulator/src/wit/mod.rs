@@ -7,6 +7,7 @@ mod names;
 mod properties;
 
 pub use bindings::congestion::exports::wasmnic::plugin::congestion;
+pub use bindings::congestion::wasmnic::plugin::sharing;
 pub use bindings::device::exports::wasmnic::nic::debugging;
 pub use bindings::device::exports::wasmnic::nic::device::{
     self, Bar, CapabilityAccess, PciFunction,

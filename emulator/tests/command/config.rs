@@ -125,6 +125,19 @@ fn a_wrong_parameter_is_refused_with_its_line() {
 }
 
 #[test]
+fn a_wrong_list_of_congestion_plugins_is_refused_with_its_line() {
+    for (items, line, cause) in [
+        ("", 3, "must list 1 to 8 plugins"),
+        ("'ldcp',\n'nine'", 4, "no built-in congestion plugin `nine`"),
+        ("'ldcp',\n{ plugin = 'dip', algorithm = 'ldcp' }", 4, "`ldcp` is listed twice"),
+        ("'ldcp',\n{ algorithm = 'hc3' }", 4, "needs a `plugin`"),
+        ("'ldcp',\n{ plugin = 'dip', alpha = 1 }", 4, "`dip`: unknown parameter `alpha`"),
+    ] {
+        assert_refused(format!("[[nic]]\nname = 'a'\ncongestion = [{items}]\n"), line, cause);
+    }
+}
+
+#[test]
 fn a_wrong_port_is_refused_with_its_line() {
     let long_path = format!("kind = 'stream'\nlisten = '{}'", "p".repeat(108));
     for (keys, line, cause) in [

@@ -76,6 +76,13 @@ fn each_algorithm_shares_an_incast_fairly_and_without_drops() {
 }
 
 #[test]
+fn the_first_algorithm_of_a_list_is_the_default_and_keeps_to_its_largest_rate() {
+    let config = incast("[{ plugin = 'dcqcn', max_rate_mbps = 500 }, 'ldcp']");
+    let rates = Results::of(&config).steady_rates(4);
+    assert!(rates.iter().all(|rate| (0.45..=0.5).contains(rate)), "{rates:?}");
+}
+
+#[test]
 fn the_window_limit_bounds_the_queue() {
     let results = Results::of(&incast("'none', window_limit = true, window_kib = 64"));
     assert!(results.sink("queued_bytes").iter().all(|&bytes| bytes <= 4.0 * 68.0 * 1024.0));

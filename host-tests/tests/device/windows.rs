@@ -43,7 +43,8 @@ fn the_window_limit_cuts_a_long_read() {
 #[test]
 fn marks_on_its_responses_shrink_a_readers_window() {
     let cable = cable(|spec| {
-        spec.congestion = PluginSpec::builtin(PluginKind::Congestion, "ldcp").unwrap()
+        *spec.plugin_mut(PluginKind::Congestion) =
+            PluginSpec::builtin(PluginKind::Congestion, "ldcp").unwrap()
     });
     let unmarked = read_in_rounds(&cable);
     assert!(unmarked[0] == 16 && unmarked[8] >= 20, "{unmarked:?}");

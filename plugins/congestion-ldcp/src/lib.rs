@@ -3,27 +3,17 @@
 //!
 //! A window below one packet is kept by pacing: one packet in every `round trip / window`.
 
+mod settings;
+
 use rustc_hash::FxHashMap;
 use wasmnic_plugin::congestion::{
     Acknowledged, Action, Allowance, Congestion, Description, Event, Interests, Outcome,
 };
 use wasmnic_plugin::types::{Boot, Instant, Qpn};
 
-const BIT_NANOS_PER_BYTE_SECOND: f64 = 8e9;
+use settings::Settings;
 
-/// Windows are in packets.
-struct Settings {
-    /// Added in each round trip without marks.
-    alpha: f64,
-    /// Taken away for each marked packet.
-    beta: f64,
-    /// The smallest window, and the step upwards below one packet.
-    gamma: f64,
-    /// What a mark leaves of a window below one packet.
-    eta: f64,
-    initial_window: f64,
-    max_window: f64,
-}
+const BIT_NANOS_PER_BYTE_SECOND: f64 = 8e9;
 
 pub struct Ldcp {
     settings: Settings,
@@ -38,18 +28,10 @@ struct Flow {
 
 impl Congestion for Ldcp {
     fn start(boot: &Boot) -> Result<(Self, Description), String> {
-        let settings = boot.read_parameters(|given| {
-            Ok(Settings {
-                alpha: given.within("alpha", 0.001..=1.0)?.unwrap_or(1.0),
-                beta: given.within("beta", 0.001..=1.0)?.unwrap_or(0.5),
-                gamma: given.within("gamma", 0.001..=1.0)?.unwrap_or(0.125),
-                eta: given.within("eta", 0.001..=1.0)?.unwrap_or(0.5),
-                initial_window: given.within("initial_window", 1.0..=4096.0)?.unwrap_or(16.0),
-                max_window: given.within("max_window", 1.0..=4096.0)?.unwrap_or(1024.0),
-            })
-        })?;
+        let mut settings = Settings::read(boot)?;
         let interests = Interests::ACKNOWLEDGED | Interests::LOST | Interests::ECHOED;
-        Ok((Self { settings, flows: FxHashMap::default() }, interests.into()))
+        let description = Description { knobs: settings.knobs(), ..interests.into() };
+        Ok((Self { settings, flows: FxHashMap::default() }, description))
     }
 
     fn step(&mut self, _: Instant, events: &[Event]) -> Outcome {
@@ -60,7 +42,7 @@ impl Congestion for Ldcp {
 
 impl Ldcp {
     fn take(&mut self, event: &Event) -> Option<Allowance> {
-        let settings = &self.settings;
+        let settings = &mut self.settings;
         match *event {
             Event::Opened(opened) => {
                 let flow =
@@ -78,6 +60,10 @@ impl Ldcp {
                 Some(flow.allowance(qp))
             }
             Event::Closed(qp) => self.flows.remove(&qp).and(None),
+            Event::Tuned(tuned) => {
+                settings.turn(tuned);
+                None
+            }
             _ => None,
         }
     }

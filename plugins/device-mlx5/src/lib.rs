@@ -42,8 +42,8 @@ mod function;
 mod objects;
 mod ring;
 
-use firmware::timer::{AT_ONCE, Timer, earlier};
 use firmware::fault::Faults;
+use firmware::timer::{AT_ONCE, Timer, earlier};
 use wasmnic_plugin::device::{
     CapabilityAccess, Completion, Demand, Device, Event, Host, Object, PciFunction, Receives,
     Requests, Timing,

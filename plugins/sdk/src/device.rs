@@ -57,6 +57,7 @@ impl Offloads {
         transport_checksum: false,
         partial_checksum: None,
         segment_size: 0,
+        vlan: None,
     };
 }
 
@@ -83,8 +84,9 @@ defaults! {
     }
     crate::types::Connection {
         remote_qp, mtu, send_psn, receive_psn, initiator_depth, responder_depth, ack_timeout,
-        retry_count, rnr_retry_count, rnr_timer, partition_key, queue_key, access_key
+        ack_interval, retry_count, rnr_retry_count, rnr_timer, partition_key, queue_key, access_key
     }
+    queue_pairs::CongestionChoice { algorithm, window_limit, shared_state }
 }
 
 impl queue_pairs::Settings {
@@ -100,6 +102,7 @@ impl queue_pairs::Settings {
             longest_message: u32::MAX,
             path: None,
             connection: Default::default(),
+            congestion: Default::default(),
         }
     }
 }
@@ -174,8 +177,9 @@ crate::imports::imports! {
         fn clear_flow_counter(flow_counter: u32) = counters::clear_flow;
         fn count_drop(cause: DropCause) = counters::count_drop;
 
-        fn knob(knob: &str) -> Option<u32> = tuning::get;
-        fn set_knob(knob: &str, value: u32) -> bool = tuning::set;
+        fn algorithms() -> Vec<String> = tuning::algorithms;
+        fn knob(algorithm: u8, knob: &str) -> Option<u32> = tuning::get;
+        fn set_knob(algorithm: u8, knob: &str, value: u32) -> bool = tuning::set;
 
         fn put_virtqueue(queue: u8, layout: virtqueues::Virtqueue) -> bool = virtqueues::put;
         fn take_chains(queue: u8, most: u16) -> Option<virtqueues::Chains> = virtqueues::take;
@@ -187,6 +191,24 @@ crate::imports::imports! {
         fn fires(fault: u32) -> bool = diagnostics::fires;
         fn crash() = diagnostics::crash;
     }
+}
+
+/// Names the built-in plugins that the device gets where its NIC's config names none.
+///
+/// ```
+/// wasmnic_plugin::default_plugins!(congestion = ["dcqcn", "ldcp"]);
+/// ```
+#[macro_export]
+macro_rules! default_plugins {
+    ($($kind:ident = [$($name:literal),+]),+) => {
+        // In a section of the file, since a config is read before any plugin runs.
+        #[cfg(target_arch = "wasm32")]
+        const _: () = {
+            const LINES: &str = concat!($($(stringify!($kind), " ", $name, "\n",)+)+);
+            #[unsafe(link_section = "wasmnic-default-plugins")]
+            static _SECTION: [u8; LINES.len()] = *LINES.as_bytes().first_chunk().unwrap();
+        };
+    };
 }
 
 /// Makes a component of a type that implements [`Device`].

@@ -1,4 +1,4 @@
-//! What the congestion plugin will be told, and the carrying out of what it decides.
+//! Tells each queue pair's congestion plugin what happens to it, and carries out what that decides.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -6,72 +6,79 @@ use std::collections::BinaryHeap;
 use wasmnic_spec::roce::{Psn, cnp};
 
 use super::agenda::Agenda;
+use super::algorithm::Algorithm;
 use super::burst::Lane;
 use super::pacer::Pacer;
 use super::queue_pair::{QueuePair, QueuePairs, Task};
 use crate::base::ids::{Nanos, Qpn, earlier};
+use crate::base::record::Record;
 use crate::net::ecn;
 use crate::wit::congestion::{
-    Acknowledged, Action, Allowance, Description, Event, Feedback, Interests, Knob, Opened,
-    Outcome, Sent, Tuned,
+    Acknowledged, Action, Allowance, Event, Feedback, Interests, Opened, Outcome, Sent,
 };
+use crate::wit::queue_pairs::CongestionChoice;
 
 #[derive(Default)]
 pub struct Congestion {
-    interests: Interests,
-    knobs: Vec<Knob>,
-    /// The NIC's own cap on each queue pair's window.
-    window_limit: Option<u32>,
-    events: Vec<Event>,
-    timer: Option<Nanos>,
+    algorithms: Vec<Algorithm>,
+    /// The NIC's own cap, for the queue pairs whose windows are limited.
+    window_bytes: u32,
     /// When queue pairs that their rate holds back may send again.
     wakeups: BinaryHeap<Reverse<(Nanos, Qpn)>>,
     notifications: Vec<Feedback>,
 }
 
 impl Congestion {
-    pub fn new(
-        Description { interests, knobs, .. }: Description,
-        window_limit: Option<u32>,
-    ) -> Self {
-        Self { interests, knobs, window_limit, ..Self::default() }
+    pub fn new(algorithms: Vec<Algorithm>, window_bytes: u32) -> Self {
+        Self { algorithms, window_bytes, ..Self::default() }
+    }
+
+    #[inline]
+    pub fn algorithms(&mut self) -> &mut [Algorithm] {
+        &mut self.algorithms
     }
 
     pub fn limits_windows(&self) -> bool {
-        self.window_limit.is_some()
+        self.algorithms.iter().any(|algorithm| algorithm.limits_windows)
     }
 
+    #[inline]
     pub fn pending_events(&self) -> usize {
-        self.events.len()
+        self.algorithms.iter().map(|algorithm| algorithm.events.len()).sum()
     }
 
     #[inline]
     pub fn deadline(&self) -> Option<Nanos> {
-        earlier(self.timer, self.wakeups.peek().map(|Reverse((at, _))| *at))
+        let wakeup = self.wakeups.peek().map(|Reverse((at, _))| *at);
+        self.algorithms.iter().fold(wakeup, |deadline, it| earlier(deadline, it.timer))
     }
 
     #[inline]
     pub fn has_opened_any(&self) -> bool {
-        self.events.iter().any(|event| matches!(event, Event::Opened(_)))
+        let mut events = self.algorithms.iter().flat_map(|algorithm| &algorithm.events);
+        events.any(|event| matches!(event, Event::Opened(_)))
     }
 
-    /// The events for the plugin, if it is due a step.
-    #[inline]
-    pub fn due_events(&self, now: Nanos) -> Option<&[Event]> {
-        let is_due = !self.events.is_empty() || self.timer.is_some_and(|deadline| deadline <= now);
-        is_due.then_some(&self.events)
-    }
-
-    pub fn carry_out(&mut self, outcome: Outcome, qps: &mut QueuePairs, agenda: &mut Agenda) {
-        self.events.clear();
-        self.timer = outcome.deadline;
+    /// A plugin has no say in the queue pairs of another.
+    pub fn carry_out(
+        &mut self,
+        algorithm: usize,
+        outcome: Outcome,
+        qps: &mut QueuePairs,
+        agenda: &mut Agenda,
+    ) {
+        self.algorithms[algorithm].timer = outcome.deadline;
         for action in outcome.actions {
+            let (Action::Notify(Feedback { qp, .. }) | Action::Allow(Allowance { qp, .. })) =
+                action;
+            let Some(qp) = qps.get_mut(&Qpn(qp)) else { continue };
+            let Some(pacer) = qp.pacer.as_mut().filter(|it| it.algorithm() == algorithm) else {
+                continue;
+            };
             match action {
                 Action::Notify(feedback) => self.notifications.push(feedback),
-                Action::Allow(Allowance { qp, bits_per_second, window }) => {
-                    let Some(qp) = qps.get_mut(&Qpn(qp)) else { continue };
-                    let Some(pacer) = &mut qp.pacer else { continue };
-                    pacer.allow(bits_per_second, window.into_iter().chain(self.window_limit).min());
+                Action::Allow(Allowance { bits_per_second, window, .. }) => {
+                    pacer.allow(bits_per_second, window);
                     if qp.has_bursts() {
                         agenda.add(Task::Send, qp);
                     }
@@ -85,54 +92,65 @@ impl Congestion {
         self.notifications.pop()
     }
 
-    /// Gives a queue pair its pacer, or takes it away, after a change of state.
-    pub fn follow_state(&mut self, qp: &mut QueuePair, agenda: &mut Agenda) {
-        let has_plugin = self.interests != Interests::empty();
+    fn chosen(&self, choice: CongestionChoice) -> &Algorithm {
+        &self.algorithms[usize::from(choice.algorithm)]
+    }
+
+    fn window_cap(&self, choice: CongestionChoice) -> Option<u32> {
+        let is_limited = choice.window_limit.unwrap_or(self.chosen(choice).limits_windows);
+        is_limited.then_some(self.window_bytes)
+    }
+
+    /// Gives a queue pair its pacer, or takes it away, after a change of its state or settings.
+    pub fn follow(&mut self, qp: &mut QueuePair, agenda: &mut Agenda) {
+        let (number, choice) = (qp.number.0, qp.settings.congestion);
         let is_controlled = qp.state.receives()
             && !qp.service.is_datagram()
             && !qp.service.is_dynamic()
-            && (has_plugin || self.limits_windows());
-        let event = match (qp.envelope.as_ref().filter(|_| is_controlled), &qp.pacer) {
-            (Some(envelope), None) => {
-                qp.pacer = Some(Box::new(Pacer::new(self.window_limit, self.interests)));
-                let (destination, mtu) = (envelope.destination.halves(), qp.connection().mtu);
-                Event::Opened(Opened { qp: qp.number.0, destination, mtu })
-            }
-            (None, Some(_)) => {
-                qp.pacer = None;
-                // A last NAK may wait behind a paced read response.
-                agenda.add(Task::Send, qp);
-                Event::Closed(qp.number.0)
-            }
-            _ => return,
+            && (self.chosen(choice).is_active() || self.window_cap(choice).is_some());
+        let destination = qp.envelope.as_ref().filter(|_| is_controlled).map(|it| it.destination);
+        if let Some(pacer) = qp.pacer.take_if(|it| destination.is_none() || it.choice() != choice) {
+            self.algorithms[pacer.algorithm()].tell(Event::Closed(number));
+            // A last NAK may wait behind a paced read response.
+            agenda.add(Task::Send, qp);
+        }
+        if let (Some(destination), None) = (destination, &qp.pacer) {
+            let pacer = Pacer::new(choice, self.window_cap(choice), self.chosen(choice).interests);
+            let opened =
+                Opened { qp: number, destination: destination.halves(), mtu: qp.connection().mtu };
+            self.algorithms[pacer.algorithm()].tell(Event::Opened(opened));
+            qp.pacer = Some(Box::new(pacer));
+        }
+    }
+
+    /// For a listing of a queue pair that is connected.
+    pub fn describe(&self, qp: &QueuePair) -> Record {
+        let (Some(_), choice) = (qp.settings.path, qp.settings.congestion) else {
+            return Record::default();
         };
-        self.events.extend(has_plugin.then_some(event));
+        Record::of("congestion", self.chosen(choice).name())
+            .with("window_limit", self.window_cap(choice).is_some())
+            .join(choice.shared_state.map(|it| Record::of("shared_state", it)).unwrap_or_default())
+            .join(qp.pacer.as_deref().map(Pacer::describe).unwrap_or_default())
+    }
+
+    /// The queue pair's algorithm, if it has this interest.
+    #[inline]
+    fn interested(&mut self, qp: &QueuePair, interest: Interests) -> Option<&mut Algorithm> {
+        let algorithm = &mut self.algorithms[qp.pacer.as_ref()?.algorithm()];
+        algorithm.interests.contains(interest).then_some(algorithm)
     }
 
     /// Returns whether the plugin wants to know.
     #[inline]
     fn tell(&mut self, qp: &QueuePair, interest: Interests, event: Event) -> bool {
-        let wanted = qp.pacer.is_some() && self.interests.contains(interest);
-        self.events.extend(wanted.then_some(event));
-        wanted
+        self.interested(qp, interest).map(|algorithm| algorithm.events.push(event)).is_some()
     }
 
-    pub fn traffic_class(&self, class: u8) -> u8 {
-        let reacts = self.interests.intersects(Interests::MARKED | Interests::ECHOED);
+    pub fn traffic_class(&self, choice: CongestionChoice, class: u8) -> u8 {
+        let reacts =
+            self.chosen(choice).interests.intersects(Interests::MARKED | Interests::ECHOED);
         if reacts { ecn::capable(class) } else { class }
-    }
-
-    pub fn knob(&self, name: &str) -> Option<u32> {
-        self.knobs.iter().find(|knob| knob.name == name).map(|knob| knob.value)
-    }
-
-    pub fn turn_knob(&mut self, name: &str, value: u32) -> bool {
-        let takes = |knob: &Knob| knob.name == name && (knob.least..=knob.most).contains(&value);
-        let Some(position) = self.knobs.iter().position(takes) else { return false };
-        self.knobs[position].value = value;
-        let tuned = Event::Tuned(Tuned { knob: position as u32, value });
-        self.events.extend((self.interests != Interests::empty()).then_some(tuned));
-        true
     }
 
     #[inline]
@@ -172,8 +190,8 @@ impl Congestion {
     }
 
     pub fn marked(&mut self, qp: &mut QueuePair, was_fetched: bool) {
-        if let Some(pacer) =
-            qp.pacer.as_mut().filter(|_| self.interests.contains(Interests::ECHOED))
+        if self.interested(qp, Interests::ECHOED).is_some()
+            && let Some(pacer) = &mut qp.pacer
         {
             if was_fetched { pacer.note_echo() } else { pacer.owe_echo() }
         }

@@ -1,6 +1,7 @@
 //! Cuts a queue pair's oldest burst into packets.
 
 use std::collections::VecDeque;
+use std::num::NonZeroU32;
 
 use wasmnic_spec::roce::{Psn, bth};
 
@@ -40,6 +41,8 @@ pub struct Cutter<'a> {
     user: User,
     pacer: Option<&'a mut Pacer>,
     is_acknowledged: bool,
+    /// Packets whose PSNs are multiples of this ask for an acknowledgement.
+    ack_interval: Option<NonZeroU32>,
     now: Nanos,
     /// The size on the wire of the packet that is being made, if it counts.
     charged: u32,
@@ -68,6 +71,7 @@ impl<'a> Cutter<'a> {
             user,
             pacer: qp.pacer.as_deref_mut(),
             is_acknowledged: lane == Lane::Requests && qp.service.is_reliable(),
+            ack_interval: NonZeroU32::new(qp.settings.connection.ack_interval.into()),
             now,
             charged: 0,
         })
@@ -81,7 +85,15 @@ impl<'a> Cutter<'a> {
     /// How many of the next packets differ only in their PSNs and payload.
     #[inline(always)]
     pub fn alike_ahead(&self) -> usize {
-        if self.pacer.is_some() { 0 } else { self.bursts[0].middles_ahead() as usize }
+        let middles = if self.pacer.is_some() { 0 } else { self.bursts[0].middles_ahead() };
+        self.before_ack_request().map_or(middles, |before| before.min(middles)) as usize
+    }
+
+    /// How many packets come before the next that the interval makes ask for an acknowledgement.
+    #[inline(always)]
+    fn before_ack_request(&self) -> Option<u32> {
+        let interval = self.ack_interval.filter(|_| self.is_acknowledged)?;
+        Some((interval.get() - self.next_psn().value() % interval) % interval)
     }
 
     #[inline(always)]
@@ -124,7 +136,7 @@ impl<'a> Cutter<'a> {
                 bth::BECN.set(header, true);
             }
         }
-        if self.is_acknowledged && asks {
+        if (self.is_acknowledged && asks) || self.before_ack_request() == Some(0) {
             bth::ACK_REQUEST.set(header, true);
         }
         (frame, length)

@@ -6,6 +6,7 @@
 //! May import: `report`.
 
 mod agenda;
+mod algorithm;
 mod briefing;
 mod burst;
 mod congestion;
@@ -21,6 +22,7 @@ mod segments;
 mod send_queue;
 
 pub use agenda::Agenda;
+pub use algorithm::Algorithm;
 pub use briefing::{Brief, Briefing};
 pub use burst::{Burst, Lane, Payload};
 pub use congestion::Congestion;

@@ -6,7 +6,9 @@ use std::mem;
 use wasmnic_spec::roce::Psn;
 
 use crate::base::ids::Nanos;
+use crate::base::record::Record;
 use crate::wit::congestion::Interests;
+use crate::wit::queue_pairs::CongestionChoice;
 
 /// How much lateness a paced sender may make up for, since real timers are coarse.
 const CATCH_UP: Nanos = 20_000;
@@ -16,9 +18,10 @@ const NANOS_PER_SECOND: u64 = 1_000_000_000;
 /// Unacknowledged packets that are remembered one by one. Further ones join the last.
 const FLIGHT_RECORDS: usize = 4096;
 
-/// A connected queue pair has one if the plugin is interested in anything, or windows are capped.
-#[derive(Default)]
+/// A connected queue pair has one if its plugin is interested in anything, or its window is capped.
 pub struct Pacer {
+    choice: CongestionChoice,
+    window_cap: Option<u32>,
     bits_per_second: Option<u64>,
     window: Option<u32>,
     next_packet: Nanos,
@@ -36,6 +39,7 @@ pub struct Pacer {
     has_paused_unasked: bool,
     flight: VecDeque<InFlight>,
     bytes_in_flight: u64,
+    most_in_flight: u64,
 }
 
 /// A packet, or the responses that a read has asked for.
@@ -47,15 +51,47 @@ struct InFlight {
 }
 
 impl Pacer {
-    pub fn new(window: Option<u32>, interests: Interests) -> Self {
-        let paces_fetches = interests.contains(Interests::ECHOED);
-        let plugin_hears_acks = interests.intersects(Interests::ACKNOWLEDGED | Interests::ECHOED);
-        Self { window, paces_fetches, plugin_hears_acks, ..Self::default() }
+    pub fn new(choice: CongestionChoice, window_cap: Option<u32>, interests: Interests) -> Self {
+        Self {
+            choice,
+            window_cap,
+            bits_per_second: None,
+            window: window_cap,
+            next_packet: 0,
+            last_packet: (0, 0),
+            wakeup: None,
+            echo_due: false,
+            echo_arrived: false,
+            paces_fetches: interests.contains(Interests::ECHOED),
+            plugin_hears_acks: interests.intersects(Interests::ACKNOWLEDGED | Interests::ECHOED),
+            next_ack_request: 0,
+            has_paused_unasked: false,
+            flight: VecDeque::new(),
+            bytes_in_flight: 0,
+            most_in_flight: 0,
+        }
+    }
+
+    pub fn choice(&self) -> CongestionChoice {
+        self.choice
+    }
+
+    #[inline]
+    pub fn algorithm(&self) -> usize {
+        self.choice.algorithm.into()
+    }
+
+    pub fn describe(&self) -> Record {
+        let window = self.window.map(|window| Record::of("window", window));
+        let rate = self.bits_per_second.map(|rate| Record::of("bits_per_second", rate));
+        let flight = Record::of("bytes_in_flight", self.bytes_in_flight)
+            .with("most_in_flight", self.most_in_flight);
+        window.into_iter().chain(rate).fold(flight, Record::join)
     }
 
     pub fn allow(&mut self, bits_per_second: Option<u64>, window: Option<u32>) {
         self.set_rate(bits_per_second);
-        self.window = window;
+        self.window = window.into_iter().chain(self.window_cap).min();
     }
 
     /// A wake-up that it needs, if none is planned by then.
@@ -142,6 +178,7 @@ impl Pacer {
             return;
         }
         self.bytes_in_flight += u64::from(bytes);
+        self.most_in_flight = self.most_in_flight.max(self.bytes_in_flight);
         let full = self.flight.len() == FLIGHT_RECORDS;
         let joined = self.flight.pop_back_if(|_| full).map_or(0, |latest| latest.bytes);
         let (last, bytes) = (first.plus(packets - 1), u64::from(bytes) + joined);
@@ -171,9 +208,12 @@ impl Pacer {
 mod tests {
     use super::*;
 
+    const FIRST: CongestionChoice =
+        CongestionChoice { algorithm: 0, window_limit: None, shared_state: None };
+
     /// How many of 1,000 packets ask, at one every `gap`.
     fn asking(interests: Interests, gap: Nanos) -> usize {
-        let mut pacer = Pacer::new(None, interests);
+        let mut pacer = Pacer::new(FIRST, None, interests);
         pacer.allow(Some(8 * NANOS_PER_SECOND), None);
         let asks = |&now: &Nanos| {
             pacer.charge(gap as u32, 0, now);
@@ -191,7 +231,7 @@ mod tests {
 
     #[test]
     fn a_window_that_closes_behind_an_unasked_packet_lets_one_more_ask() {
-        let mut pacer = Pacer::new(None, Interests::SENT);
+        let mut pacer = Pacer::new(FIRST, None, Interests::SENT);
         pacer.take_off(Psn::new(0), 2, 2000, 0);
         assert_eq!([0, 1].map(|now| pacer.asks_for_ack(true, false, now)), [true, false]);
         pacer.allow(None, Some(1000));

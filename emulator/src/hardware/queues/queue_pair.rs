@@ -17,7 +17,7 @@ use crate::base::record::Record;
 use crate::memory::User;
 use crate::net::{Envelope, Ip};
 use crate::wit::keys::Access;
-use crate::wit::queue_pairs::{Path, Receives, Settings};
+use crate::wit::queue_pairs::{CongestionChoice, Path, Receives, Settings};
 use crate::wit::{Connection, Named, QpState, Service, transport};
 
 const SMALLEST_MTU: u16 = 256;
@@ -251,6 +251,7 @@ fn unconfigured() -> Settings {
             initiator_depth: 0,
             responder_depth: 0,
             ack_timeout: 0,
+            ack_interval: 0,
             retry_count: 0,
             rnr_retry_count: 0,
             rnr_timer: 0,
@@ -258,5 +259,6 @@ fn unconfigured() -> Settings {
             queue_key: 0,
             access_key: 0,
         },
+        congestion: CongestionChoice { algorithm: 0, window_limit: None, shared_state: None },
     }
 }

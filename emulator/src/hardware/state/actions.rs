@@ -1,4 +1,4 @@
-//! Carries out what the transport and the congestion plugin decide.
+//! Carries out what the transport and the congestion plugins decide.
 
 use anyhow::{Context, Result, ensure};
 use wasmnic_spec::roce::Psn;
@@ -28,8 +28,8 @@ impl Hardware {
         Ok(())
     }
 
-    pub fn obey_congestion(&mut self, outcome: congestion::Outcome) {
-        self.congestion.carry_out(outcome, &mut self.qps, &mut self.agenda);
+    pub fn obey_congestion(&mut self, algorithm: usize, outcome: congestion::Outcome) {
+        self.congestion.carry_out(algorithm, outcome, &mut self.qps, &mut self.agenda);
     }
 
     /// An action may be for a queue pair that has changed since the events that led to it.

@@ -172,6 +172,10 @@ impl Hardware {
         self.qps.get(&number).map(|qp| &**qp)
     }
 
+    pub fn describe_qp(&self, number: Qpn) -> Option<Record> {
+        self.qp(number).map(|qp| qp.describe().join(self.congestion.describe(qp)))
+    }
+
     pub fn qp_numbers(&self) -> impl Iterator<Item = Qpn> {
         self.qps.keys().copied()
     }

@@ -30,12 +30,14 @@ impl Hardware {
     pub fn configure_qp(&mut self, number: Qpn, mut settings: Settings) {
         let Some(qp) = self.qps.get_mut(&number) else { return };
         if let Some(path) = settings.path.as_mut().filter(|path| path.version == RoceVersion::V2) {
-            path.traffic_class = self.congestion.traffic_class(path.traffic_class);
+            path.traffic_class =
+                self.congestion.traffic_class(settings.congestion, path.traffic_class);
         }
         qp.configure(settings);
         if let Some(update) = qp.update().filter(|_| qp.state().receives()) {
             self.briefing.tell(update);
         }
+        self.congestion.follow(qp, &mut self.agenda);
     }
 
     pub fn set_qp_state(&mut self, number: Qpn, state: QpState) {
@@ -48,7 +50,7 @@ impl Hardware {
         if let Some(update) = qp.update().filter(|_| was_receiving || state.receives()) {
             self.briefing.tell(update);
         }
-        self.congestion.follow_state(qp, &mut self.agenda);
+        self.congestion.follow(qp, &mut self.agenda);
         if !state.receives() {
             self.runs.forget_held(number);
             self.responders.remove_all_of(number).into_iter().for_each(|it| self.dismiss(it));

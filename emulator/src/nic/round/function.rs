@@ -12,8 +12,8 @@ use crate::hardware::queues::Brief;
 use crate::nic::send;
 use crate::plugin::{Blame, PluginError, PluginKind, Plugins, Programs};
 use crate::switch::{Switch, Uplink};
-use crate::wit::PciFunction;
 use crate::wit::device::{Completion, Demand};
+use crate::wit::{PciFunction, congestion};
 
 pub struct Nic {
     pub(super) programs: Programs,
@@ -32,6 +32,7 @@ pub(super) struct Batches {
     pub demands: Vec<Demand>,
     pub brief: Brief,
     pub completions: Vec<Completion>,
+    pub signals: Vec<congestion::Event>,
     pub ethernet: send::Buffers,
 }
 
@@ -115,7 +116,8 @@ impl Nic {
     }
 
     fn note_failure(&mut self, what: &str, error: &PluginError) {
-        let (kind, label) = (error.kind, &self.programs.spec().plugin(error.kind).label);
+        let (kind, label) =
+            (error.kind, &self.programs.spec().plugin(error.kind, error.position).label);
         let diagnostics = self.hardware.diagnostics();
         diagnostics.note_crash(format_args!("the {kind} plugin `{label}` {what}: {error}"));
     }

@@ -30,7 +30,7 @@ impl Nic {
         self.uplink.port()
     }
 
-    /// Whether its `window_bytes` apply, which its congestion plugin may have decided.
+    /// Whether its `window_bytes` apply, which its congestion plugins may have decided.
     pub fn limits_windows(&mut self) -> bool {
         self.hardware.congestion().limits_windows()
     }
@@ -46,7 +46,8 @@ impl Nic {
         let mut record =
             Record::of("name", spec.name.as_str()).with("mac", mac).with("state", state);
         for kind in PluginKind::ALL {
-            record = record.with(&kind.to_string(), spec.plugin(kind).label.as_str());
+            let labels = Vec::from_iter(spec.plugins(kind).map(|plugin| plugin.label.as_str()));
+            record = record.with(&kind.to_string(), labels.join(","));
         }
         record.with("crashes", self.crashes).with("reports", hardware.diagnostics().finding_count())
     }
@@ -101,7 +102,7 @@ type Listed = Result<Vec<(u32, Record)>, PluginError>;
 
 fn list_qps(plugins: &mut Plugins, hardware: &Hardware, first: u32) -> Listed {
     let describe = |number| {
-        let mut record = hardware.qp(Qpn(number)).expect("it was just listed").describe();
+        let mut record = hardware.describe_qp(Qpn(number)).expect("it was just listed");
         if let Some(Progress { send_psn, receive_psn }) = plugins.transport.inspect(Qpn(number))? {
             record = record.with("send_psn", send_psn).with("receive_psn", receive_psn);
         }

@@ -9,6 +9,7 @@ use crate::hardware::Hardware;
 use crate::nic::{receive, send};
 use crate::plugin::{Blame, Congestion, PluginError, PluginKind, Plugins};
 use crate::switch::Uplink;
+use crate::wit::congestion::Event;
 
 impl Nic {
     /// When there is next something to do.
@@ -59,7 +60,7 @@ fn round(
     plugins: &mut Plugins,
     hardware: &mut Box<Hardware>,
     uplink: &mut Uplink,
-    Batches { demands, brief, completions, ethernet }: &mut Batches,
+    Batches { demands, brief, completions, signals, ethernet }: &mut Batches,
 ) -> Result<(), PluginError> {
     let Plugins { device, transport, icrc, congestion } = plugins;
     send::fetch_requests(hardware, device, demands)?;
@@ -71,27 +72,33 @@ fn round(
 
     // A queue pair must have its first window before the transport asks for a read.
     if hardware.congestion().has_opened_any() {
-        step_congestion(hardware, congestion)?;
+        step_congestion(hardware, congestion, signals)?;
     }
     if hardware.brief_transport(brief) {
         let outcome = transport.step(hardware, brief)?;
         hardware.obey_transport(outcome, uplink.pool()).blame(PluginKind::Transport)?;
     }
-    step_congestion(hardware, congestion)?;
+    step_congestion(hardware, congestion, signals)?;
 
     send::transmit(hardware, icrc, uplink, ethernet)?;
     uplink.hand_over();
     // What it hears of the packets just sent would otherwise take a round of its own.
-    step_congestion(hardware, congestion)?;
+    step_congestion(hardware, congestion, signals)?;
     reports::hand_over(hardware, plugins, completions)
 }
 
 #[inline]
-fn step_congestion(hardware: &mut Hardware, plugin: &mut Congestion) -> Result<(), PluginError> {
+fn step_congestion(
+    hardware: &mut Box<Hardware>,
+    plugins: &mut [Congestion],
+    events: &mut Vec<Event>,
+) -> Result<(), PluginError> {
     let now = hardware.now();
-    if let Some(events) = hardware.congestion().due_events(now) {
-        let outcome = plugin.step(now, events)?;
-        hardware.obey_congestion(outcome);
+    for (algorithm, plugin) in plugins.iter_mut().enumerate() {
+        if hardware.congestion().algorithms()[algorithm].take_due_events(now, events) {
+            let outcome = plugin.step(hardware, events).map_err(|error| error.at(algorithm))?;
+            hardware.obey_congestion(algorithm, outcome);
+        }
     }
     Ok(())
 }

@@ -4,10 +4,10 @@
 
 use std::collections::VecDeque;
 
-use firmware::timer::{AT_ONCE};
-use firmware::error::{Error};
 use firmware::checker;
+use firmware::error::Error;
 use firmware::fault::{Faults, Tampering};
+use firmware::timer::AT_ONCE;
 use mlx5_layout::cmd_layout;
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::diagnostics::Rule;

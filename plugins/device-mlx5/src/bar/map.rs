@@ -1,8 +1,8 @@
 //! BAR 0: the init segment, a page of doorbells for each UAR, and device memory.
 
-use firmware::timer::{earlier};
-use firmware::number::Number;
 use firmware::fault::Faults;
+use firmware::number::Number;
+use firmware::timer::earlier;
 use mlx5_layout::initial_seg;
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::types::{Instant, Progress};

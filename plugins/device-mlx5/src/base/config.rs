@@ -1,7 +1,7 @@
 //! Who the device says it is, and what it offers: the plugin's parameters.
 
+use firmware::ensure;
 use firmware::error::{Refusal, Result as Answer};
-use firmware::{ensure};
 use wasmnic_plugin::Parameters;
 use wasmnic_plugin::types::{Boot, MacAddress};
 

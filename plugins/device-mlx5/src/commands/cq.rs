@@ -1,7 +1,7 @@
 //! Completion queues.
 
+use firmware::ensure;
 use firmware::error::{Refusal::*, Result};
-use firmware::{ensure};
 use mlx5_layout::{cq_modify, cqc, create_cq_in, modify_cq_in, query_cq_out};
 use wasmnic_plugin::device::Host;
 

@@ -1,7 +1,7 @@
 //! Event queues.
 
+use firmware::ensure;
 use firmware::error::{Refusal::*, Result};
-use firmware::{ensure};
 use mlx5_layout::{create_eq_in, eqc, query_eq_out};
 use wasmnic_plugin::device::Host;
 

@@ -1,7 +1,7 @@
 //! The driver gives the pages that the device asks for, and takes them back.
 
+use firmware::ensure;
 use firmware::error::{Refusal::*, Result};
-use firmware::{ensure};
 use mlx5_layout::{manage_pages_in, manage_pages_out, query_pages_out};
 use wasmnic_plugin::device::Host;
 

@@ -1,6 +1,6 @@
 //! The objects that are no more than a number.
 
-use firmware::error::{Result};
+use firmware::error::Result;
 use firmware::number::Number;
 use firmware::table::{Kept, Table};
 use mlx5_layout::{create_uctx_out, destroy_uctx_in};
@@ -8,7 +8,7 @@ use wasmnic_plugin::device::Host;
 
 use crate::base::command::Command;
 use crate::base::config::{Config, Feature};
-use crate::base::number::{Uid};
+use crate::base::number::Uid;
 use crate::objects::plain::UserContexts;
 use crate::objects::queues::Queues;
 

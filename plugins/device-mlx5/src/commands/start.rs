@@ -1,7 +1,7 @@
 //! What a driver asks before anything else.
 
+use firmware::ensure;
 use firmware::error::{Refusal::*, Result};
-use firmware::{ensure};
 use mlx5_layout::{query_adapter_out, query_adapter_param_block, query_issi_out, set_issi_in};
 use wasmnic_plugin::device::Host;
 

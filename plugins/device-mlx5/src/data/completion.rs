@@ -1,6 +1,6 @@
 //! Turns the emulator's completions into CQEs.
 
-use firmware::error::{Result};
+use firmware::error::Result;
 use mlx5_layout::{cqe64, err_cqe};
 use wasmnic_plugin::device::{
     Completion, FrameDone, FrameFlags, Host, MessageDone, Network, ReceiveFailed, RequestDone,

@@ -1,6 +1,6 @@
 //! Asynchronous events: the emulator's, and those that a fault rule makes up.
 
-use firmware::error::{Result};
+use firmware::error::Result;
 use firmware::fault::Raised;
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::keys::PageFault;

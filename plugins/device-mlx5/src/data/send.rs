@@ -1,6 +1,6 @@
 //! Decodes send WQEs into the emulator's requests, without executing them.
 
-use firmware::error::{WorkResult};
+use firmware::error::WorkResult;
 use firmware::{bail, ensure};
 use mlx5_layout::{av, wqe_atomic_seg, wqe_ctrl_seg, wqe_eth_seg, wqe_raddr_seg, wqe_xrc_seg};
 use wasmnic_plugin::device::diagnostics::Rule;
@@ -212,8 +212,8 @@ impl Decoder<'_> {
         Ok(Operation::Frame(Offloads {
             ip_checksum: wqe_eth_seg::L3_CSUM.get(ethernet),
             transport_checksum: wqe_eth_seg::L4_CSUM.get(ethernet),
-            partial_checksum: None,
             segment_size: if opcode == LARGE_SEND { wqe_eth_seg::MSS.get(ethernet) } else { 0 },
+            ..Offloads::NONE
         }))
     }
 }

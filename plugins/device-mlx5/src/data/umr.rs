@@ -3,10 +3,10 @@
 
 use std::borrow::Cow;
 
-use firmware::error::{Error, WorkResult};
-use firmware::table::{Holds};
-use firmware::{bail, ensure, error};
 use firmware::checker::check_fields;
+use firmware::error::{Error, WorkResult};
+use firmware::table::Holds;
+use firmware::{bail, ensure, error};
 use mlx5_layout::{mkc, mkey_mask, qpc, wqe_ctrl_seg, wqe_data_seg, wqe_umr_ctrl_seg as umr};
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::types::{Service, Status};

@@ -2,10 +2,10 @@
 
 use std::ops::RangeInclusive;
 
-use firmware::error::{Error, Refusal::*, Result};
-use firmware::{bail, ensure};
 use firmware::checker::check_fields;
+use firmware::error::{Error, Refusal::*, Result};
 use firmware::table::Owner;
+use firmware::{bail, ensure};
 use mlx5_layout as layout;
 use wasmnic_plugin::device::Host;
 use wasmnic_spec::Layout;

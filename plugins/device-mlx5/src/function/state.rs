@@ -1,10 +1,10 @@
 //! The function's parts, and its end.
 
-use firmware::timer::{AT_ONCE, earlier};
-use firmware::error::{Result};
-use firmware::quota::{Quota};
-use firmware::table::{AnyTable, Table};
 use firmware::checker;
+use firmware::error::Result;
+use firmware::quota::Quota;
+use firmware::table::{AnyTable, Table};
+use firmware::timer::{AT_ONCE, earlier};
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::types::Instant;
 

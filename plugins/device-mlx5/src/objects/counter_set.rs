@@ -1,6 +1,6 @@
 //! The counters that a set of queues shares.
 
-use firmware::table::{Table};
+use firmware::table::Table;
 use mlx5_layout::query_q_counter_out;
 use wasmnic_plugin::types::Status;
 

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use firmware::error::{Result};
-use firmware::quota::{Quota};
+use firmware::error::Result;
+use firmware::quota::Quota;
 use firmware::table::{Kept, Table};
 use mlx5_layout::cqc;
 use wasmnic_plugin::device::Host;

@@ -1,7 +1,7 @@
 //! All event queues: which of them gets an event, and the interrupts that are due.
 
-use firmware::error::{Result};
-use firmware::quota::{Quota};
+use firmware::error::Result;
+use firmware::quota::Quota;
 use firmware::table::{Kept, Table};
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::diagnostics::Rule;

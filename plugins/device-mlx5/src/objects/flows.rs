@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use firmware::error::{Refusal::*, Result, granted};
-use firmware::quota::{Quota};
+use firmware::quota::Quota;
 use firmware::table::{Holds, Kept, Table};
 use firmware::{bail, ensure, error};
 use mlx5_layout::{flow_context, flow_table_context};

@@ -1,10 +1,9 @@
 //! A flow entry's context as the driver gave it, for queries.
 
-use firmware::error::{Result};
+use firmware::error::Result;
 use firmware::quota::{Lease, Quota};
 use mlx5_layout::dest_format_struct;
 use mlx5_layout::flow_context::*;
-
 
 const WORD: usize = 8;
 /// Its share of the tree that holds it.

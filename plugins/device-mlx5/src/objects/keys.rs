@@ -1,7 +1,7 @@
 //! All memory keys.
 
 use firmware::error::{Result, granted};
-use firmware::quota::{Quota};
+use firmware::quota::Quota;
 use firmware::table::{Holds, Kept, Table};
 use mlx5_layout::{mkc, mtt};
 use wasmnic_plugin::device::Host;

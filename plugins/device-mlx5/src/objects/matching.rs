@@ -1,7 +1,7 @@
 //! Turns mlx5's match masks and values into the emulator's conditions.
 
+use firmware::bail;
 use firmware::error::{Refusal::*, Result};
-use firmware::{bail};
 use mlx5_layout::fte_match_param::{self, MISC_PARAMETERS, OUTER_HEADERS};
 use mlx5_layout::fte_match_set_lyr_2_4::*;
 use mlx5_layout::fte_match_set_misc::{

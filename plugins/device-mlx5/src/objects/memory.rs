@@ -3,10 +3,10 @@
 //! With DEVX, user space sends raw commands. The kernel sets a bit in each that makes it name a
 //! umem, which the kernel has pinned, in place of bus addresses.
 
+use firmware::bail;
 use firmware::error::{Refusal::*, Result};
 use firmware::quota::{Lease, Quota};
 use firmware::table::{Holds, Kept, Table};
-use firmware::{bail};
 use mlx5_layout::{mtt, wq};
 
 use crate::base::limits;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use firmware::ensure;
 use firmware::error::{Refusal::*, Result, granted};
-use firmware::{ensure};
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::types::IpAddress;
 

@@ -1,6 +1,6 @@
 //! The objects that are little more than a number, and need no owner but their table.
 
-use firmware::table::{Table};
+use firmware::table::Table;
 
 use crate::base::number::{FlowCounterId, Pd, Tisn, TransportDomain, Uar, Uid, Xrcd};
 

@@ -1,7 +1,7 @@
 //! The one port. Each change of it reaches the emulator.
 
+use firmware::ensure;
 use firmware::error::{Refusal::*, Result};
-use firmware::{ensure};
 use mlx5_layout::nic_vport_context;
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::port::LocalAddress;

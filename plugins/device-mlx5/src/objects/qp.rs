@@ -150,6 +150,7 @@ impl Qp {
                 initiator_depth: 1 << qpc::LOG_SRA_MAX.get(context),
                 responder_depth: 1 << qpc::LOG_RRA_MAX.get(context),
                 ack_timeout: ads::ACK_TIMEOUT.get(qpc::PRIMARY_ADDRESS_PATH.of(context)),
+                ack_interval: 0,
                 retry_count: qpc::RETRY_COUNT.get(context),
                 rnr_retry_count: qpc::RNR_RETRY.get(context),
                 rnr_timer: qpc::MIN_RNR_NAK.get(context),
@@ -157,6 +158,7 @@ impl Qp {
                 queue_key: self.queue_key(),
                 access_key: qpc::DC_ACCESS_KEY.get(context),
             },
+            congestion: Default::default(),
         }
     }
 }

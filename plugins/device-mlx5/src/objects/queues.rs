@@ -4,7 +4,7 @@
 //! other. A command must name the kind that it is for.
 
 use firmware::error::{Refusal::*, Result, granted};
-use firmware::quota::{Quota};
+use firmware::quota::Quota;
 use firmware::table::{Kept, Table};
 use firmware::{ensure, error};
 use wasmnic_plugin::device::Host;

@@ -1,8 +1,8 @@
 //! A receive queue: a queue pair's own, a shared one, or the netdev's.
 
+use firmware::ensure;
 use firmware::error::{Refusal::*, Result, granted};
-use firmware::quota::{Quota};
-use firmware::{ensure};
+use firmware::quota::Quota;
 use mlx5_layout::{wqe_data_seg, wqe_srq_next_seg};
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::receive_queues::{QueueState, ReceiveQueue as Settings};

@@ -1,7 +1,7 @@
 //! Receive-side scaling: a TIR hashes each frame, and picks a receive queue from its RQT.
 
 use firmware::error::{Result, granted};
-use firmware::quota::{Quota};
+use firmware::quota::Quota;
 use firmware::table::{Kept, Table};
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::steering::Group;

@@ -1,8 +1,7 @@
 //! The list of pages that a ring or a key lies on.
 
-
+use firmware::ensure;
 use firmware::error::{Refusal::*, Result};
-use firmware::{ensure};
 use firmware::quota::Quota;
 use firmware::ring::Ring;
 

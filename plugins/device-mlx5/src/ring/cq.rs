@@ -1,10 +1,10 @@
 //! A completion queue: room, arming, moderation and resizing.
 
 use firmware::error::{Refusal::*, Result};
-use firmware::quota::{Quota};
-use firmware::{bail, ensure};
-use firmware::ring::Ring;
 use firmware::producer::Phase;
+use firmware::quota::Quota;
+use firmware::ring::Ring;
+use firmware::{bail, ensure};
 use mlx5_layout::{cq_modify, cqc, cqe64};
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::diagnostics::Field;

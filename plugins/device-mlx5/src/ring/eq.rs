@@ -2,10 +2,10 @@
 
 use std::collections::VecDeque;
 
+use firmware::ensure;
 use firmware::error::{Refusal::*, Result};
-use firmware::quota::{Quota};
-use firmware::{ensure};
 use firmware::producer::{Phase, Producer};
+use firmware::quota::Quota;
 use mlx5_layout::{eqc, eqe, query_eq_out};
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::diagnostics::Rule;

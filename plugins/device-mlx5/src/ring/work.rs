@@ -1,8 +1,8 @@
 //! Send and receive rings.
 
+use firmware::ensure;
 use firmware::error::{Refusal::*, Result};
-use firmware::quota::{Quota};
-use firmware::{ensure};
+use firmware::quota::Quota;
 use firmware::ring::Ring;
 use mlx5_layout::wq;
 use wasmnic_plugin::device::Host;

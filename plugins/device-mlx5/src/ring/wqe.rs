@@ -1,8 +1,8 @@
 //! Walking a send WQE: a control segment, then others that its opcode and queue call for.
 
-use firmware::error::{WorkResult};
-use firmware::{bail, ensure};
+use firmware::error::WorkResult;
 use firmware::ring::Ring;
+use firmware::{bail, ensure};
 use mlx5_layout::{wqe_ctrl_seg, wqe_data_seg, wqe_inline_seg};
 use wasmnic_plugin::device::Segment;
 use wasmnic_plugin::types::Status;

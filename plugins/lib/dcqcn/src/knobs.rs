@@ -6,6 +6,8 @@ use wasmnic_plugin::types::{Boot, Instant};
 /// The value that stands for 1 in `alpha_retention` and `initial_alpha`.
 pub const ALPHA_SCALE: f64 = 1024.0;
 
+pub const MEGA: f64 = 1e6;
+
 /// The knobs count microseconds.
 pub fn micros(count: u32) -> Instant {
     Instant::from(count) * 1_000
@@ -60,4 +62,6 @@ knobs! {
     /// How much of alpha each update keeps, of 1024.
     alpha_retention = 1020 in 0..=1023,
     initial_alpha = 1023 in 1..=1023,
+    /// What a rate never exceeds. 0 stands for the link's.
+    max_rate_mbps = 0 in 0..=1_000_000,
 }

@@ -2,12 +2,11 @@
 
 use wasmnic_plugin::types::Instant;
 
-use crate::knobs::{ALPHA_SCALE, Knobs, micros};
+use crate::knobs::{ALPHA_SCALE, Knobs, MEGA, micros};
 
-const MEGA: f64 = 1e6;
 const BYTE_UNIT: u64 = 64;
 
-/// Exists from the first notification until the rate is back at the link's.
+/// Exists from the first notification until the rate is back at the full one.
 pub struct Rate {
     pub current: f64,
     target: f64,
@@ -20,10 +19,10 @@ pub struct Rate {
 }
 
 impl Rate {
-    pub fn new(link: f64, knobs: &Knobs) -> Self {
+    pub fn new(full: f64, knobs: &Knobs) -> Self {
         Self {
-            current: link,
-            target: link,
+            current: full,
+            target: full,
             alpha: f64::from(knobs.initial_alpha) / ALPHA_SCALE,
             last_cut: None,
             next_rise: 0,

@@ -42,7 +42,11 @@ pub struct Producer {
 impl Producer {
     pub fn new(ring: Ring, entry_size: u32, phase: Phase) -> Result<Self> {
         let fits = entry_size.is_power_of_two() && entry_size <= ring.size();
-        ensure!(fits && phase.byte < entry_size as usize, BadParameter, "entries of {entry_size} bytes");
+        ensure!(
+            fits && phase.byte < entry_size as usize,
+            BadParameter,
+            "entries of {entry_size} bytes"
+        );
         ensure!(ring.is_aligned(entry_size), BadParameter, "its entries are not aligned");
         Ok(Self { ring, entry_size, phase, index: 0 })
     }

@@ -84,7 +84,14 @@ impl Ring {
 
     /// Writes whole entries from entry number `index` on. The ring must be aligned for them.
     #[inline]
-    pub fn publish(&self, host: &mut dyn Host, index: u32, entries: &[u8], size: u32, polled_byte: u32) -> bool {
+    pub fn publish(
+        &self,
+        host: &mut dyn Host,
+        index: u32,
+        entries: &[u8],
+        size: u32,
+        polled_byte: u32,
+    ) -> bool {
         let mut rest = entries;
         self.runs(index.wrapping_mul(size), entries.len() as u32).all(|(address, length)| {
             let run;

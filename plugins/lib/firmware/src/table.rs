@@ -140,14 +140,16 @@ impl<N: Number, T> Table<N, T> {
         let _bytes = self.bytes.lease(context.len() + heap_bytes + OVERHEAD_BYTES)?;
         let (object, owner) = (create(number)?, self.caller.get());
         self.slots.resize_with(self.slots.len().max(position + 1), || None);
-        self.slots[position] = Some(Slot { object, owner, users: Arc::default(), holds, context, _bytes });
+        self.slots[position] =
+            Some(Slot { object, owner, users: Arc::default(), holds, context, _bytes });
         self.count += 1;
         Ok(())
     }
 
     fn grow(&mut self, capacity: usize) -> Result {
         let each = size_of::<Option<Slot<T>>>() + size_of::<N>();
-        self.growth.push(self.bytes.lease((capacity - self.slots.capacity()).saturating_mul(each))?);
+        self.growth
+            .push(self.bytes.lease((capacity - self.slots.capacity()).saturating_mul(each))?);
         self.slots.reserve_exact(capacity - self.slots.len());
         Ok(())
     }
@@ -185,7 +187,9 @@ impl<N: Number, T> Table<N, T> {
     fn slot_mut(&mut self, number: N) -> Result<&mut Slot<T>> {
         let caller = self.caller.get();
         let slot = self.slots.get_mut(Self::position(number)).and_then(Option::as_mut);
-        let slot = slot.filter(|slot| !matches!(caller, Owner::User(_)) || slot.owner == caller || self.is_public);
+        let slot = slot.filter(|slot| {
+            !matches!(caller, Owner::User(_)) || slot.owner == caller || self.is_public
+        });
         slot.ok_or_else(|| Self::missing(number))
     }
 
@@ -308,7 +312,8 @@ mod tests {
     #[test]
     fn a_driver_may_choose_any_free_number_within_the_limit() {
         let mut pds = table();
-        let mut insert = |number| pds.insert_at(Pd(number), 7, Kept::default()).map_err(|it| it.status);
+        let mut insert =
+            |number| pds.insert_at(Pd(number), 7, Kept::default()).map_err(|it| it.status);
         assert_eq!([insert(1000), insert(3), insert(3)], [Ok(()), Ok(()), Err(BadResourceState)]);
         assert_eq!([insert(0), insert(1001)], [Err(LimitExceeded); 2]);
         assert_eq!((pds.count(), pds.numbers_from(0, 5)), (2, vec![3, 1000]));

@@ -81,11 +81,14 @@ impl<'a> Probe<'a> {
         let (mut confirmed, mut problems) = (HashSet::new(), Vec::new());
         for kernel in kernels {
             let Verdicts { hold, fail } = judge(&declarations(&kernel), &claims);
-            problems.extend(fail.iter().map(|it| format!("{it} differs from {}", kernel.display())));
+            problems
+                .extend(fail.iter().map(|it| format!("{it} differs from {}", kernel.display())));
             confirmed.extend(hold);
         }
         let unconfirmed = fields.iter().filter(|(name, ..)| !confirmed.contains(name));
-        problems.extend(unconfirmed.map(|(name, place, _)| format!("nothing confirms {name}: {place}")));
+        problems.extend(
+            unconfirmed.map(|(name, place, _)| format!("nothing confirms {name}: {place}")),
+        );
         assert!(problems.is_empty(), "{}", problems.join("\n"));
     }
 }

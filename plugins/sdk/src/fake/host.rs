@@ -49,8 +49,9 @@ pub struct FakeHost {
     pub counters: BTreeMap<(u32, Counter), u64>,
     pub flow_counters: BTreeMap<u32, Tally>,
     pub drops: Vec<DropCause>,
-    /// The congestion plugin has these, and takes any value for them.
-    pub knobs: BTreeMap<String, u32>,
+    pub algorithms: Vec<String>,
+    /// By algorithm. The congestion plugins have these, and take any value for them.
+    pub knobs: BTreeMap<(u8, String), u32>,
 
     /// What the checker was told.
     pub reports: Vec<(diagnostics::Rule, String)>,
@@ -327,12 +328,16 @@ impl Host for FakeHost {
         self.drops.push(cause);
     }
 
-    fn knob(&mut self, knob: &str) -> Option<u32> {
-        self.knobs.get(knob).copied()
+    fn algorithms(&mut self) -> Vec<String> {
+        self.algorithms.clone()
     }
 
-    fn set_knob(&mut self, knob: &str, value: u32) -> bool {
-        self.knobs.get_mut(knob).map(|knob| *knob = value).is_some()
+    fn knob(&mut self, algorithm: u8, knob: &str) -> Option<u32> {
+        self.knobs.get(&(algorithm, knob.into())).copied()
+    }
+
+    fn set_knob(&mut self, algorithm: u8, knob: &str, value: u32) -> bool {
+        self.knobs.get_mut(&(algorithm, knob.into())).map(|knob| *knob = value).is_some()
     }
 
     fn put_virtqueue(&mut self, queue: u8, layout: virtqueues::Virtqueue) -> bool {

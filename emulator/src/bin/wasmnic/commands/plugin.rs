@@ -97,7 +97,11 @@ fn check(file: &Path) -> Result<String> {
     let plugin =
         PluginSpec { label, wasm: config::read_plugin(file)?.into(), parameters: Vec::new() };
     let kind = plugin.kind()?;
-    let mut nic = NicSpec::new("check", [2, 0, 0, 0, 0, 1]);
+    let (name, mac) = ("check", [2, 0, 0, 0, 0, 1]);
+    let mut nic = match kind {
+        PluginKind::Device => NicSpec::with_device(name, mac, plugin.clone())?,
+        _ => NicSpec::new(name, mac),
+    };
     *nic.plugin_mut(kind) = plugin;
     Engine::new()?.add_nic(nic).with_context(|| format!("this {kind} plugin does not fit"))?;
     Ok(format!("{}: {kind} plugin; it loads, and starts with no parameters\n", file.display()))

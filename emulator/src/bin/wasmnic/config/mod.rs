@@ -6,6 +6,7 @@
 //! May import: `files`.
 
 mod address;
+mod congestion;
 mod fault;
 mod link;
 mod mac;

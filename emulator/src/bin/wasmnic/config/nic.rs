@@ -3,6 +3,7 @@
 use anyhow::Result;
 use wasmnic::{LinkSpec, NicSpec, PluginError, PluginKind};
 
+use super::congestion::Algorithm;
 use super::mac::Mac;
 use super::name::Name;
 use super::plugin::Plugin;
@@ -14,7 +15,7 @@ pub struct Nic {
     pub device: Plugin,
     pub transport: Plugin,
     pub icrc: Plugin,
-    pub congestion: Plugin,
+    pub congestion: Vec<Algorithm>,
     pub window_limit: Option<bool>,
     pub(super) window_bytes: Option<(u32, Place)>,
     pub link: Option<LinkSpec>,
@@ -24,9 +25,9 @@ impl Nic {
     /// Reads its plugins' files.
     pub fn load(&self) -> Result<NicSpec> {
         let mut spec = NicSpec::new(&self.name.to_string(), self.mac.into());
-        for kind in PluginKind::ALL {
-            *spec.plugin_mut(kind) = self.plugin(kind).load()?;
-        }
+        (spec.device, spec.transport) = (self.device.load()?, self.transport.load()?);
+        spec.icrc = self.icrc.load()?;
+        spec.congestion = self.congestion.iter().map(Algorithm::load).collect::<Result<_>>()?;
         (spec.link, spec.window_limit) = (self.link, self.window_limit);
         spec.window_bytes =
             self.window_bytes.as_ref().map_or(spec.window_bytes, |(bytes, _)| *bytes);
@@ -34,15 +35,12 @@ impl Nic {
     }
 
     pub fn blame(&self, error: PluginError) -> anyhow::Error {
-        self.plugin(error.kind).blame(error.into())
-    }
-
-    fn plugin(&self, kind: PluginKind) -> &Plugin {
-        match kind {
+        let plugin = match error.kind {
             PluginKind::Device => &self.device,
             PluginKind::Transport => &self.transport,
             PluginKind::Icrc => &self.icrc,
-            PluginKind::Congestion => &self.congestion,
-        }
+            PluginKind::Congestion => &self.congestion[error.position].plugin,
+        };
+        plugin.blame(error.into())
     }
 }

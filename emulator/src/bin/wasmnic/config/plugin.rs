@@ -40,26 +40,42 @@ struct Parameter {
     place: Place,
 }
 
+impl PluginChoice {
+    pub(super) fn names_plugin(&self) -> bool {
+        self.label.is_some() || self.keys.iter().any(|(key, _)| key.get_ref() == "plugin")
+    }
+
+    /// Removes a key that is not for the plugin.
+    pub(super) fn take_string(
+        &mut self,
+        name: &str,
+        source: &Source,
+    ) -> Result<Option<(String, Place)>> {
+        match self.keys.extract_if(.., |(key, _)| key.get_ref() == name).next() {
+            None => Ok(None),
+            Some((key, Value::String(text))) => Ok(Some((text, source.place(&key)))),
+            Some((key, _)) => bail!("{}: `{name}` must be a string", source.place(&key)),
+        }
+    }
+}
+
 impl Plugin {
     pub(super) fn find(
         kind: PluginKind,
-        choice: PluginChoice,
-        mut place: Place,
+        mut choice: PluginChoice,
+        default: &str,
+        place: Place,
         source: &Source,
     ) -> Result<Self> {
-        let mut label = choice.label.unwrap_or_else(|| kind.default_plugin().to_owned());
+        let (label, place) = match choice.take_string("plugin", source)? {
+            Some(named) => named,
+            None => (choice.label.unwrap_or_else(|| default.into()), place),
+        };
         let mut parameters = Vec::new();
         for (key, value) in choice.keys {
-            let key_place = source.place(&key);
-            match (key.into_inner(), value) {
-                (key, Value::String(name)) if key == "plugin" => (label, place) = (name, key_place),
-                (key, _) if key == "plugin" => bail!("{key_place}: `plugin` must be a string"),
-                (name, value) => {
-                    let value =
-                        text(value).with_context(|| format!("{key_place}: parameter `{name}`"))?;
-                    parameters.push(Parameter { name, value, place: key_place });
-                }
-            }
+            let (place, name) = (source.place(&key), key.into_inner());
+            let value = text(value).with_context(|| format!("{place}: parameter `{name}`"))?;
+            parameters.push(Parameter { name, value, place });
         }
         let origin = if label.ends_with(".wasm") {
             Origin::File(source.beside(&label))

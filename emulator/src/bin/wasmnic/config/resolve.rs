@@ -8,6 +8,7 @@ use toml::Spanned;
 use wasmnic::{LinkSpec, PluginKind};
 
 use super::address::Address;
+use super::congestion::Algorithm;
 use super::fault::Fault;
 use super::link::LinkTable;
 use super::mac::Mac;
@@ -95,21 +96,31 @@ impl Resolver<'_> {
         };
         self.claim(format!("the MAC address {mac}"), &mac_place)?;
 
-        let plugin = |kind: PluginKind, choice: Option<Spanned<PluginChoice>>| {
+        let plugin = |kind, choice: Option<Spanned<PluginChoice>>, default: &str| {
             let (choice, place) = match choice {
                 Some(choice) => self.locate(choice),
                 None => (PluginChoice::default(), place.clone()),
             };
-            Plugin::find(kind, choice, place, self.source)
+            Plugin::find(kind, choice, default, place, self.source)
         };
+        let device = plugin(PluginKind::Device, table.device, PluginKind::Device.default_plugin())?;
+        let loaded = device.load()?;
+        let defaults = |kind| loaded.defaults(kind).map_err(|error| device.blame(error));
+        let companion = |kind, choice| plugin(kind, choice, &defaults(kind)?[0].label);
+        let (congestion, congestion_place) = table.congestion.map(|it| self.locate(it)).unzip();
         let window_kib = table.window_kib.map(|kib| self.locate(kib));
         Ok(Nic {
             name,
             mac,
-            device: plugin(PluginKind::Device, table.device)?,
-            transport: plugin(PluginKind::Transport, table.transport)?,
-            icrc: plugin(PluginKind::Icrc, table.icrc)?,
-            congestion: plugin(PluginKind::Congestion, table.congestion)?,
+            transport: companion(PluginKind::Transport, table.transport)?,
+            icrc: companion(PluginKind::Icrc, table.icrc)?,
+            congestion: Algorithm::find_all(
+                congestion,
+                &defaults(PluginKind::Congestion)?,
+                congestion_place.as_ref().unwrap_or(&place),
+                self.source,
+            )?,
+            device,
             window_limit: table.window_limit,
             window_bytes: window_kib.map(|(kib, place)| (u32::from(kib.get()) << 10, place)),
             link: self.link(table.link)?,

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::address::{Address, Interface};
+use super::congestion::CongestionChoice;
 use super::fault::FaultTable;
 use super::link::LinkTable;
 use super::mac::Mac;
@@ -36,7 +37,7 @@ pub struct NicTable {
     pub device: Option<Spanned<PluginChoice>>,
     pub transport: Option<Spanned<PluginChoice>>,
     pub icrc: Option<Spanned<PluginChoice>>,
-    pub congestion: Option<Spanned<PluginChoice>>,
+    pub congestion: Option<Spanned<CongestionChoice>>,
     pub window_limit: Option<bool>,
     pub window_kib: Option<Spanned<NonZeroU16>>,
     pub link: Option<Spanned<LinkTable>>,

@@ -1,7 +1,7 @@
 //! Ethernet receive queues.
 
+use firmware::ensure;
 use firmware::error::{Refusal::*, Result};
-use firmware::{ensure};
 use mlx5_layout::{create_rq_in, modify_rq_in, modify_rq_in_modify_bitmask, query_rq_out, rqc, wq};
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::receive_queues::QueueState;

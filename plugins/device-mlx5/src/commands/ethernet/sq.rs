@@ -1,7 +1,7 @@
 //! Ethernet send queues, and the TIS that puts one in a transport domain.
 
+use firmware::ensure;
 use firmware::error::{Refusal::*, Result};
-use firmware::{ensure};
 use mlx5_layout::*;
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::queue_pairs::Settings;

@@ -1,8 +1,7 @@
 //! The states that Ethernet send and receive queues have in common.
 
-
+use firmware::bail;
 use firmware::error::{Refusal::*, Result};
-use firmware::{bail};
 
 pub const RESET: u8 = 0;
 pub const READY: u8 = 1;

@@ -10,6 +10,8 @@ use wasmnic_plugin::device::Host;
 
 use crate::base::command::Command;
 
+/// All queue pairs have the default.
+const ALGORITHM: u8 = 0;
 const SENDER: u8 = 1;
 const RECEIVER: u8 = 2;
 
@@ -44,7 +46,7 @@ const PARAMETERS: &[Parameter] = parameters! {
 };
 
 pub fn is_tunable(host: &mut dyn Host) -> bool {
-    PARAMETERS.iter().any(|parameter| host.knob(parameter.knob).is_some())
+    PARAMETERS.iter().any(|parameter| host.knob(ALGORITHM, parameter.knob).is_some())
 }
 
 /// A parameter that the plugin lacks reads as zero.
@@ -52,7 +54,7 @@ pub fn query(host: &mut dyn Host, command: &mut Command) -> Result {
     let protocol = query_cong_params_in::CONG_PROTOCOL.get(&command.input);
     let answer = query_cong_params_out::CONGESTION_PARAMETERS.of_mut(&mut command.output);
     for parameter in PARAMETERS.iter().filter(|parameter| parameter.protocol == protocol) {
-        let value = host.knob(parameter.knob).unwrap_or(0);
+        let value = host.knob(ALGORITHM, parameter.knob).unwrap_or(0);
         answer[parameter.offset..][..4].copy_from_slice(&value.to_be_bytes());
     }
     Ok(())
@@ -69,7 +71,7 @@ pub fn modify(host: &mut dyn Host, command: &mut Command) -> Result {
         };
         let value = u32::from_be_bytes(given[parameter.offset..].as_chunks().0[0]);
         let Parameter { knob, .. } = parameter;
-        ensure!(host.set_knob(knob, value), BadParameter, "`{knob}` cannot be {value}");
+        ensure!(host.set_knob(ALGORITHM, knob, value), BadParameter, "`{knob}` cannot be {value}");
     }
     Ok(())
 }

@@ -1,8 +1,8 @@
 //! Counters of the virtual port, of sets of queues, and of flows.
 
+use firmware::ensure;
 use firmware::error::{Refusal::*, Result};
-use firmware::table::{Kept};
-use firmware::{ensure};
+use firmware::table::Kept;
 use mlx5_layout::{
     flow_counter, query_flow_counter_in, query_flow_counter_out, query_q_counter_in,
     query_q_counter_out, query_vnic_env_out, query_vport_counter_out, traffic_counter,

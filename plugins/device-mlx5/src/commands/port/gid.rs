@@ -1,7 +1,7 @@
 //! The entries of the GID table.
 
+use firmware::bail;
 use firmware::error::{Refusal::*, Result};
-use firmware::{bail};
 use mlx5_layout::{
     query_roce_address_in, query_roce_address_out, roce_addr_layout, set_roce_address_in,
 };

@@ -2,8 +2,8 @@
 //!
 //! The link has no signal to go bad and no buffer to overflow, so the counters for those stay 0.
 
+use firmware::bail;
 use firmware::error::{Refusal::*, Result};
-use firmware::{bail};
 use mlx5_layout::*;
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::counters::{Line, LinkCounters, PortCounters, Tally};

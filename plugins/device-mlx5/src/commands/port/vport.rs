@@ -1,6 +1,6 @@
 //! The virtual port's context, state and partition key.
 
-use firmware::error::{Result};
+use firmware::error::Result;
 use mlx5_layout::{
     modify_nic_vport_context_in, nic_vport_context, query_hca_vport_pkey_out,
     query_nic_vport_context_out, query_vport_state_out,

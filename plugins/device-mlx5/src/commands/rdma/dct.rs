@@ -1,7 +1,7 @@
 //! Dynamically connected targets. Each is kept as a queue pair that only receives.
 
+use firmware::ensure;
 use firmware::error::{Refusal::*, Result};
-use firmware::{ensure};
 use mlx5_layout::{create_dct_in, dctc, qpc, query_dct_out};
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::queue_pairs::Receives;

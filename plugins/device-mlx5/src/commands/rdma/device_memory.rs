@@ -1,6 +1,6 @@
 //! Memory on the card. The driver chooses each place.
 
-use firmware::error::{Result};
+use firmware::error::Result;
 use mlx5_layout::{alloc_memic_in, alloc_memic_out, dealloc_memic_in};
 use wasmnic_plugin::device::Host;
 

@@ -1,6 +1,6 @@
 //! Datagram queue pairs join multicast groups, and leave them.
 
-use firmware::error::{Result};
+use firmware::error::Result;
 use mlx5_layout::attach_to_mcg_in;
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::types::IpAddress;

@@ -3,8 +3,8 @@
 //! The driver builds each command's context from zeros, so a transition copies only the fields
 //! that it owns, and the optional ones that its mask names.
 
+use firmware::ensure;
 use firmware::error::{self, Refusal::*, Result};
-use firmware::{ensure};
 use mlx5_layout::{ads, modify_qp_in, qp_optpar, qpc};
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::queue_pairs::Path;

@@ -98,8 +98,7 @@ impl Faults {
                 matches!(it, Match::Request { kind, qp }
                     if (kind.is_none() || kind == found) && qp.is_none_or(|qp| qp == request.qp))
             };
-            if let Some(Effect::FailRequest(status)) =
-                self.fire(target, host, request.qp, matches)
+            if let Some(Effect::FailRequest(status)) = self.fire(target, host, request.qp, matches)
             {
                 request.operation = Operation::Malformed(status);
             }

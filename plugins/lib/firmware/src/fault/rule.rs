@@ -29,7 +29,10 @@ pub enum Effect {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Tampering {
-    Fail { status: u8, syndrome: u32 },
+    Fail {
+        status: u8,
+        syndrome: u32,
+    },
     /// With `Instant::MAX` the command hangs.
     Delay(Instant),
 }
@@ -96,7 +99,10 @@ fn needed<T>(value: Option<T>, key: &str) -> Result<T, String> {
 fn fail_command<T: Target>(keys: &mut Parameters) -> Result<Rule, String> {
     let status = keys.choice("status", T::COMMAND_STATUSES)?.unwrap_or(T::COMMAND_STATUSES[0].1);
     let syndrome = if T::HAS_SYNDROME { keys.number("syndrome")? } else { None };
-    on_command::<T>(keys, Tampering::Fail { status, syndrome: syndrome.unwrap_or(INJECTED_SYNDROME) })
+    on_command::<T>(
+        keys,
+        Tampering::Fail { status, syndrome: syndrome.unwrap_or(INJECTED_SYNDROME) },
+    )
 }
 
 fn event<T: Target>(keys: &mut Parameters) -> Result<Rule, String> {
@@ -104,7 +110,8 @@ fn event<T: Target>(keys: &mut Parameters) -> Result<Rule, String> {
     if events.is_empty() {
         return Err("this device raises no events".into());
     }
-    let (event, number) = (needed(keys.choice("event", &events)?, "event")?, keys.number("number")?);
+    let (event, number) =
+        (needed(keys.choice("event", &events)?, "event")?, keys.number("number")?);
     let matching = any_match::<T>(keys)?;
     let implied = matches!(
         (event, matching),
