@@ -3,8 +3,8 @@
 //! The driver builds each command's context from zeros, so a transition copies only the fields
 //! that it owns, and the optional ones that its mask names.
 
-use firmware::ensure;
-use firmware::error::{self, Refusal::*, Result};
+use firmware::error::{Error as Refused, Refusal::*, Result};
+use firmware::{ensure, error};
 use mlx5_layout::{ads, modify_qp_in, qp_optpar, qpc};
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::queue_pairs::Path;
@@ -104,8 +104,8 @@ pub fn to_reset(queues: &mut Queues, host: &mut dyn Host, command: &mut Command)
 fn check_state(qpn: Qpn, state: QpState, from: QpState) -> Result {
     // A queue pair can fail just before the command.
     let is_excused = matches!(state, SendError | Error) && from != Reset;
-    let refusal = || error::error!(BadQpState, "{qpn} is in {state:?}, not in {from:?}");
-    if state == from { Ok(()) } else { Err(error::Error { is_excused, ..refusal() }) }
+    let refusal = || error!(BadQpState, "{qpn} is in {state:?}, not in {from:?}");
+    if state == from { Ok(()) } else { Err(Refused { is_excused, ..refusal() }) }
 }
 
 fn connection(port: &Port, context: &Context) -> Result<Path> {
