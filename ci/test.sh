@@ -11,10 +11,19 @@ stable_headers=$("$1" headers --kernel stable)
 new_headers=$("$1" headers --kernel new)
 export WASMNIC_KERNEL_HEADERS=$stable_headers:$new_headers
 
+lab=$1
 variants=(old stable new physical)
 
 test_workspace() {
     cargo test --release --locked --workspace --no-fail-fast -- "$@"
+}
+
+# The layouts of efa and hns are in their drivers' sources, and not among a kernel's headers.
+test_against_sources() {
+    local stable new
+    stable=$("$lab" driver-sources --kernel stable) && new=$("$lab" driver-sources --kernel new) &&
+        WASMNIC_DRIVER_SOURCES=$stable:$new \
+            cargo test --locked --workspace --manifest-path plugins/Cargo.toml -- --ignored
 }
 
 test_part() {
@@ -22,7 +31,7 @@ test_part() {
     plugins) cargo test --locked --workspace --manifest-path plugins/Cargo.toml ;;
     quick) test_workspace ;;
     old | stable | new | physical) test_workspace --ignored "::$1" ;;
-    rest) test_workspace --ignored "${variants[@]/#/--skip=::}" ;;
+    rest) test_against_sources && test_workspace --ignored "${variants[@]/#/--skip=::}" ;;
     *)
         echo "There is no part '$1'. The parts are: quick ${variants[*]} rest" >&2
         return 2

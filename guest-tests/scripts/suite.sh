@@ -57,13 +57,13 @@ expect_output() {
     [[ $output =~ $1 ]] || fail "no '$1' in the output of '${*:2}':"$'\n'"$output"
 }
 
-# SMC tells of each new link at the level of a warning.
+# SMC tells of each new link at the level of a warning, and the kernel of a driver that the lab built.
 expect_clean_kernel_log() {
-    local log line pattern='mlx5|DMAR.*fault'
+    local log line pattern='mlx5|[^a-z]efa|DMAR.*fault' harmless='] smc: |out-of-tree module taints'
     log=$(dmesg --level=warn+)
     [[ $log =~ $pattern ]] || return 0
     while read -r line; do
-        [[ $line == *'] smc: '* || ! $line =~ $pattern ]] || fail "the driver logged: $line"
+        [[ $line =~ $harmless || ! $line =~ $pattern ]] || fail "the driver logged: $line"
     done <<<"$log"
 }
 

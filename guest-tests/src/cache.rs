@@ -59,6 +59,19 @@ impl Cache {
         self.entry(&name, include_str!("recipes/kernel.sh"), &[suite])
     }
 
+    pub fn driver_sources(&self, suite: &str, release: &str) -> Result<PathBuf> {
+        self.entry("driver-sources", include_str!("recipes/driver-sources.sh"), &[suite, release])
+    }
+
+    /// `parts` are the entries of a kernel, its compiler and its drivers' sources.
+    pub fn drivers(&self, devices: &[&str], parts: &[PathBuf; 3]) -> Result<PathBuf> {
+        host_tool("make")?;
+        let names = parts.iter().filter_map(|entry| entry.file_name()?.to_str());
+        let arguments = Vec::from_iter(names.chain(devices.iter().copied()));
+        let name = format!("drivers-{}", devices.join("-"));
+        self.entry(&name, include_str!("recipes/drivers.sh"), &arguments)
+    }
+
     fn entry(&self, name: &str, recipe: &str, arguments: &[&str]) -> Result<PathBuf> {
         let script = [include_str!("recipes/common.sh"), recipe].concat();
         let checksum = crc32fast::hash([script.as_str(), &arguments.join(" ")].concat().as_bytes());

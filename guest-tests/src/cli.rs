@@ -120,6 +120,12 @@ pub enum Command {
         #[arg(value_name = "ARGUMENT", trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<OsString>,
     },
+    /// Print the folder of a guest kernel's efa and hns drivers, which the lab builds itself
+    DriverSources {
+        /// `old`, `stable` or `new`
+        #[arg(long, default_value = "stable")]
+        kernel: KernelChoice,
+    },
     /// Print the folder of a guest kernel's headers
     Headers {
         /// `old`, `stable` or `new`

@@ -6,6 +6,8 @@ use std::path::{self, Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use toml::{Table, Value};
 
+use crate::cli::Options;
+
 pub struct Config {
     /// Its file names are absolute, so it can be written to any folder.
     table: Table,
@@ -42,6 +44,18 @@ impl Config {
         rules.as_array_mut().context("`fault` is not a list")?.push(rule.into());
         Ok(table.to_string())
     }
+}
+
+/// The device plugin that the config names for each guest's NIC, or an empty name. A config that
+/// cannot be read gives none, and wasmnic will say what is wrong with it.
+pub fn devices(options: &Options) -> Vec<String> {
+    let config = options.config.as_deref().and_then(|path| Config::read(path).ok());
+    let nics = config.iter().filter_map(|config| config.table.get("nic")?.as_array()).flatten();
+    let name = |nic: &Value| {
+        let device = nic.get("device")?;
+        device.get("plugin").unwrap_or(device).as_str().map(str::to_owned)
+    };
+    nics.take(options.guests.into()).map(|nic| name(nic).unwrap_or_default()).collect()
 }
 
 fn find_files(key: &str, value: &mut Value, folder: &Path, files: &mut Vec<PathBuf>) {

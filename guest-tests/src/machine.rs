@@ -12,6 +12,8 @@ use serde_json::json;
 use crate::board::{self, Board, CHANNELS, FOLDERS, READ_ONLY};
 use crate::cache::{self, Cache};
 use crate::cli::Options;
+use crate::config;
+use crate::extra_drivers::kernel_for;
 use crate::folder::Folder;
 use crate::initramfs;
 use crate::job::Job;
@@ -20,6 +22,7 @@ use crate::module::{self, Module};
 use crate::network::Nic;
 use crate::process::{self, Interruption};
 use crate::run_folder::RunFolder;
+use crate::side_network;
 use crate::snapshot::{Drivers, Shelf, Snapshot, Template};
 
 /// The file is sparse.
@@ -36,6 +39,8 @@ pub struct Machine<'a> {
     /// For each guest.
     snapshots: Vec<Option<Arc<Snapshot>>>,
     script_folder: Option<&'a Path>,
+    /// Of each guest's NIC.
+    devices: Vec<String>,
     share: Option<&'a Folder>,
 }
 
@@ -56,7 +61,8 @@ impl<'a> Machine<'a> {
         share: Option<&'a Folder>,
     ) -> Result<Self> {
         let modules = module::assign(&options.module, options.guests)?;
-        let kernels = options.kernel.iter().map(|choice| Kernel::find(cache, choice));
+        let devices = config::devices(options);
+        let kernels = options.kernel.iter().map(|it| kernel_for(cache, it, &devices));
         let kernels = kernels.collect::<Result<Vec<_>>>()?;
         Ok(Self {
             options,
@@ -65,6 +71,7 @@ impl<'a> Machine<'a> {
             modules,
             snapshots: Vec::new(),
             script_folder: job.folder(),
+            devices,
             share,
         })
     }
@@ -135,6 +142,7 @@ impl<'a> Machine<'a> {
             command.args(["-S", "-gdb", &format!("tcp:{address}")]);
         }
         add_terminals(&mut command, terminals);
+        side_network::connect(&mut command, &self.devices, index);
         command.args(&self.options.qemu_arg);
         command
     }

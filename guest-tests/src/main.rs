@@ -25,6 +25,7 @@ mod compiler;
 mod config;
 mod door;
 mod errands;
+mod extra_drivers;
 mod file_kind;
 mod folder;
 mod guest;
@@ -47,6 +48,7 @@ mod qemu;
 mod relay;
 mod report;
 mod run_folder;
+mod side_network;
 mod snapshot;
 mod streams;
 mod sweep;
@@ -146,6 +148,10 @@ fn execute(matches: &ArgMatches) -> Result<u8> {
         Command::Cc { package, arguments } => match compiler::compile(&package, &arguments)? {},
         Command::BuildModule { kernel, folder, arguments } => {
             match compiler::build_module(&kernel, &folder, &arguments)? {}
+        }
+        Command::DriverSources { kernel } => {
+            let sources = extra_drivers::sources(&Cache::open()?, &kernel)?;
+            writeln!(io::stdout(), "{}", sources.display())?;
         }
         Command::Headers { kernel } => {
             let headers = Kernel::find(&Cache::open()?, &kernel)?.headers()?;

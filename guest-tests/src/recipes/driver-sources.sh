@@ -5,7 +5,7 @@ suite=$1 release=$2
 package=linux-source-$(cut --delimiter=. --fields=1,2 <<<"$release")
 unpack tree "$suite" "$package"
 echo "Unpacking $package"
-tar --extract --file="tree/usr/src/$package.tar.xz" --strip-components=1 \
+unxz --threads=0 --stdout "tree/usr/src/$package.tar.xz" | tar --extract --strip-components=1 \
     "$package"/drivers/{infiniband/hw/{efa,hns},net/ethernet/hisilicon/hns3}
 rm -r tree
 
