@@ -19,6 +19,8 @@ pub fn connect(command: &mut Command, devices: &[String], guest: u8) {
     let is_member = |(_, device): &(u8, &String)| DEVICES_WITHOUT_INTERFACE.contains(&&***device);
     let members = Vec::from_iter((0..=u8::MAX).zip(devices).filter(is_member).map(|it| it.0));
     let netdevs = match members.split_first() {
+        // A hub with one port would never take a frame, and the guest would log timeouts.
+        Some((&only, [])) if only == guest => Vec::new(),
         Some((&first, others)) if first == guest => hub(others),
         Some((_, others)) if others.contains(&guest) => {
             vec![
@@ -27,12 +29,12 @@ pub fn connect(command: &mut Command, devices: &[String], guest: u8) {
         }
         _ => return,
     };
-    for netdev in netdevs {
+    for netdev in &netdevs {
         command.args(["-netdev", &netdev.to_string()]);
     }
-    let mac = format!("52:54:00:00:01:{:02x}", guest + 1);
-    command
-        .args(["-device", &format!("virtio-net-pci,addr={SLOT},netdev=side,mac={mac},romfile=")]);
+    let (mac, cable) = (guest + 1, if netdevs.is_empty() { "" } else { ",netdev=side" });
+    let device = format!("virtio-net-pci,addr={SLOT},mac=52:54:00:00:01:{mac:02x},romfile={cable}");
+    command.args(["-device", &device]);
 }
 
 fn hub(others: &[u8]) -> Vec<Value> {
