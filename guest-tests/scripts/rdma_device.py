@@ -48,7 +48,11 @@ class Device:
     """An open device with one completion queue and one registered buffer."""
 
     def __init__(
-        self, gid_index: int, page_size: int = mmap.PAGESIZE, on_demand: bool = False
+        self,
+        gid_index: int,
+        page_size: int = mmap.PAGESIZE,
+        on_demand: bool = False,
+        access: int = ACCESS,
     ) -> None:
         self.gid_index = gid_index
         self.context = Context(name=os.environ["LAB_RDMA_DEVICE"])
@@ -63,7 +67,7 @@ class Device:
             flags |= MAP_HUGETLB | (page_size.bit_length() - 1) << MAP_HUGE_SHIFT
         self.memory = mmap.mmap(-1, max(8 << 20, page_size), flags)
         self.base = ctypes.addressof(ctypes.c_char.from_buffer(self.memory))
-        access = ACCESS | (enums.IBV_ACCESS_ON_DEMAND if on_demand else 0)
+        access |= enums.IBV_ACCESS_ON_DEMAND if on_demand else 0
         self.region = MR(self.pd, len(self.memory), access, address=self.base)
         if on_demand:
             threading.Thread(target=self.discard_pages, daemon=True).start()

@@ -17,6 +17,7 @@ mod command;
 mod completion;
 mod counters;
 mod driver;
+pub mod efa;
 mod endpoint;
 mod ethernet;
 mod event;

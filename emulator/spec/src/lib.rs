@@ -11,6 +11,7 @@ mod field;
 pub mod inet;
 mod layout;
 pub mod roce;
+pub mod srd;
 #[doc(hidden)]
 pub mod traffic_source;
 

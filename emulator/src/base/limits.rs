@@ -41,10 +41,12 @@ pub const CREDIT_FRAMES: usize = 256;
 pub const HELD_PACKETS: usize = 8192;
 /// The dynamic initiators that a NIC remembers. A further one takes the place of the oldest.
 pub const DYNAMIC_PEERS: usize = 1 << 14;
+/// The peers that may read and write by reliable datagrams, over all protection domains.
+pub const KNOWN_PEERS: usize = 1 << 16;
 pub const FAULTS: usize = 1024;
 /// The checker's reports that are kept for listing. All are counted.
 pub const FINDINGS: usize = 1024;
-pub const OWN_MEMORY_BYTES: u32 = 16 << 20;
+pub const OWN_MEMORY_BYTES: u32 = 128 << 20;
 /// The buffers of all chains in one batch from a virtqueue, beyond which no chain is added.
 pub const VIRTQUEUE_BUFFERS: usize = 1 << 16;
 /// An Ethernet request before segmentation, and the frames that it may become.

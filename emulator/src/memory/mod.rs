@@ -4,6 +4,7 @@
 
 mod access;
 mod ascending;
+mod backed_bar;
 mod bus;
 mod dma;
 mod keys;
@@ -11,6 +12,7 @@ mod ram;
 mod virtqueues;
 
 pub use access::{Denied, Hole, User};
+pub use backed_bar::BackedBar;
 pub use dma::Dma;
 pub use keys::Keys;
 pub use ram::{GuestMemory, Unmapped};

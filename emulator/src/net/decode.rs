@@ -6,7 +6,7 @@ use std::net::Ipv6Addr;
 use wasmnic_spec::inet::{ethernet, ipv4, ipv6, tcp, udp, vlan};
 use wasmnic_spec::roce::{self, aeth, atomic_ack_eth, atomic_eth, bth, cnp, dceth, deth, gap};
 use wasmnic_spec::roce::{reth, trailer, xrceth};
-use wasmnic_spec::{Layout, Span, cm};
+use wasmnic_spec::{Layout, Span, cm, srd};
 
 use super::headers::Headers;
 use crate::base::record::{Record, Value};
@@ -62,6 +62,9 @@ pub fn opcode(code: u8) -> Option<(String, Vec<Layout>)> {
         roce::CNP_OPCODE => return Some(("cnp".into(), vec![cnp::LAYOUT])),
         roce::GAP_OPCODE => return Some(("gap".into(), vec![gap::LAYOUT])),
         _ => {}
+    }
+    if let Some(&(_, name, headers)) = srd::OPCODES.iter().find(|known| known.0 == code) {
+        return Some((name.into(), headers.into()));
     }
     let (class, operation) =
         (roce::opcode::CLASS.get(&[code]), roce::opcode::OPERATION.get(&[code]));

@@ -9,7 +9,7 @@ use crate::base::ids::{Key, Qpn, QueueId};
 use crate::base::limits;
 use crate::base::record::Record;
 use crate::hardware::queues::{Algorithm, QueuePair};
-use crate::memory::{GuestMemory, Unmapped};
+use crate::memory::{BackedBar, GuestMemory, Unmapped};
 use crate::net::Ip;
 use crate::wit::{
     Counter, DropCause, IpAddress, QpState, Service, bus, clock, counters, diagnostics, keys, port,
@@ -81,6 +81,11 @@ impl bus::Host for Sandbox {
     fn own_memory(&mut self, size: u32) -> Result<u64> {
         ensure!(size <= limits::OWN_MEMORY_BYTES, "it asked for {size} bytes of its own");
         self.hardware.memory().set_own(size as usize).map_err(|error| format_err!("{error}"))
+    }
+
+    fn back_bar(&mut self, bar: u8, offset: u64, length: u32, address: u64) -> Result<()> {
+        *self.hardware.backed_bar() = BackedBar::new(bar, offset, length, address);
+        Ok(())
     }
 }
 
@@ -179,6 +184,10 @@ impl queue_pairs::Host for Sandbox {
     fn destroy(&mut self, qp: u32) -> Result<()> {
         self.hardware.destroy_qp(self.existing(qp)?);
         Ok(())
+    }
+
+    fn set_known(&mut self, protection_domain: u32, peer: IpAddress, known: bool) -> Result<bool> {
+        Ok(self.hardware.known_peers().set(protection_domain, Ip::from(peer), known))
     }
 
     fn set_members(&mut self, group: IpAddress, members: Vec<u32>) -> Result<bool> {

@@ -41,6 +41,7 @@ macro_rules! device_calls {
 }
 
 device_calls! {
+    fn services() -> Vec<wit::Service> = calls.call_services;
     fn read(bar: u8, offset: u64, size: u8) -> u64 = calls.call_read;
     fn write(bar: u8, offset: u64, size: u8, value: u64) -> () = calls.call_write;
     fn read_capability(access: device::CapabilityAccess) -> Option<u32> = calls.call_read_capability;
@@ -75,6 +76,10 @@ impl Transport {
     #[inline]
     pub fn opcodes(&self) -> &Opcodes {
         &self.opcodes
+    }
+
+    pub fn services(&mut self) -> Result<Vec<wit::Service>, PluginError> {
+        self.store.call(|store| self.calls.call_services(store)).blame(PluginKind::Transport)
     }
 
     pub fn step(

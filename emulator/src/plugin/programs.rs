@@ -1,6 +1,6 @@
 //! The plugins of a NIC: compiled once, and started afresh at each reset.
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use wasmtime::component::{HasSelf, InstancePre, Linker};
 
 use super::error::{Blame, PluginError};
@@ -19,7 +19,7 @@ use crate::wit::bindings::congestion::{CongestionPlugin, CongestionPluginPre};
 use crate::wit::bindings::device::{DevicePlugin, DevicePluginPre};
 use crate::wit::bindings::icrc::{IcrcPlugin, IcrcPluginPre};
 use crate::wit::bindings::transport::{TransportPlugin, TransportPluginPre};
-use crate::wit::{Boot, Parameter, PciFunction};
+use crate::wit::{Boot, Named, Parameter, PciFunction, Service};
 
 const UNSHAPED_BITS_PER_SECOND: u64 = 100_000_000_000;
 
@@ -72,7 +72,10 @@ impl Programs {
 
     /// Starts them once, on hardware that no guest sees.
     pub fn try_out(&self) -> Result<PciFunction, PluginError> {
-        let (_, function) = self.start(&mut Box::new(Hardware::new(&self.spec.name, 0)), false)?;
+        let hardware = &mut Box::new(Hardware::new(&self.spec.name, 0));
+        let (mut plugins, function) = self.start(hardware, false)?;
+        let (needed, offered) = (plugins.device.services(hardware)?, plugins.transport.services()?);
+        ensure_services(&self.spec, &needed, &offered).blame(PluginKind::Transport)?;
         pci_function::check(&function).blame(PluginKind::Device)?;
         Ok(function)
     }
@@ -176,6 +179,18 @@ fn link<Linked>(
     let mut linker = Linker::new(component.engine());
     add_imports(&mut linker)?;
     linker.instantiate_pre(&component).and_then(find_exports).map_err(|error| misfit(kind, error))
+}
+
+fn ensure_services(spec: &NicSpec, needed: &[Service], offered: &[Service]) -> Result<()> {
+    let lacks = |service: &&Service| service.has_transport() && !offered.contains(service);
+    let lacking = Vec::from_iter(needed.iter().filter(lacks).map(|service| service.name()));
+    ensure!(
+        lacking.is_empty(),
+        "it does not fit the device `{}`, which needs services that it lacks: {}",
+        spec.device.label,
+        lacking.join(", ")
+    );
+    Ok(())
 }
 
 fn accepted<T>(started: Result<Result<T, String>>) -> Result<T> {

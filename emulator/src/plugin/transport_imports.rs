@@ -9,7 +9,7 @@ use crate::base::ids::Qpn;
 use crate::hardware::Hardware;
 use crate::hardware::inbound::Run;
 use crate::wit::placement::{Fault, Host};
-use crate::wit::{Arrival, AtomicOperation, RemoteMemory};
+use crate::wit::{Arrival, AtomicOperation, IpAddress, RemoteMemory};
 
 type Placed<T = ()> = Result<Result<T, Fault>>;
 
@@ -58,6 +58,15 @@ impl Host for Sandbox {
 
     fn hold(&mut self, packets: u32) -> Result<bool> {
         self.with_run(packets, |nic, run| nic.hold(run))
+    }
+
+    fn sender(&mut self, packets: u32) -> Result<IpAddress> {
+        self.with_run(packets, |nic, run| nic.sender_of(run).halves())
+    }
+
+    fn destination(&mut self, qp: u32, request: u32) -> Result<Option<IpAddress>> {
+        let way = self.hardware.qp(Qpn(qp)).and_then(|qp| qp.way_of_request(request));
+        Ok(way.map(|way| way.destination.halves()))
     }
 
     fn window(&mut self, qp: u32) -> Result<Option<u32>> {

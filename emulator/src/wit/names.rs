@@ -34,6 +34,7 @@ names! {
         Extended => "extended",
         DynamicInitiator => "dynamic-initiator",
         DynamicTarget => "dynamic-target",
+        ReliableDatagram => "reliable-datagram",
         Ethernet => "ethernet",
         Local => "local",
     }
@@ -59,6 +60,7 @@ names! {
         RemoteOperation => "remote-operation",
         RetriesExceeded => "retries-exceeded",
         RnrRetriesExceeded => "rnr-retries-exceeded",
+        NoRecipient => "no-recipient",
     }
     Alarm {
         Established => "established",
@@ -89,6 +91,10 @@ names! {
         ImpliedNaks => "implied_naks",
         AckTimeouts => "ack_timeouts",
         KeyViolations => "key_violations",
+        DatagramPacketsResent => "datagram_packets_resent",
+        DatagramBytesResent => "datagram_bytes_resent",
+        DatagramBytesWritten => "datagram_bytes_written",
+        DatagramBytesRead => "datagram_bytes_read",
     }
     DropCause {
         PortDisabled => "dropped_port_disabled",

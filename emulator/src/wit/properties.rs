@@ -7,6 +7,12 @@ impl Service {
         matches!(self, Self::Datagram | Self::Management)
     }
 
+    /// It takes packets from anyone, and has no peer of its own.
+    pub fn is_unconnected(self) -> bool {
+        self.is_datagram() || self == Self::ReliableDatagram
+    }
+
+    /// Its requests are acknowledged in order.
     pub fn is_reliable(self) -> bool {
         matches!(self, Self::Reliable | Self::Extended) || self.is_dynamic()
     }

@@ -91,7 +91,7 @@ fn a_wrong_nic_is_refused_with_its_line() {
         ("name = 'b'\nmac = '02:00:00:00:00:+1'", 5, "not a MAC address"),
         ("name = 'b'\nmac = '01:00:00:00:00:01'", 5, "multicast"),
         ("name = 'b'\nmac = '00:00:00:00:00:00'", 5, "all zeros"),
-        ("name = 'b'\ndevice = 'rocev2'", 5, "no built-in device plugin `rocev2` (built in: mlx5"),
+        ("name = 'b'\ndevice = 'rocev2'", 5, "no built-in device plugin `rocev2` (built in: "),
         ("name = 'b'\n\nicrc = 'absent.wasm'", 6, "cannot read absent.wasm"),
     ] {
         assert_refused(format!("[[nic]]\nname = 'a'\n[[nic]]\n{keys}\n"), line, cause);
@@ -101,6 +101,16 @@ fn a_wrong_nic_is_refused_with_its_line() {
     assert_refused(twins, 6, "is also used on line 3");
     assert_refused("\n[nic]\nname = 'a'\n", 2, "two brackets");
     assert_refused("\n[[nics]]\nname = 'a'\n", 2, "unknown field `nics`");
+}
+
+#[test]
+fn a_transport_must_fit_its_device() {
+    let nic = |keys| format!("[[nic]]\nname = 'a'\n{keys}");
+    check(&Folder::with_config(nic("device = 'efa'")), &[CONFIG]);
+    let misfit = "transport plugin `rocev2`: it does not fit the device `efa`";
+    assert_refused(nic("device = 'efa'\ntransport = 'rocev2'"), 4, misfit);
+    let misfit = "transport plugin `srd`: it does not fit the device `mlx5`";
+    assert_refused(nic("transport = 'srd'"), 3, misfit);
 }
 
 #[test]
@@ -207,7 +217,8 @@ fn what_could_have_no_effect_is_refused() {
 
 #[test]
 fn only_a_built_in_plugin_can_be_exported() {
-    Folder::new().fails(&["plugin", "export", "device", "e1000", "x.wasm"], &["built in: mlx5"]);
+    Folder::new()
+        .fails(&["plugin", "export", "device", "e1000", "x.wasm"], &["built in: ", "mlx5"]);
 }
 
 #[test]

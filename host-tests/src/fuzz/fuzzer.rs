@@ -4,13 +4,14 @@ use std::path::PathBuf;
 
 use wasmnic::{NicSpec, PluginKind, PluginSpec};
 
+use super::efa::EfaPair;
 use super::input::Input;
 use super::rig::Rig;
 use super::virtio::Virtio;
 use super::{control, mlx5};
 use crate::network::Network;
 
-pub const TARGETS: [&str; 5] = ["commands", "work", "frames", "virtio", "control"];
+pub const TARGETS: [&str; 6] = ["commands", "work", "frames", "virtio", "control", "efa"];
 
 /// The transport and congestion plugins that an input's first byte chooses from.
 const MIXES: [(&str, &str); 4] =
@@ -23,6 +24,7 @@ pub struct Fuzzer {
     builds: Option<PathBuf>,
     pairs: [Option<[Network; 2]>; MIXES.len()],
     virtio: Option<Network>,
+    efa: Option<[Network; 2]>,
 }
 
 impl Fuzzer {
@@ -38,6 +40,7 @@ impl Fuzzer {
             "frames" => mlx5::abuse_frames,
             "control" => control::abuse,
             "virtio" => return self.run_virtio(input),
+            "efa" => return self.run_efa(input),
             _ => panic!("the targets are {TARGETS:?}"),
         };
         let mix = input.below(MIXES.len());
@@ -67,10 +70,21 @@ impl Fuzzer {
         self.virtio = Some(network);
     }
 
+    fn run_efa(&mut self, input: &mut Input) {
+        let networks =
+            self.efa.take().unwrap_or_else(|| [0, 1].map(|at| self.network(at, "efa", 0)));
+        let mut pair = EfaPair::new(&networks);
+        while !input.is_empty() {
+            pair.abuse(input);
+        }
+        networks.iter().for_each(expect_no_crash);
+        self.efa = Some(networks);
+    }
+
     /// An engine with one NIC, which takes any ICRC, and the port `cable`.
     fn network(&self, index: u8, device: &str, mix: usize) -> Network {
         let (network, mut spec) = (Network::new(), NicSpec::new("nic", [2, 0, 0, 0, 0, index + 1]));
-        let (transport, congestion) = MIXES[mix];
+        let (transport, congestion) = if device == "efa" { ("srd", "none") } else { MIXES[mix] };
         for (kind, name) in
             PluginKind::ALL.into_iter().zip([device, transport, "ignore", congestion])
         {

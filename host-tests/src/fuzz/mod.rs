@@ -1,9 +1,10 @@
 //! Fuzz targets. Each takes any bytes as a script of abuse for NICs that are set up already, and
 //! panics if a plugin traps. `ci/fuzz.sh` runs them under libFuzzer.
 //!
-//! May import: `cable`, `ethernet`, `start`.
+//! May import: `cable`, `efa`, `ethernet`, `start`.
 
 mod control;
+mod efa;
 mod fuzzer;
 mod input;
 mod mlx5;

@@ -5,11 +5,13 @@ mod bad_plugins;
 mod checker;
 mod completion_queues;
 mod devx;
+mod efa;
 mod failures;
 mod fields;
 mod function;
 mod hostile;
 mod icrc;
+mod inputs;
 mod keys;
 mod listings;
 mod local_requests;
@@ -25,13 +27,4 @@ mod transfers;
 mod vendor_capabilities;
 mod windows;
 
-fn pairs(text: &str) -> Vec<(String, String)> {
-    let pairs = text.split_whitespace().map(|pair| pair.split_once('=').unwrap());
-    pairs.map(|(key, value)| (key.into(), value.into())).collect()
-}
-
-fn random_bytes(seed: u64, length: usize) -> Vec<u8> {
-    let mut bytes = vec![0; length];
-    fastrand::Rng::with_seed(seed).fill(&mut bytes);
-    bytes
-}
+use inputs::{pairs, random_bytes};

@@ -49,7 +49,7 @@ use wasmnic_plugin::device::{
     Requests, Timing,
 };
 use wasmnic_plugin::types;
-use wasmnic_plugin::types::{Boot, Parameter, Status};
+use wasmnic_plugin::types::{Boot, Parameter, Service, Status};
 
 use crate::bar::gateway::Gateway;
 use crate::bar::{map::Bar, pci};
@@ -91,6 +91,8 @@ impl Mlx5 {
 }
 
 impl Device for Mlx5 {
+    const SERVICES: &[Service] = &[Service::Reliable, Service::Datagram, Service::Management];
+
     fn start(_: &mut impl Host, boot: &Boot) -> Result<(Self, PciFunction), String> {
         let config = Config::new(boot)?;
         let (bar, gateway, faults, timer) = Default::default();

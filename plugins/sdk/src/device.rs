@@ -15,6 +15,9 @@ use crate::types::{
 };
 
 pub trait Device: Sized {
+    /// What it needs of the transport.
+    const SERVICES: &[Service] = &[];
+
     fn start(host: &mut impl Host, boot: &Boot) -> Result<(Self, PciFunction), String>;
     fn read(&mut self, host: &mut impl Host, bar: u8, offset: u64, size: u8) -> u64;
     fn write(&mut self, host: &mut impl Host, bar: u8, offset: u64, size: u8, value: u64);
@@ -127,6 +130,7 @@ crate::imports::imports! {
             = bus::publish;
         fn interrupt(vector: u16) = bus::interrupt;
         fn own_memory(size: u32) -> u64 = bus::own_memory;
+        fn back_bar(bar: u8, offset: u64, length: u32, address: u64) = bus::back_bar;
 
         fn now() -> Instant = clock::now;
         fn wake_at(deadline: Instant) = clock::wake_at;
@@ -148,6 +152,8 @@ crate::imports::imports! {
         fn query_qp(qp: Qpn) = queue_pairs::query;
         fn ring(qp: Qpn) = queue_pairs::ring;
         fn destroy_qp(qp: Qpn) = queue_pairs::destroy;
+        fn set_known(protection_domain: u32, peer: IpAddress, known: bool) -> bool
+            = queue_pairs::set_known;
         fn set_members(group: IpAddress, members: &[Qpn]) -> bool = queue_pairs::set_members;
 
         fn put_receive_queue(queue: u32, settings: receive_queues::ReceiveQueue) -> bool
@@ -227,6 +233,10 @@ macro_rules! export_device {
             impl wit::Guest for Component {
                 fn start(boot: types::Boot) -> ::std::result::Result<wit::PciFunction, String> {
                     PLUGIN.start(&boot, |boot| Device::start(&mut Emulator, boot))
+                }
+
+                fn services() -> Vec<types::Service> {
+                    <$plugin as Device>::SERVICES.to_vec()
                 }
 
                 fn read(bar: u8, offset: u64, size: u8) -> u64 {

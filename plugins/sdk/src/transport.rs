@@ -1,13 +1,26 @@
 //! Transport plugins. The files in `wit/nic` say what each call means.
 
 pub use crate::bindings::transport::exports::wasmnic::nic::transport::{
-    Acknowledged, Action, Burst, Event, HeaderField, Opcode, Outcome, Packets, Post, ReadBytes,
-    RequestBytes, Sent, Source, Stalled, Target, Traits, Update,
+    Acknowledged, Action, Burst, Event, Finished, HeaderField, Opcode, Outcome, Packets, Post,
+    ReadBytes, RequestBytes, Sent, Source, Stalled, Target, Traits, Update,
 };
 pub use crate::bindings::transport::wasmnic::nic::placement::{self, Fault};
-use crate::types::{Arrival, AtomicOperation, Boot, Instant, Progress, Qpn, RemoteMemory};
+use crate::types::{
+    Arrival, AtomicOperation, Boot, Instant, IpAddress, Progress, Qpn, RemoteMemory, Service,
+};
 
 pub trait Transport: Sized {
+    /// What it carries out. Unless it says otherwise, that is all that RoCE has, and DC.
+    const SERVICES: &[Service] = &[
+        Service::Reliable,
+        Service::Unreliable,
+        Service::Datagram,
+        Service::Management,
+        Service::Extended,
+        Service::DynamicInitiator,
+        Service::DynamicTarget,
+    ];
+
     fn start(boot: &Boot) -> Result<(Self, Vec<Opcode>), String>;
     fn step(
         &mut self,
@@ -35,6 +48,8 @@ crate::imports::imports! {
         fn scatter_value(packets: u32, request: u32, value: u64) -> Result<(), Fault>
             = placement::scatter_value;
         fn hold(packets: u32) -> bool = placement::hold;
+        fn sender(packets: u32) -> IpAddress = placement::sender;
+        fn destination(qp: Qpn, request: u32) -> Option<IpAddress> = placement::destination;
         fn window(qp: Qpn) -> Option<u32> = placement::window;
     }
 }
@@ -55,6 +70,10 @@ macro_rules! export_transport {
             impl wit::Guest for Component {
                 fn start(boot: types::Boot) -> ::std::result::Result<Vec<wit::Opcode>, String> {
                     PLUGIN.start(&boot, Transport::start)
+                }
+
+                fn services() -> Vec<types::Service> {
+                    <$plugin as Transport>::SERVICES.to_vec()
                 }
 
                 fn step(now: u64, events: Vec<wit::Event>, headers: Vec<u8>) -> wit::Outcome {

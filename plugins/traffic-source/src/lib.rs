@@ -46,6 +46,8 @@ fn ip_of(host: u64) -> IpAddress {
 }
 
 impl Device for TrafficSource {
+    const SERVICES: &[Service] = &[Service::Reliable];
+
     fn start(host: &mut impl Host, boot: &Boot) -> Result<(Self, PciFunction), String> {
         host.set_port_enabled(true);
         host.put_key(MemoryKey {

@@ -3,11 +3,13 @@
 //! May import: `eswitch`.
 
 mod held;
+mod known_peers;
 mod opcodes;
 mod packet;
 mod runs;
 mod steered;
 
+pub use known_peers::KnownPeers;
 pub use opcodes::Opcodes;
 pub use packet::Packet;
 pub use runs::{Run, Runs};

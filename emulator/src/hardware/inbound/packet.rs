@@ -28,7 +28,8 @@ struct Shape {
     payload_start: u16,
     payload_end: u16,
     icrc_start: u16,
-    origin: Origin,
+    network: Network,
+    vlan: Option<u16>,
     is_marked: bool,
 }
 
@@ -58,7 +59,8 @@ impl Packet {
             payload_start: payload_start as u16,
             payload_end: payload_end as u16,
             icrc_start: icrc_start as u16,
-            origin: Origin { network, vlan },
+            network,
+            vlan,
             is_marked: ecn::is_marked(&ip),
         };
         Ok(Self { frame, shape, unchecked: None })
@@ -154,7 +156,7 @@ impl Packet {
     #[inline]
     pub fn source(&self) -> Ip {
         let header = self.ip_header();
-        match self.origin().network {
+        match self.shape.network {
             Network::Ipv4 => Ip::from_v4(ipv4::SOURCE.get(header)),
             Network::Ipv6 | Network::Grh => Ip(u128::from_be_bytes(*ipv6::SOURCE.of(header))),
         }
@@ -165,7 +167,8 @@ impl Packet {
     }
 
     pub fn origin(&self) -> Origin {
-        self.shape.origin
+        let Shape { network, vlan, .. } = self.shape;
+        Origin { network, vlan, sender: self.source().halves() }
     }
 
     #[inline]
@@ -181,7 +184,7 @@ impl Packet {
             destination_mac: ethernet::SOURCE.get(&self.frame),
             source_ip: ip.destination.halves(),
             destination_ip: ip.source.halves(),
-            vlan: self.origin().vlan,
+            vlan: self.shape.vlan,
             traffic_class: ecn::not_capable(ip.traffic_class),
             hop_limit: REPLY_HOP_LIMIT,
             flow_label: ip.flow_label,

@@ -8,6 +8,8 @@ use super::paging::Stream;
 use crate::base::ids::Key;
 use crate::base::limits;
 use crate::memory::User;
+use crate::net::Envelope;
+use crate::wit::queue_pairs::Path;
 use crate::wit::transport::{self, RequestBytes, Source};
 
 pub struct Burst {
@@ -19,6 +21,8 @@ pub struct Burst {
     pub(super) answers_fetch: bool,
     /// The one that its headers were made for. The queue pair's may have changed since.
     pub(super) mtu: u32,
+    /// Where a response goes, if its queue pair has no one peer.
+    pub(super) way_back: Option<Box<Envelope>>,
     has_begun: bool,
     /// Of the first, the middle and the last packets.
     header_lengths: [u8; 3],
@@ -67,10 +71,15 @@ impl Burst {
             is_repair: matches!(burst.source, Source::Repair(_)),
             answers_fetch: matches!(burst.source, Source::ReadResponse(_) | Source::AtomicResponse),
             mtu: mtu.into(),
+            way_back: None,
             has_begun: false,
             header_lengths: lengths,
             headers: SmallVec::from_slice(headers),
         })
+    }
+
+    pub fn send_back(&mut self, way: &Path) {
+        self.way_back = Some(Box::new(Envelope::new(way)));
     }
 
     #[inline]

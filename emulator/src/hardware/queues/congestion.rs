@@ -105,7 +105,7 @@ impl Congestion {
     pub fn follow(&mut self, qp: &mut QueuePair, agenda: &mut Agenda) {
         let (number, choice) = (qp.number.0, qp.settings.congestion);
         let is_controlled = qp.state.receives()
-            && !qp.service.is_datagram()
+            && !qp.service.is_unconnected()
             && !qp.service.is_dynamic()
             && (self.chosen(choice).is_active() || self.window_cap(choice).is_some());
         let destination = qp.envelope.as_ref().filter(|_| is_controlled).map(|it| it.destination);

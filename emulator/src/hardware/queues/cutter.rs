@@ -59,6 +59,9 @@ impl<'a> Cutter<'a> {
         qp.may_send(lane, now).then_some(())?;
         let user = qp.local_user();
         let bursts = &mut qp.lanes[lane as usize];
+        if let Some(way_back) = &bursts[0].way_back {
+            qp.envelope = Some(Envelope::clone(way_back));
+        }
         let request = match bursts[0].payload {
             Payload::Request(bytes) => qp.send_queue.started_with_id(bytes.id),
             _ => None,

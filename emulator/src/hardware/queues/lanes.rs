@@ -31,6 +31,12 @@ impl QueuePair {
         self.lanes[lane as usize].clear();
     }
 
+    pub fn withdraw_bursts_of(&mut self, request: u32) {
+        let is_its =
+            |burst: &Burst| matches!(burst.payload, Payload::Request(it) if it.id == request);
+        self.lanes[Lane::Requests as usize].retain(|burst| !is_its(burst));
+    }
+
     pub fn withdraw_responses(&mut self, from: Psn) {
         self.lanes[Lane::Responses as usize].retain(|burst| burst.last_psn().since(from) < 0);
     }
@@ -57,12 +63,16 @@ impl QueuePair {
     /// Where the oldest burst is going, unless its request is over.
     #[inline(always)]
     pub(super) fn way_of(&self, lane: Lane) -> Option<&Envelope> {
-        let own = match self.lanes[lane as usize].front()?.payload {
-            Payload::Request(bytes) => {
-                self.send_queue.started_with_id(bytes.id)?.envelope.as_deref()
-            }
-            _ => None,
-        };
-        own.or(self.envelope.as_ref())
+        let burst = self.lanes[lane as usize].front()?;
+        match burst.payload {
+            Payload::Request(bytes) => self.way_of_request(bytes.id),
+            _ => burst.way_back.as_deref().or(self.envelope.as_ref()),
+        }
+    }
+
+    /// For one that has started, and is not over.
+    #[inline(always)]
+    pub fn way_of_request(&self, id: u32) -> Option<&Envelope> {
+        self.send_queue.started_with_id(id)?.envelope.as_deref().or(self.envelope.as_ref())
     }
 }

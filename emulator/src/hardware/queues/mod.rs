@@ -28,7 +28,7 @@ pub use burst::{Burst, Lane, Payload};
 pub use congestion::Congestion;
 pub use cutter::{Cutter, Stop, Turn};
 pub use paging::{Paging, Stream, Verdict};
-pub use queue_pair::{QueuePair, QueuePairs, Task};
+pub use queue_pair::{QueuePair, QueuePairs, STAND_IN, Task};
 pub use receive_queue::ReceiveQueues;
 pub use requests::LocalRequest;
 pub use responders::Responders;

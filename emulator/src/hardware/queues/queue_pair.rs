@@ -21,7 +21,10 @@ use crate::wit::queue_pairs::{CongestionChoice, Path, Receives, Settings};
 use crate::wit::{Connection, Named, QpState, Service, transport};
 
 const SMALLEST_MTU: u16 = 256;
-const LARGEST_MTU: u16 = 4096;
+const LARGEST_MTU: u16 = 8192;
+
+/// The queue pair that answers for those that are absent. The device never sees it.
+pub const STAND_IN: Qpn = Qpn(u32::MAX);
 
 pub type QueuePairs = FxHashMap<Qpn, Box<QueuePair>>;
 
@@ -42,7 +45,8 @@ pub struct QueuePair {
     pub(super) service: Service,
     pub(super) state: QpState,
     pub(super) settings: Settings,
-    /// Made from the path. A dynamic initiator's follows its requests.
+    /// Made from the path. A dynamic initiator's follows its requests, and an unconnected queue
+    /// pair's its responses.
     pub(super) envelope: Option<Envelope>,
     pub(super) on_agenda: [bool; TASKS],
     pub(super) send_queue: SendQueue,
@@ -86,6 +90,10 @@ impl QueuePair {
             is_established: true,
             ..Self::new(number, self.service)
         }
+    }
+
+    pub fn stand_in() -> Self {
+        Self { state: QpState::ReadyToReceive, ..Self::new(STAND_IN, Service::ReliableDatagram) }
     }
 
     pub fn configure(&mut self, settings: Settings) {
@@ -175,13 +183,14 @@ impl QueuePair {
 
     #[inline]
     pub fn listens_to(&self, source: Ip) -> bool {
-        self.service.is_datagram() || self.envelope().is_some_and(|way| way.destination == source)
+        self.service.is_unconnected()
+            || self.envelope().is_some_and(|way| way.destination == source)
     }
 
     /// A packet has arrived. Returns whether that makes the connection.
     #[inline]
     pub fn establish(&mut self) -> bool {
-        let is_connecting = self.state == QpState::ReadyToReceive && !self.service.is_datagram();
+        let is_connecting = self.state == QpState::ReadyToReceive && !self.service.is_unconnected();
         is_connecting && !mem::replace(&mut self.is_established, true)
     }
 
@@ -221,7 +230,8 @@ impl QueuePair {
             .with("state", self.state.name())
             .with("pd", self.settings.protection_domain)
             .with("requests", self.send_queue.len() as u64);
-        let (Some(envelope), connection) = (&self.envelope, self.connection()) else {
+        let way = self.envelope().filter(|_| !self.service.is_unconnected());
+        let (Some(envelope), connection) = (way, self.connection()) else {
             return record;
         };
         record

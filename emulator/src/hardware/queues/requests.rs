@@ -7,6 +7,7 @@ use super::briefing::Briefing;
 use super::queue_pair::{QueuePair, Task};
 use super::segments::take_segments;
 use super::send_queue::{Request, SendQueue};
+use crate::base::ids::Qpn;
 use crate::base::limits;
 use crate::hardware::report::Reports;
 use crate::memory::Keys;
@@ -77,9 +78,11 @@ impl QueuePair {
     #[inline]
     fn flaw_of(&self, operation: Operation, length: u64, names_way: bool) -> Option<Status> {
         let service = self.service;
-        let is_addressed = service.is_datagram() || service.is_dynamic();
+        let is_addressed = service.is_unconnected() || service.is_dynamic();
         let has_way = if is_addressed { names_way } else { self.envelope.is_some() };
-        let longest = if service.is_datagram() { self.connection().mtu.into() } else { u32::MAX };
+        let is_send = matches!(operation, Operation::Message(Message::Send(_)));
+        let is_one_packet = service.is_datagram() || (service.is_unconnected() && is_send);
+        let longest = if is_one_packet { self.connection().mtu.into() } else { u32::MAX };
         Some(match operation {
             Operation::Message(_) if !service.has_transport() || !has_way => Status::LocalOperation,
             Operation::Message(_) if length > longest.min(self.settings.longest_message).into() => {
@@ -116,7 +119,8 @@ impl QueuePair {
                 && request.envelope.is_some()
                 && (!self.send_queue.is_aimed_at(request.target)
                     || self.envelope.as_ref() != request.envelope.as_deref());
-            if (turns_away || request.flags.contains(RequestFlags::FENCED)) && !is_oldest {
+            let waits_for_all = turns_away || request.flags.contains(RequestFlags::FENCED);
+            if waits_for_all && self.send_queue.is_busy() {
                 break;
             }
             if turns_away {
@@ -144,7 +148,10 @@ impl QueuePair {
                     return is_oldest.then_some(LocalRequest::End(status));
                 }
             }
-            self.send_queue.start_next();
+            match self.service {
+                Service::ReliableDatagram => self.send_queue.start_next_apart(),
+                _ => self.send_queue.start_next(),
+            }
         }
         None
     }
@@ -166,17 +173,40 @@ impl QueuePair {
         reports: &mut Reports,
         agenda: &mut Agenda,
     ) -> usize {
-        let (qp, succeeded) = (self.number.0, status == Status::Success);
-        let gone =
-            self.send_queue.retire(count, succeeded, |&Request { tag, flags, length, .. }| {
-                if !succeeded || flags.contains(RequestFlags::SIGNALLED) {
-                    reports.complete(Completion::Request(RequestDone { qp, tag, length, status }));
-                }
-            });
-        if self.send_queue.started() == 0 && self.send_queue.len() > 0 {
+        let (qp, succeeded) = (self.number, status == Status::Success);
+        let gone = self.send_queue.retire(count, succeeded, |it| report(qp, it, status, reports));
+        self.use_room(agenda);
+        gone
+    }
+
+    /// Completes one of the requests that were started apart. Returns whether there was one.
+    #[inline]
+    pub fn finish_request(
+        &mut self,
+        id: u32,
+        status: Status,
+        reports: &mut Reports,
+        agenda: &mut Agenda,
+    ) -> bool {
+        let Some(request) = self.send_queue.take_apart(id) else { return false };
+        report(self.number, &request, status, reports);
+        self.use_room(agenda);
+        true
+    }
+
+    #[inline]
+    fn use_room(&mut self, agenda: &mut Agenda) {
+        if self.send_queue.started() == 0 && self.send_queue.next().is_some() {
             agenda.add(Task::Start, self);
         }
         agenda.add_if_it_wants_fetch(self);
-        gone
+    }
+}
+
+#[inline]
+fn report(Qpn(qp): Qpn, request: &Request, status: Status, reports: &mut Reports) {
+    let &Request { tag, flags, length, .. } = request;
+    if status != Status::Success || flags.contains(RequestFlags::SIGNALLED) {
+        reports.complete(Completion::Request(RequestDone { qp, tag, length, status }));
     }
 }

@@ -1,6 +1,6 @@
 //! The requests of a queue pair, from the device's decoding to their completion.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::mem;
 
 use super::segments::Segments;
@@ -30,6 +30,9 @@ pub struct SendQueue {
     first_id: u32,
     /// How many of the oldest are being carried out.
     started: usize,
+    /// Those that have started and end in any order, by their ids. They have left `requests`, so
+    /// that a slow one holds no other back.
+    apart: BTreeMap<u32, Request>,
     /// Where the requests that have started are going.
     target: Option<transport::Target>,
     /// A doorbell has rung, and the device has not yet run out of entries.
@@ -40,7 +43,13 @@ pub struct SendQueue {
 impl SendQueue {
     #[inline]
     pub fn len(&self) -> usize {
-        self.requests.len()
+        self.requests.len() + self.apart.len()
+    }
+
+    /// Whether any request is being carried out.
+    #[inline]
+    pub fn is_busy(&self) -> bool {
+        self.started > 0 || !self.apart.is_empty()
     }
 
     #[inline]
@@ -98,6 +107,20 @@ impl SendQueue {
         self.started += 1;
     }
 
+    /// For a queue that starts none in the other way.
+    pub fn start_next_apart(&mut self) {
+        self.apart.extend(self.requests.pop_front().map(|request| (self.first_id, request)));
+        self.first_id = self.first_id.wrapping_add(1);
+    }
+
+    pub fn take_apart(&mut self, id: u32) -> Option<Request> {
+        self.apart.remove(&id)
+    }
+
+    pub fn first_apart(&self) -> Option<u32> {
+        self.apart.first_key_value().map(|(&id, _)| id)
+    }
+
     /// The next request has been carried out without packets, or will fail in its turn.
     pub fn settle_next(&mut self, status: Status) {
         let Some(request) = self.requests.get_mut(self.started) else { return };
@@ -119,8 +142,8 @@ impl SendQueue {
 
     /// The local keys of the requests that have started.
     pub fn keys_in_use(&self) -> impl Iterator<Item = Key> {
-        let segments = self.requests.range(..self.started).flat_map(|request| &request.segments);
-        segments.filter_map(|segment| segment.key.map(Key))
+        let started = self.requests.range(..self.started).chain(self.apart.values());
+        started.flat_map(|request| &request.segments).filter_map(|segment| segment.key.map(Key))
     }
 
     #[inline]
@@ -131,7 +154,7 @@ impl SendQueue {
     #[inline]
     pub fn started_with_id(&self, id: u32) -> Option<&Request> {
         let position = id.wrapping_sub(self.first_id) as usize;
-        self.requests.get(position).filter(|_| position < self.started)
+        if position < self.started { self.requests.get(position) } else { self.apart.get(&id) }
     }
 
     /// Removes up to `count` of the oldest. With success, those that were done already go too, and

@@ -55,8 +55,13 @@ impl Counters {
 
     #[inline]
     pub fn count(&mut self, set: u32, counter: Counter) {
+        self.count_many(set, counter, 1);
+    }
+
+    #[inline]
+    pub fn count_many(&mut self, set: u32, counter: Counter, amount: u64) {
         if let Some(set) = find_or_add(&mut self.sets, set, [0; _]) {
-            set[counter as usize] += 1;
+            set[counter as usize] += amount;
         }
     }
 

@@ -9,8 +9,8 @@ use crate::hardware::queues::{Brief, Burst, Lane, Payload, Task};
 use crate::net::FramePool;
 use crate::wit::device::Event;
 use crate::wit::keys::Access;
-use crate::wit::transport::{self, Acknowledged, Action, Outcome, Source};
-use crate::wit::{Alarm, DropCause, Named, QpState, Status, congestion};
+use crate::wit::transport::{self, Acknowledged, Action, Finished, Outcome, Source};
+use crate::wit::{Alarm, Counter, DropCause, Named, QpState, Status, congestion};
 
 impl Hardware {
     /// Fills in what the transport is to be told, if it is due a step.
@@ -39,6 +39,9 @@ impl Hardware {
         match action {
             Action::Send(burst) => self.queue_burst(burst, headers)?,
             Action::Acknowledge(progress) => self.acknowledge(progress)?,
+            Action::Finish(Finished { qp, request, status }) => {
+                self.finish_request(Qpn(qp), request, status);
+            }
             Action::Rewind(qp) => {
                 if let Some(qp) = self.qps.get_mut(&Qpn(qp)) {
                     qp.clear_lane(Lane::Requests);
@@ -60,14 +63,17 @@ impl Hardware {
                 self.set_qp_state(Qpn(qp), QpState::Error);
             }
             Action::FailRequest(_) | Action::FailResponder(_) => {}
-            Action::Count((qp, counter)) => {
-                if let Some(qp) = self.qps.get(&Qpn(qp)) {
-                    self.counters.count(qp.settings().counter_set, counter);
-                }
-            }
+            Action::Count((qp, counter)) => self.count_for(Qpn(qp), counter, 1),
+            Action::CountMany((qp, counter, amount)) => self.count_for(Qpn(qp), counter, amount),
             Action::Dropped((cause, packets)) => self.counters.count_drops(cause, packets),
         }
         Ok(())
+    }
+
+    fn count_for(&mut self, number: Qpn, counter: Counter, amount: u32) {
+        if let Some(qp) = self.qps.get(&number) {
+            self.counters.count_many(qp.settings().counter_set, counter, amount.into());
+        }
     }
 
     fn report_failed_responder(&mut self, number: Qpn, alarm: Alarm) {
@@ -109,7 +115,7 @@ impl Hardware {
                 return Ok(());
             }
             Source::Request(bytes) | Source::Repair(bytes) => Payload::Request(bytes),
-            Source::Response | Source::AtomicResponse => Payload::None,
+            Source::Response | Source::AtomicResponse | Source::Answer(_) => Payload::None,
             Source::ReadResponse(bytes) => {
                 let run = self.runs.get(bytes.packets).filter(|run| run.qp == qp.number());
                 let run = run.context("a read response answers no packet")?;
@@ -117,7 +123,17 @@ impl Hardware {
                 Payload::Memory { user: run.user(Access::REMOTE_READ), key, address }
             }
         };
-        let burst = Burst::new(&burst, headers, qp.connection().mtu, payload)?;
+        let answered = match burst.source {
+            _ if !qp.service().is_unconnected() => None,
+            Source::Answer(packets) => Some(packets),
+            Source::ReadResponse(bytes) => Some(bytes.packets),
+            _ => None,
+        };
+        let mut burst = Burst::new(&burst, headers, qp.connection().mtu, payload)?;
+        if let Some(packets) = answered {
+            let run = self.runs.get(packets).context("it answered no packet")?;
+            burst.send_back(&self.runs.first(run).way_back());
+        }
         if burst.is_repair() {
             self.congestion.repairing(qp);
         }

@@ -6,6 +6,7 @@ use wasmnic_spec::roce::{self, bth, xrceth};
 use super::hardware::Hardware;
 use crate::base::ids::{Qpn, QueueId};
 use crate::hardware::inbound::{Opcodes, Packet};
+use crate::hardware::queues::{QueuePair, STAND_IN};
 use crate::net::{Frame, Headers, Mac};
 use crate::wit::device::Event;
 use crate::wit::queue_pairs::Receives;
@@ -122,7 +123,7 @@ impl Hardware {
             return Some(packet.into_frame());
         }
         let number = match (destination, opcodes.initiator(header)) {
-            (roce::MANAGEMENT_QP, _) => self.management_qp,
+            (roce::MANAGEMENT_QP, _) => self.management_qp.or(Some(STAND_IN)),
             (target, Some(initiator)) => self.responder_for(Qpn(target), initiator, &packet),
             (other, None) => Some(Qpn(other)),
         };
@@ -207,7 +208,7 @@ impl Hardware {
     fn begin_run(&mut self, number: Qpn, packet: &Packet, traits: Traits) -> Result<(), DropCause> {
         let qp = self.qps.get_mut(&number);
         let qp = qp.filter(|qp| qp.state().receives() && qp.service().has_transport());
-        let qp = qp.ok_or(DropCause::NoQueuePair)?;
+        let Some(qp) = qp else { return self.begin_stray_run(packet, traits) };
         if !qp.listens_to(packet.source()) {
             return Err(DropCause::WrongPeer);
         }
@@ -232,5 +233,18 @@ impl Hardware {
         let id = self.runs.begin(number, (queue, protection_domain), takes_receive);
         self.briefing.begin_run(id, number, header, packet.length());
         Ok(())
+    }
+
+    /// A packet that no queue pair is there for goes to the stand-in, if it must have an answer.
+    #[cold]
+    fn begin_stray_run(&mut self, packet: &Packet, traits: Traits) -> Result<(), DropCause> {
+        let is_multicast = Mac::destination_of(packet.frame()).is_group();
+        if is_multicast || !traits.contains(Traits::ALWAYS_ANSWERED) {
+            return Err(DropCause::NoQueuePair);
+        }
+        if !self.qp(STAND_IN).is_some_and(|qp| qp.state().receives()) {
+            self.qps.insert(STAND_IN, Box::new(QueuePair::stand_in()));
+        }
+        self.begin_run(STAND_IN, packet, traits)
     }
 }

@@ -7,12 +7,13 @@ use anyhow::{Result, ensure};
 use crate::base::ids::{Nanos, Qpn, QueueId, earlier};
 use crate::base::record::Record;
 use crate::hardware::eswitch::{Port, Steering};
-use crate::hardware::inbound::{Run, Runs, Steered};
+use crate::hardware::inbound::{KnownPeers, Run, Runs, Steered};
 use crate::hardware::queues::{
-    Agenda, Briefing, Congestion, QueuePair, QueuePairs, ReceiveQueues, Responders, Task,
+    Agenda, Briefing, Congestion, QueuePair, QueuePairs, ReceiveQueues, Responders, STAND_IN, Task,
 };
 use crate::hardware::report::{Counters, DeviceFaults, Diagnostics, Reports};
-use crate::memory::{Dma, GuestMemory, Keys, Virtqueues};
+use crate::memory::{BackedBar, Dma, GuestMemory, Keys, Virtqueues};
+use crate::net::Ip;
 use crate::wit::device::Event;
 use crate::wit::receive_queues::ReceiveQueue;
 
@@ -35,6 +36,8 @@ pub struct Hardware {
     pub(super) steering: Steering,
     pub(super) port: Port,
     pub(super) counters: Counters,
+    pub(super) known_peers: KnownPeers,
+    backed_bar: BackedBar,
     virtqueues: Virtqueues,
 
     // Work in progress.
@@ -177,12 +180,16 @@ impl Hardware {
     }
 
     pub fn qp_numbers(&self) -> impl Iterator<Item = Qpn> {
-        self.qps.keys().copied()
+        self.qps.keys().copied().filter(|&number| number != STAND_IN)
     }
 
     #[inline]
     pub fn run(&self, id: u32) -> Option<Run> {
         self.runs.get(id)
+    }
+
+    pub fn sender_of(&self, run: Run) -> Ip {
+        self.runs.first(run).source()
     }
 
     pub fn hold(&mut self, run: Run) -> bool {
@@ -209,6 +216,8 @@ macro_rules! lend {
 lend! {
     memory: GuestMemory,
     keys: Keys,
+    known_peers: KnownPeers,
+    backed_bar: BackedBar,
     port: Port,
     steering: Steering,
     congestion: Congestion,

@@ -10,7 +10,9 @@ use crate::memory::{Denied, User};
 use crate::wit::device::{Completion, MessageDone, Operation, Segment};
 use crate::wit::keys::Access;
 use crate::wit::placement::Fault;
-use crate::wit::{Arrival, AtomicOperation, Counter, Message, RemoteMemory, Status, Trailer};
+use crate::wit::{
+    Arrival, AtomicOperation, Counter, Message, RemoteMemory, Service, Status, Trailer,
+};
 
 /// What is brought in at the first page fault of a long send. Each further one doubles that.
 const LIKELY_SEND_BYTES: usize = 16 << 20;
@@ -224,7 +226,9 @@ impl Hardware {
         let qp = self.qps.get(&run.qp).filter(|_| run.protection_domain.is_some());
         let qp = qp.ok_or(Fault::InvalidRequest)?;
         counter.inspect(|&counter| self.counters.count(qp.settings().counter_set, counter));
-        if qp.settings().access.contains(right) {
+        let is_stranger = qp.service() == Service::ReliableDatagram
+            && !self.known_peers.has(qp.settings().protection_domain, self.sender_of(run));
+        if qp.settings().access.contains(right) && !is_stranger {
             Ok(run.user(right))
         } else {
             Err(Fault::InvalidRequest)

@@ -44,7 +44,7 @@ impl Hardware {
         let Some(qp) = self.qps.get_mut(&number).filter(|qp| qp.state() != state) else { return };
         let was_receiving = qp.state().receives();
         qp.set_state(state);
-        if qp.send_queue().started() > 0 && state != QpState::ReadyToSend {
+        if qp.send_queue().is_busy() && state != QpState::ReadyToSend {
             self.briefing.withdraw_requests(number);
         }
         if let Some(update) = qp.update().filter(|_| was_receiving || state.receives()) {
@@ -82,9 +82,25 @@ impl Hardware {
         }
     }
 
-    /// Fails the oldest request. An unreliable queue pair goes on receiving.
+    /// Ends one request of a reliable datagram queue pair.
+    #[inline]
+    pub(super) fn finish_request(&mut self, number: Qpn, id: u32, status: Status) {
+        let Some(qp) = self.qps.get_mut(&number) else { return };
+        if qp.finish_request(id, status, &mut self.reports, &mut self.agenda) {
+            self.requests -= 1;
+        }
+        if status != Status::Success {
+            qp.withdraw_bursts_of(id);
+        }
+    }
+
+    /// Fails the oldest request. An unreliable queue pair goes on receiving, and one for reliable
+    /// datagrams with everything.
     pub(super) fn fail_request(&mut self, number: Qpn, status: Status) {
         let Some(qp) = self.qps.get(&number) else { return };
+        if qp.service() == Service::ReliableDatagram {
+            return self.complete_requests(number, 1, status);
+        }
         let keeps_receiving = qp.service().is_datagram() || qp.service() == Service::Unreliable;
         let state = if keeps_receiving { QpState::SendError } else { QpState::Error };
         self.diagnostics.debug(format_args!("a request of {number} failed: {}", status.name()));
@@ -113,6 +129,9 @@ impl Hardware {
 
     fn flush_requests(&mut self, number: Qpn) {
         self.qps.get_mut(&number).into_iter().for_each(|qp| qp.clear_lane(Lane::Requests));
+        while let Some(id) = self.qp(number).and_then(|qp| qp.send_queue().first_apart()) {
+            self.finish_request(number, id, Status::Flushed);
+        }
         self.complete_requests(number, usize::MAX, Status::Flushed);
     }
 

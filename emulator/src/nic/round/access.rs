@@ -24,6 +24,10 @@ impl Nic {
     pub fn read_bar(&mut self, now: Duration, bar: u8, offset: u64, data: &mut [u8]) {
         data.fill(0xff);
         let Some(size) = self.decode(bar, offset, data.len()) else { return };
+        if let Some(address) = self.hardware.backed_bar().locate(bar, offset, size) {
+            _ = self.memory().read(address, data);
+            return;
+        }
         self.with_plugins(now, |plugins, hardware| {
             plugins.device.read(hardware, bar, offset, size)
         })
@@ -32,6 +36,10 @@ impl Nic {
 
     pub fn write_bar(&mut self, now: Duration, bar: u8, offset: u64, data: &[u8]) {
         let Some(size) = self.decode(bar, offset, data.len()) else { return };
+        if let Some(address) = self.hardware.backed_bar().locate(bar, offset, size) {
+            _ = self.memory().write(address, data);
+            return;
+        }
         let mut value = [0; 8];
         value[..data.len()].copy_from_slice(data);
         self.with_plugins(now, |plugins, hardware| {

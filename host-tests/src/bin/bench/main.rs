@@ -6,6 +6,7 @@
 
 mod bystander;
 mod cores;
+mod efa;
 mod guests;
 mod isolation;
 mod misbehaviour;
@@ -29,8 +30,9 @@ use crate::row::Row;
 /// It gets the path of `wasmnic`.
 type Group = fn(&Path) -> Result<Vec<Row>>;
 
-const GROUPS: [(&str, Group); 8] = [
+const GROUPS: [(&str, Group); 9] = [
     ("no-vm", |_| Ok(without_vm::rows())),
+    ("efa", |_| Ok(efa::rows())),
     ("plot", plot_sizes),
     ("simulate", simulation::rows),
     ("socket", served::one_pair),

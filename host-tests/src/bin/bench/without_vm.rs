@@ -21,20 +21,20 @@ const FAULT_RULES: usize = 1024;
 const SPREAD_TIME: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq)]
-enum Operation {
+pub enum Operation {
     Write,
     Read,
     Send,
 }
 
-struct Bench {
+pub struct Bench {
     network: Network,
     here: Endpoint,
     there: Endpoint,
 }
 
 impl Bench {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let network = Network::new();
         let (here, there) =
             Endpoint::pair(&network.add_nic(0), &network.add_nic(1), Link::default());
@@ -43,7 +43,7 @@ impl Bench {
     }
 
     /// Messages per second, posted and completed in batches.
-    fn messages(&mut self, operation: Operation, size: usize, batch: usize) -> f64 {
+    pub fn messages(&mut self, operation: Operation, size: usize, batch: usize) -> f64 {
         let (own, theirs) = (self.here.region.piece(0, size), self.there.region.piece(0, size));
         rate(|| {
             for _ in 0..batch {

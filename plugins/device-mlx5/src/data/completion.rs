@@ -212,7 +212,7 @@ fn mark_failed(cqe: &mut Cqe, opcode: u8, status: Status) {
         Status::BindFailed => (0x06, 0x78),
         Status::BadResponse => (0x10, 0),
         Status::LocalAccess => (0x11, 0),
-        Status::RemoteInvalidRequest => (0x12, 0x8a),
+        Status::RemoteInvalidRequest | Status::NoRecipient => (0x12, 0x8a),
         Status::RemoteAccess => (0x13, 0x88),
         Status::RemoteOperation => (0x14, 0x89),
         Status::RetriesExceeded => (0x15, 0x81),

@@ -28,7 +28,7 @@ fn receive(driver: &mut Driver, qp: &Qp, solicited: bool) {
         queue: *driver.host.receive_queues.keys().next().unwrap(),
         tag: 0,
         arrival: Arrival { length: 300, written: false, trailer, solicited, source_qp: 0 },
-        origin: Origin { network: Network::Ipv4, vlan: None },
+        origin: Origin { network: Network::Ipv4, vlan: None, sender: (0, 0) },
     };
     driver.device.complete(&mut driver.host, &[Completion::Message(done)]);
 }

@@ -167,7 +167,7 @@ impl Class {
             Service::Datagram | Service::Management => Self::Datagram,
             Service::Extended => Self::Extended,
             Service::DynamicInitiator | Service::DynamicTarget => Self::Dynamic,
-            Service::Reliable | Service::Ethernet | Service::Local => Self::Reliable,
+            _ => Self::Reliable,
         }
     }
 

@@ -14,6 +14,8 @@ use crate::types::{Counter, DropCause, Instant, IpAddress, QpState, Qpn, Service
 #[derive(Default)]
 pub struct FakeHost {
     pub memory: Memory,
+    /// A BAR, the offset and length of a range in it, and the address of the memory behind that.
+    pub backed_bar: Option<(u8, u64, u32, u64)>,
     /// The vectors raised so far, in order.
     pub interrupts: Vec<u16>,
     pub now: Instant,
@@ -27,6 +29,8 @@ pub struct FakeHost {
     /// The queue pairs that rang, and those whose progress was asked for.
     pub rung: Vec<Qpn>,
     pub queried: Vec<Qpn>,
+    /// Each after its protection domain.
+    pub known_peers: BTreeSet<(u32, IpAddress)>,
     pub multicast: BTreeMap<IpAddress, Vec<Qpn>>,
     pub receive_queues: BTreeMap<u32, receive_queues::ReceiveQueue>,
     pub virtqueues: BTreeMap<u8, Virtqueue>,
@@ -140,6 +144,10 @@ impl Host for FakeHost {
         self.memory.allocate(size as usize)
     }
 
+    fn back_bar(&mut self, bar: u8, offset: u64, length: u32, address: u64) {
+        self.backed_bar = Some((bar, offset, length, address));
+    }
+
     fn now(&mut self) -> Instant {
         self.now
     }
@@ -224,6 +232,12 @@ impl Host for FakeHost {
     fn destroy_qp(&mut self, qp: Qpn) {
         self.qp(qp);
         self.qps.remove(&qp);
+    }
+
+    fn set_known(&mut self, protection_domain: u32, peer: IpAddress, known: bool) -> bool {
+        self.known_peers.remove(&(protection_domain, peer));
+        self.known_peers.extend(known.then_some((protection_domain, peer)));
+        true
     }
 
     fn set_members(&mut self, group: IpAddress, members: &[Qpn]) -> bool {

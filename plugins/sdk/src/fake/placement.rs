@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::transport::{Fault, Placement};
-use crate::types::{Arrival, AtomicOperation, Qpn, RemoteMemory};
+use crate::types::{Arrival, AtomicOperation, IpAddress, Qpn, RemoteMemory};
 
 /// A call of [`Placement`], with its arguments after `packets`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -29,6 +29,8 @@ pub struct FakePlacement {
     pub atomic_value: u64,
     /// The congestion window of every queue pair.
     pub window: Option<u32>,
+    /// Where all packets come from, and all requests go.
+    pub peer: IpAddress,
 }
 
 impl FakePlacement {
@@ -85,6 +87,14 @@ impl Placement for FakePlacement {
 
     fn hold(&mut self, packets: u32) -> bool {
         self.place(packets, Placed::Hold).is_ok()
+    }
+
+    fn sender(&mut self, _: u32) -> IpAddress {
+        self.peer
+    }
+
+    fn destination(&mut self, _: Qpn, _: u32) -> Option<IpAddress> {
+        Some(self.peer)
     }
 
     fn window(&mut self, _: Qpn) -> Option<u32> {

@@ -1,0 +1,12 @@
+//! A small efa driver, which works NICs in an engine.
+//!
+//! May import: `network`, `ram`.
+
+mod admin;
+mod endpoint;
+mod work;
+
+pub use admin::{Efa, Entry};
+pub use efa_layout as layout;
+pub use endpoint::{BUFFER_SIZE, Completion, Endpoint, QUEUE_KEY};
+pub use work::{Buffer, Peer, Work};

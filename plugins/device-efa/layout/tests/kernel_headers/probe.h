@@ -1,0 +1,1 @@
+#define REGISTER(mask) __builtin_ctzll(mask), __builtin_popcountll(mask)
