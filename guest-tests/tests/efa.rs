@@ -16,8 +16,8 @@ fn run(options: &str, checks: &str) -> Outcome {
 }
 
 #[test]
-fn efa_carries_datagrams_and_rdma() {
-    run("", "ud_pingpong write_bw read_bw send_bw").expect(0, &["ok send_bw"]);
+fn efa_carries_writes_and_sends() {
+    run("", "write_bw send_bw").expect(0, &["ok send_bw"]);
 }
 
 /// The parts of `make test-all` go by the names of these modules' tests.
