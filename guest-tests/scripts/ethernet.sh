@@ -3,10 +3,6 @@
 # shellcheck source=guest-tests/scripts/suite.sh
 . "$(dirname "$0")/suite.sh"
 
-statistic() {
-    ethtool -S "$LAB_NETDEV" | awk -v name="$1:" '$1 == name { print $2; found = 1 } END { exit !found }'
-}
-
 # expect_counted sender|receiver STATISTIC OPERATOR NUMBER COMMAND...
 expect_counted() {
     local before after role=sender
@@ -20,13 +16,6 @@ expect_counted() {
 
 on_receiver() {
     ! is_server || "$@"
-}
-
-# packets KIND ARGUMENT...
-packets() {
-    local role=send
-    ! is_server || role=receive
-    "$here/packets.py" $role "$(server_address)" "$@"
 }
 
 # expect_frames arrive|vanish DESTINATION [VLAN]

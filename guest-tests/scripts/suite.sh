@@ -59,7 +59,7 @@ expect_output() {
 
 # SMC tells of each new link at the level of a warning, and the kernel of a driver that the lab built.
 expect_clean_kernel_log() {
-    local log line pattern='mlx5|[^a-z]efa|DMAR.*fault' harmless='] smc: |out-of-tree module taints'
+    local log line pattern='mlx5|hns|[^a-z]efa|DMAR.*fault' harmless='] smc: |out-of-tree module taints'
     log=$(dmesg --level=warn+)
     [[ $log =~ $pattern ]] || return 0
     while read -r line; do
@@ -161,6 +161,8 @@ pingpong() {
 
 # perftest PROGRAM ARGUMENT...
 perftest() {
+    # Without the option, perftest 25.01 asks libmlx5 about an hns device, and gives up.
+    [[ $LAB_RDMA_DEVICE != hns* ]] || set -- "$@" --no_ddp
     pair "$@" --gid-index "$(gid_index)" --CPU-freq | grep -E '^ *[0-9]+ '
 }
 
@@ -169,6 +171,13 @@ transfers() {
     local command=("$here/transfers.py" --gid-index "$(gid_index)" "$@")
     # Python takes seconds to start, so both ends start at once and the client waits.
     if is_server; then serve true "${command[@]}"; else connect "${command[@]}" "$LAB_PEER_IP4"; fi
+}
+
+# packets KIND ARGUMENT...
+packets() {
+    local role=send
+    ! is_server || role=receive
+    "$here/packets.py" $role "$(server_address)" "$@"
 }
 
 rping_options=(-V -C 20 -S 20000)
@@ -192,6 +201,10 @@ rping_at() {
 
 rping_pair() {
     rping_at "$(server_address)"
+}
+
+statistic() {
+    ethtool -S "$LAB_NETDEV" | awk -v name="$1:" '$1 == name { print $2; found = 1 } END { exit !found }'
 }
 
 hardware_counter() {

@@ -20,16 +20,6 @@ fn efa_carries_writes_and_sends() {
     run("", "write_bw send_bw").expect(0, &["ok send_bw"]);
 }
 
-/// The parts of `make test-all` go by the names of these modules' tests.
-macro_rules! on_each_kernel {
-    ($($test:ident),*) => {$(
-        mod $test {
-            #[test] #[ignore = "long"] fn stable() { super::$test("stable") }
-            #[test] #[ignore = "long"] fn new() { super::$test("new") }
-        }
-    )*};
-}
-
 on_each_kernel!(all_of_efa, rdma_cores_tests_on_efa);
 
 fn all_of_efa(kernel: &str) {

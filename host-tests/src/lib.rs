@@ -23,6 +23,7 @@ mod ethernet;
 mod event;
 mod function;
 pub mod fuzz;
+pub mod hns;
 mod key;
 mod network;
 pub mod opcode;

@@ -203,6 +203,13 @@ impl receive_queues::Host for Sandbox {
         Ok(self.hardware.put_receive_queue(QueueId(queue), settings))
     }
 
+    fn join_entries(&mut self, queue: u32, entry_bytes: u16) -> Result<()> {
+        let fits = usize::from(entry_bytes) * limits::SEGMENTS >= limits::FRAME_BYTES;
+        ensure!(fits, "it would join entries of {entry_bytes} bytes");
+        self.hardware.join_entries(QueueId(queue), entry_bytes);
+        Ok(())
+    }
+
     fn remove(&mut self, queue: u32) -> Result<()> {
         self.hardware.remove_receive_queue(QueueId(queue));
         Ok(())

@@ -84,3 +84,14 @@ impl Outcome {
         }
     }
 }
+
+/// The parts of `make test-all` go by the names of these modules' tests.
+#[macro_export]
+macro_rules! on_each_kernel {
+    ($($test:ident),*) => {$(
+        mod $test {
+            #[test] #[ignore = "long"] fn stable() { super::$test("stable") }
+            #[test] #[ignore = "long"] fn new() { super::$test("new") }
+        }
+    )*};
+}

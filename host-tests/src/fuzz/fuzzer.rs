@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use wasmnic::{NicSpec, PluginKind, PluginSpec};
 
 use super::efa::EfaPair;
+use super::hns::HnsRig;
 use super::input::Input;
 use super::rig::Rig;
 use super::virtio::Virtio;
 use super::{control, mlx5};
 use crate::network::Network;
 
-pub const TARGETS: [&str; 6] = ["commands", "work", "frames", "virtio", "control", "efa"];
+pub const TARGETS: [&str; 7] = ["commands", "work", "frames", "virtio", "control", "efa", "hns"];
 
 /// The transport and congestion plugins that an input's first byte chooses from.
 const MIXES: [(&str, &str); 4] =
@@ -25,6 +26,7 @@ pub struct Fuzzer {
     pairs: [Option<[Network; 2]>; MIXES.len()],
     virtio: Option<Network>,
     efa: Option<[Network; 2]>,
+    hns: Option<Network>,
 }
 
 impl Fuzzer {
@@ -41,6 +43,7 @@ impl Fuzzer {
             "control" => control::abuse,
             "virtio" => return self.run_virtio(input),
             "efa" => return self.run_efa(input),
+            "hns" => return self.run_hns(input),
             _ => panic!("the targets are {TARGETS:?}"),
         };
         let mix = input.below(MIXES.len());
@@ -81,6 +84,16 @@ impl Fuzzer {
         self.efa = Some(networks);
     }
 
+    fn run_hns(&mut self, input: &mut Input) {
+        let network = self.hns.take().unwrap_or_else(|| self.network(0, "hns", 1));
+        let mut rig = HnsRig::new(&network, input);
+        while !input.is_empty() {
+            rig.abuse(input);
+        }
+        expect_no_crash(&network);
+        self.hns = Some(network);
+    }
+
     /// An engine with one NIC, which takes any ICRC, and the port `cable`.
     fn network(&self, index: u8, device: &str, mix: usize) -> Network {
         let (network, mut spec) = (Network::new(), NicSpec::new("nic", [2, 0, 0, 0, 0, index + 1]));
@@ -95,7 +108,7 @@ impl Fuzzer {
                 plugin.wasm = std::fs::read(folder.join(file)).unwrap().into();
             }
         }
-        if mix == 1 {
+        if (device, mix) == ("mlx5", 1) {
             let physical = [("identity", "connectx-6-dx"), ("blueflame", "true")];
             spec.device.parameters = physical.map(|(key, value)| (key.into(), value.into())).into();
         }

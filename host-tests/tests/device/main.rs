@@ -9,6 +9,7 @@ mod efa;
 mod failures;
 mod fields;
 mod function;
+mod hns;
 mod hostile;
 mod icrc;
 mod inputs;

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use firmware::steering::{BROADCAST, GROUP_BIT, condition, fill_table};
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::steering::{
-    Casts, Condition, Field, Group, Hash, HashFunction, Hashed, HashedHeaders, Rule, Target,
+    Casts, Condition, Field, Group, Hash, HashFunction, Hashed, HashedHeaders, Target,
 };
 use wasmnic_plugin::types::MacAddress;
 
@@ -14,8 +15,6 @@ use crate::registers::Registers;
 const VLANS: u32 = 0;
 const ADDRESSES: u32 = 1;
 const QUEUES: u32 = 0;
-const BROADCAST: MacAddress = 0xffff_ffff_ffff;
-const GROUP_BIT: MacAddress = 0x0100_0000_0000;
 const SERVICE_VLAN: u64 = 0x88a8;
 const VLAN_ID: u64 = 0xfff;
 /// A longer list lets all addresses of its kind pass.
@@ -85,7 +84,6 @@ impl Filter {
     }
 
     pub fn apply(&self, host: &mut impl Host) {
-        let condition = |field, mask, value| Condition { field, mask, value };
         let all = condition(Field::DestinationMac, 0, 0);
 
         let tagged = self.vlans.iter().map(|&id| condition(Field::VlanTag, VLAN_ID, id.into()));
@@ -121,15 +119,5 @@ impl Filter {
 }
 
 fn fill(host: &mut impl Host, table: u32, conditions: impl Iterator<Item = Condition>, to: Target) {
-    host.remove_table(table);
-    host.put_table(table, None);
-    for (position, condition) in (0..).zip(conditions) {
-        let rule = Rule {
-            conditions: vec![condition],
-            targets: vec![to],
-            tag: None,
-            counters: Vec::new(),
-        };
-        host.put_rule(table, position, &rule);
-    }
+    fill_table(host, table, conditions.map(|condition| (vec![condition], to)));
 }

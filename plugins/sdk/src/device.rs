@@ -158,6 +158,7 @@ crate::imports::imports! {
 
         fn put_receive_queue(queue: u32, settings: receive_queues::ReceiveQueue) -> bool
             = receive_queues::put;
+        fn join_entries(queue: u32, entry_bytes: u16) = receive_queues::join_entries;
         fn remove_receive_queue(queue: u32) = receive_queues::remove;
 
         fn put_table(table: u32, miss: Option<u32>) -> bool = steering::put_table;

@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use test_mischief::{hoard_memory, never_return};
-use wasmnic_plugin::device::{Host, Offloads, Operation, PciFunction, Receives, Requests, Target};
+use wasmnic_plugin::device::{
+    Bar, Host, Offloads, Operation, PciFunction, Receives, Requests, Target,
+};
 use wasmnic_plugin::types::{QpState, Qpn, Service};
 
 use crate::loopback::{IDLE_QP, QP, RECEIVE_QUEUE, settings};
@@ -25,7 +27,11 @@ const UNKNOWN: u32 = 99;
 pub const MISCHIEF: &[(&str, Mischief)] = &[
     ("no-vectors", Mischief::Function(|it| it.vectors = 0)),
     ("too-many-vectors", Mischief::Function(|it| it.vectors = u16::MAX)),
-    ("msix-bar", Mischief::Function(|it| it.bars[0].index = 4)),
+    ("odd-bar", Mischief::Function(|it| it.bars[0].index = 3)),
+    (
+        "all-bars",
+        Mischief::Function(|it| it.bars.extend([2, 4].map(|index| Bar { index, ..it.bars[0] }))),
+    ),
     ("bar-twice", Mischief::Function(|it| it.bars.push(it.bars[0]))),
     ("empty-bar", Mischief::Function(|it| it.bars[0].size = 0)),
     ("long-capability", Mischief::Function(|it| it.vendor_capabilities.push(vec![0; 255]))),

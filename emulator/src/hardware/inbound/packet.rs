@@ -223,7 +223,8 @@ mod tests {
             payload_start: 0,
             payload_end: 1000,
             icrc_start: 1000,
-            origin: Origin { network: Network::Ipv4, vlan: None },
+            network: Network::Ipv4,
+            vlan: None,
             is_marked: false,
         };
         for (flip, outcome, expected) in [(1, Err(Denied::BadIcrc), [0; _]), (0, Ok(()), payload)] {

@@ -34,6 +34,8 @@ struct ReceiveQueue {
     /// How many entries this round's packets may take, and then how many its fetch may bring.
     wanted: u32,
     longest_frame: u16,
+    /// The size of each entry, if a frame may take several.
+    joined_bytes: Option<u16>,
 }
 
 #[derive(Default)]
@@ -59,6 +61,7 @@ impl ReceiveQueues {
             entries: VecDeque::new(),
             wanted: 0,
             longest_frame: 0,
+            joined_bytes: None,
         });
         queue.settings = Settings { state: queue.settings.state, ..new };
         if queue.owner.is_none() {
@@ -130,14 +133,30 @@ impl ReceiveQueues {
     }
 
     pub fn want_entry_for_frame(&mut self, id: QueueId, length: usize) {
-        self.want_entry(id);
-        if let Some(queue) = self.queues.get_mut(&id) {
-            queue.longest_frame = queue.longest_frame.max(length as u16);
-        }
+        let Some(queue) = self.queues.get_mut(&id) else { return };
+        queue.longest_frame = queue.longest_frame.max(length as u16);
+        let count = queue.entries_for(length);
+        self.want(id, QueueState::Ready, count as u32);
     }
 
-    pub fn next_entry(&self, id: QueueId) -> Option<&Entry> {
-        self.queues.get(&id)?.entries.front()
+    pub fn join_entries(&mut self, id: QueueId, entry_bytes: u16) {
+        self.queues.entry(id).and_modify(|queue| queue.joined_bytes = Some(entry_bytes));
+    }
+
+    /// The next entry, joined with as many more as a frame of this length takes.
+    pub fn entry_for_frame(&mut self, id: QueueId, length: usize) -> Option<Entry> {
+        let queue = self.queues.get_mut(&id)?;
+        let count = Some(queue.entries_for(length)).filter(|&it| it <= queue.entries.len())?;
+        queue.entries.drain(..count).reduce(|mut first, next| {
+            first.segments.extend(next.segments);
+            first.capacity += next.capacity;
+            first
+        })
+    }
+
+    /// For an entry that its frame has not filled after all.
+    pub fn give_back(&mut self, id: QueueId, entry: Entry) {
+        self.queues.entry(id).and_modify(|queue| queue.entries.push_front(entry));
     }
 
     pub fn take_entry(&mut self, id: QueueId) -> Option<Entry> {
@@ -206,6 +225,10 @@ impl ReceiveQueues {
 }
 
 impl ReceiveQueue {
+    fn entries_for(&self, length: usize) -> usize {
+        self.joined_bytes.map_or(1, |bytes| length.div_ceil(bytes.into()))
+    }
+
     fn fail_entries(&mut self, id: QueueId, most: usize, status: Status, reports: &mut Reports) {
         let (qp, queue) = (self.owner.map(|qp| qp.0), id.0);
         for Entry { tag, .. } in self.entries.drain(..most.min(self.entries.len())) {

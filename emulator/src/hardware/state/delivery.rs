@@ -46,17 +46,17 @@ impl Hardware {
         let Some(&queue) = self.receive_queues.settings(choice.queue) else {
             return self.counters.count_drops(DropCause::NoQueuePair, 1);
         };
-        let Some(entry) = self.receive_queues.next_entry(choice.queue) else {
-            return self.counters.count(queue.counter_set, Counter::OutOfBuffer);
-        };
         let strips = |&(kind, _): &_| queue.strip_vlan && kind == ethertype::CUSTOMER_VLAN;
         let stripped_vlan = headers.vlan.filter(strips).map(|(_, tag)| tag);
         let removed = if stripped_vlan.is_some() { vlan::SIZE } else { 0 };
         let length = frame.len() - removed;
+        let Some(entry) = self.receive_queues.entry_for_frame(choice.queue, length) else {
+            return self.counters.count(queue.counter_set, Counter::OutOfBuffer);
+        };
         if length as u64 > entry.capacity {
             self.counters.port().too_long_to_receive += 1;
             self.counters.port().too_long_for_entry += 1;
-            return;
+            return self.receive_queues.give_back(choice.queue, entry);
         }
 
         let (dma, user) = (self.dma(), User::local(None, queue.protection_domain));
@@ -66,6 +66,7 @@ impl Hardware {
         if let Err(cause) = placed {
             self.counters.count_drops(DropCause::Refused, 1);
             self.note_denial(format_args!("receive queue {:#x}", choice.queue.0), cause);
+            self.receive_queues.give_back(choice.queue, entry);
             let status = Status::LocalProtection;
             return self.receive_queues.fail(choice.queue, status, self.now, &mut self.reports);
         }
@@ -79,6 +80,5 @@ impl Hardware {
             hash: choice.hash,
             flow_tag: choice.flow_tag,
         }));
-        self.receive_queues.take_entry(choice.queue);
     }
 }

@@ -155,6 +155,10 @@ impl Hardware {
         self.receive_queues.put(id, settings, self.now, &mut self.reports)
     }
 
+    pub fn join_entries(&mut self, id: QueueId, entry_bytes: u16) {
+        self.receive_queues.join_entries(id, entry_bytes);
+    }
+
     pub fn remove_receive_queue(&mut self, id: QueueId) {
         self.receive_queues.remove(id, self.now, &mut self.reports);
     }

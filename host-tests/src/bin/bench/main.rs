@@ -8,6 +8,7 @@ mod bystander;
 mod cores;
 mod efa;
 mod guests;
+mod hns;
 mod isolation;
 mod misbehaviour;
 mod plot;
@@ -30,9 +31,10 @@ use crate::row::Row;
 /// It gets the path of `wasmnic`.
 type Group = fn(&Path) -> Result<Vec<Row>>;
 
-const GROUPS: [(&str, Group); 9] = [
+const GROUPS: [(&str, Group); 10] = [
     ("no-vm", |_| Ok(without_vm::rows())),
     ("efa", |_| Ok(efa::rows())),
+    ("hns", |_| Ok(hns::rows())),
     ("plot", plot_sizes),
     ("simulate", simulation::rows),
     ("socket", served::one_pair),

@@ -9,7 +9,8 @@ fn a_senseless_pci_function_is_refused() {
     Scene::new(Device).expect_refusals(&[
         ("no-vectors", "it asks for 0 MSI-X vectors"),
         ("too-many-vectors", "it asks for 65535 MSI-X vectors"),
-        ("msix-bar", "it cannot have BAR 4"),
+        ("odd-bar", "it cannot have BAR 3"),
+        ("all-bars", "it leaves no BAR for the MSI-X table"),
         ("bar-twice", "it cannot have BAR 0"),
         ("empty-bar", "the size of BAR 0 is not a power of two"),
         ("long-capability", "its vendor capabilities take more than"),

@@ -5,6 +5,7 @@
 //! | Objects | [`number`], [`table`], [`quota`], [`listing`] |
 //! | Guest memory | [`pages`], [`ring`], [`producer`] |
 //! | Commands | [`mod@error`], [`checker`], [`trace`], [`fault`] |
+//! | Ethernet filters | [`steering`] |
 //! | Work that waits | [`timer`] |
 //!
 //! The guest is untrusted: nothing here panics, loops or grows without bound on what it gives.
@@ -20,6 +21,7 @@ pub mod pages;
 pub mod producer;
 pub mod quota;
 pub mod ring;
+pub mod steering;
 pub mod table;
 pub mod timer;
 pub mod trace;

@@ -33,6 +33,8 @@ pub struct FakeHost {
     pub known_peers: BTreeSet<(u32, IpAddress)>,
     pub multicast: BTreeMap<IpAddress, Vec<Qpn>>,
     pub receive_queues: BTreeMap<u32, receive_queues::ReceiveQueue>,
+    /// The size of the entries of the receive queues that join them.
+    pub joined_entries: BTreeMap<u32, u16>,
     pub virtqueues: BTreeMap<u8, Virtqueue>,
 
     pub tables: BTreeMap<u32, SteeringTable>,
@@ -253,7 +255,12 @@ impl Host for FakeHost {
         true
     }
 
+    fn join_entries(&mut self, queue: u32, entry_bytes: u16) {
+        self.joined_entries.insert(queue, entry_bytes);
+    }
+
     fn remove_receive_queue(&mut self, queue: u32) {
+        self.joined_entries.remove(&queue);
         self.receive_queues.remove(&queue);
     }
 

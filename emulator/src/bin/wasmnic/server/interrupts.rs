@@ -7,8 +7,7 @@
 use std::fs::File;
 use std::io::Write;
 
-/// The BAR with the table and the pending bit array, sized for the most vectors that MSI-X allows.
-pub const BAR: u8 = 4;
+/// Of the BAR with the table and the pending bit array: enough for the most vectors that MSI-X allows.
 pub const BAR_SIZE: u64 = 0x1_0000;
 pub const TABLE_OFFSET: u64 = 0;
 pub const PENDING_BITS_OFFSET: u64 = 0x8000;

@@ -48,12 +48,12 @@ impl ConfigSpace {
         let (mut space, mut writable) = (vec![0; SIZE], vec![0; SIZE]);
         describe_identity(&mut space, function);
         describe_express(&mut space);
-        describe_msix(&mut space, function.vectors);
+        describe_msix(&mut space, function);
         let vendor_capabilities = list_capabilities(&mut space, &function.vendor_capabilities);
 
         let bars = function.bars.iter().map(|bar| (bar.index, bar.size, bar.prefetchable));
         for (index, size, prefetchable) in
-            bars.chain([(interrupts::BAR, interrupts::BAR_SIZE, false)])
+            bars.chain([(function.msix_bar(), interrupts::BAR_SIZE, false)])
         {
             bar::is_64_bit(index).set(&mut space, true);
             bar::is_prefetchable(index).set(&mut space, prefetchable);
@@ -137,11 +137,11 @@ fn describe_express(space: &mut [u8]) {
     }
 }
 
-fn describe_msix(space: &mut [u8], vectors: u16) {
-    msix::LAST_VECTOR.set(space, vectors - 1);
-    msix::TABLE_BAR.set(space, interrupts::BAR);
+fn describe_msix(space: &mut [u8], function: &PciFunction) {
+    msix::LAST_VECTOR.set(space, function.vectors - 1);
+    msix::TABLE_BAR.set(space, function.msix_bar());
     msix::TABLE_OFFSET.set(space, interrupts::TABLE_OFFSET / msix::OFFSET_UNIT);
-    msix::PENDING_BITS_BAR.set(space, interrupts::BAR);
+    msix::PENDING_BITS_BAR.set(space, function.msix_bar());
     msix::PENDING_BITS_OFFSET.set(space, interrupts::PENDING_BITS_OFFSET / msix::OFFSET_UNIT);
 }
 

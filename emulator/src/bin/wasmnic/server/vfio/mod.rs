@@ -77,7 +77,7 @@ fn regions(function: &PciFunction) -> Vec<ServerRegion> {
     for bar in &function.bars {
         sizes[usize::from(bar.index)] = bar.size;
     }
-    sizes[usize::from(interrupts::BAR)] = interrupts::BAR_SIZE;
+    sizes[usize::from(function.msix_bar())] = interrupts::BAR_SIZE;
     sizes[VFIO_PCI_CONFIG_REGION_INDEX as usize] = config_space::SIZE as u64;
 
     let region = |(index, size)| ServerRegion {

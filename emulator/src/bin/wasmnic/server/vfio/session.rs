@@ -18,11 +18,10 @@ use wasmnic::{Attendant, GuestMemory, Live, LogLimit, NicId, PciFunction};
 
 use crate::config::Name;
 use crate::server::config_space::ConfigSpace;
-use crate::server::interrupts::{self, Interrupts};
+use crate::server::interrupts::Interrupts;
 use crate::server::ram_check::RamCheck;
 
 const CONFIG_REGION: u32 = VFIO_PCI_CONFIG_REGION_INDEX;
-const MSIX_REGION: u32 = interrupts::BAR as u32;
 const SET_EVENTFDS: u32 = VFIO_IRQ_SET_DATA_EVENTFD | VFIO_IRQ_SET_ACTION_TRIGGER;
 
 /// What outlasts a connection.
@@ -39,6 +38,7 @@ pub struct Session<'a> {
     nic: &'a Nic,
     attendant: Attendant<'a>,
     config_space: ConfigSpace,
+    msix_bar: u32,
     ram_check: RamCheck,
     is_announced: bool,
     log_limit: LogLimit,
@@ -50,6 +50,7 @@ impl<'a> Session<'a> {
             nic,
             attendant: Attendant::new(&nic.engine, nic.id),
             config_space: ConfigSpace::new(&nic.function),
+            msix_bar: nic.function.msix_bar().into(),
             ram_check: RamCheck::new(nic.name.clone()),
             is_announced: false,
             log_limit: LogLimit::default(),
@@ -145,7 +146,7 @@ impl ServerBackend for Session<'_> {
         self.announce();
         match region {
             CONFIG_REGION => self.read_config(offset as usize, data),
-            MSIX_REGION => self.nic.interrupts.lock().read_bar(offset, data),
+            bar if bar == self.msix_bar => self.nic.interrupts.lock().read_bar(offset, data),
             bar => self.attendant.with_nic(|nic, now| nic.read_bar(now, bar as u8, offset, data)),
         }
         Ok(())
@@ -154,7 +155,7 @@ impl ServerBackend for Session<'_> {
     fn region_write(&mut self, region: u32, offset: u64, data: &[u8]) -> io::Result<()> {
         match region {
             CONFIG_REGION => self.write_config(offset as usize, data),
-            MSIX_REGION => {}
+            bar if bar == self.msix_bar => {}
             bar => {
                 if self.config_space.is_bus_master() {
                     self.ram_check.expect_contents();

@@ -1,0 +1,47 @@
+//! Bulk transfers between two hns NICs without a VM, beside the same between two mlx5 NICs.
+
+use mlx5_driver::Network;
+use mlx5_driver::hns::layout::cqe;
+use mlx5_driver::hns::{Congestion, Hns, HnsQp};
+
+use crate::row::Row;
+use crate::row::Target::AtLeast;
+use crate::sample::{LARGE, LARGE_IN_FLIGHT, gbps, medians, rate};
+use crate::without_vm::{Bench, Operation};
+
+const WRITE: u8 = 3;
+const READ: u8 = 5;
+
+pub fn rows() -> Vec<Row> {
+    let (network, mut mlx5) = (Network::new(), Bench::new());
+    let [here, there] = &[1, 2].map(|host| Hns::add(&network, Hns::spec(host)));
+    let [mut qp, _] = [(here, there), (there, here)].map(|(hns, peer)| {
+        hns.ram.write(hns.region, &vec![7; LARGE]);
+        let mut qp = HnsQp::new(hns, 8);
+        assert!(qp.connect(hns, peer, Congestion::default()));
+        qp
+    });
+    let mut messages = |opcode| {
+        let entry = HnsQp::entry(opcode, here, there, LARGE as u32);
+        rate(|| {
+            (0..LARGE_IN_FLIGHT).for_each(|_| qp.send(here, &entry));
+            (0..LARGE_IN_FLIGHT).for_each(|_| assert_eq!(cqe::STATUS.get(&here.wait()), 0));
+            LARGE_IN_FLIGHT
+        })
+    };
+    let [writes, mlx5_writes, reads, mlx5_reads] = medians(|| {
+        let mut on_mlx5 = |operation| mlx5.messages(operation, LARGE, LARGE_IN_FLIGHT);
+        [messages(WRITE), on_mlx5(Operation::Write), messages(READ), on_mlx5(Operation::Read)]
+    });
+    let row = |name, ours, theirs| Row {
+        name,
+        unit: "Gb/s",
+        value: gbps(ours, LARGE),
+        reference: ("on mlx5", gbps(theirs, LARGE)),
+        target: AtLeast(0.8),
+    };
+    vec![
+        row("No VM: 1 MiB writes on hns", writes, mlx5_writes),
+        row("No VM: 1 MiB reads on hns", reads, mlx5_reads),
+    ]
+}

@@ -1,0 +1,12 @@
+//! A smaller driver for hns, which works the real plugins in an engine.
+//!
+//! May import: `network`, `ram`.
+
+mod driver;
+mod ethernet;
+mod queue_pair;
+
+pub use driver::{Data, Hns, REGION_SIZE};
+pub use ethernet::{BUFFER_SIZE, Rings};
+pub use hns_layout as layout;
+pub use queue_pair::{Congestion, Entry, HnsQp};
