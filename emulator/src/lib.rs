@@ -15,6 +15,7 @@
 //! | `switch` | Addresses, links, wire faults, and the frames between NICs |
 //! | `fault` | Rules for faults on demand |
 //! | `memory` | Guest RAM, and the keys that lead to it |
+//! | `journal` | The record of a run's inputs and outputs |
 //! | `net` | Frame formats: parsing, checksums, segmentation, the ICRC |
 //! | `base` | Numbers, limits and records |
 //! | `wit` | The generated types, which are everyone's vocabulary |
@@ -28,6 +29,7 @@ mod base;
 mod engine;
 mod fault;
 mod hardware;
+mod journal;
 mod memory;
 mod net;
 mod nic;
@@ -39,7 +41,8 @@ pub use base::ids::{NicId, PortId};
 pub use base::limits::{CONGESTION_PLUGINS, FRAME_BYTES};
 pub use base::log_limit::LogLimit;
 pub use base::record::{Record, Value};
-pub use engine::{Attendant, Brake, Engine, Hold, Live};
+pub use engine::{Attendant, Brake, Engine, Hold, Live, Replay};
+pub use journal::{Difference, OPENING as JOURNAL_OPENING};
 pub use memory::{GuestMemory, Unmapped};
 pub use net::decode::decode_frame;
 pub use nic::{Nic, Page};

@@ -124,7 +124,7 @@ check_link() {
 }
 
 check_fail_command() {
-    with_fault 'nic=nic1 effect=fail-command command=CREATE_QP status=no-resources' \
+    with_fault 'nic=nic1 effect=fail-command command=CREATE_QP context=user status=no-resources' \
         client_fails "Couldn't create QP" ibv_rc_pingpong -g "$LAB_GID4"
     dmesg --clear
 }
@@ -147,6 +147,16 @@ check_fail_request() {
 
 check_event() {
     on_server "$here/injected_event.py"
+}
+
+has_seen_syndrome() {
+    [[ $(devlink health diagnose "pci/$LAB_PCI" reporter fw) == *"Syndrome: $1 "* &&
+        $(devlink health show "pci/$LAB_PCI" reporter fw) == *"error 1 "* ]]
+}
+
+check_health() {
+    with_fault 'nic=nic0 effect=health syndrome=0x10' on_server eventually has_seen_syndrome 16
+    dmesg --clear
 }
 
 has_recovered() {

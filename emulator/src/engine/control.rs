@@ -7,14 +7,19 @@ use anyhow::{Context, Result, ensure};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::network::{Engine, is_frame};
+use super::setup;
 use crate::base::ids::{NicId, PortId, nanos};
 use crate::base::limits;
 use crate::base::record::Record;
 use crate::base::trace::Tracer;
 use crate::fault::{Rule, RuleKeys, WireFault};
+use crate::journal::entry::{Input, NicInput, Output};
 use crate::nic::Nic;
 use crate::plugin::{NicSpec, PluginError};
 use crate::switch::Observer;
+
+/// A capture's comment on a frame that `insert_frame` has sent.
+pub(super) const INSERTED: &str = "injected";
 
 impl Engine {
     /// Shows every frame to `observer`, also one that a NIC sends to itself.
@@ -66,9 +71,10 @@ impl Engine {
         self.each_nic().flat_map(|mut nic| nic.diagnostics().findings().to_vec()).collect()
     }
 
-    pub fn set_link(&self, name: &str, up: bool) -> Result<()> {
+    pub fn set_link(&self, name: &str, is_up: bool) -> Result<()> {
         let port = self.find_port(name)?;
-        self.switch.lock().set_link(port, up);
+        let _turn = self.tape.input(0, || Input::SetLink { port: port.0 as u32, is_up });
+        self.switch.lock().set_link(port, is_up);
         Ok(())
     }
 
@@ -76,34 +82,59 @@ impl Engine {
     /// no room yet.
     pub fn insert_frame(&self, name: &str, now: Duration, frame: &[u8]) -> Result<bool> {
         ensure!(is_frame(frame), "frames have 14 to {} bytes", limits::FRAME_BYTES);
-        let (port, mut switch) = (self.find_port(name)?, self.switch.lock());
+        let port = self.find_port(name)?;
+        let _turn = self.tape.input(nanos(now), || Input::Tend);
+        let mut switch = self.switch.lock();
         switch.advance(nanos(now));
-        Ok(switch.has_credit(port, frame).then(|| switch.insert(port, frame, "injected")).is_some())
+        let has_room = switch.has_credit(port, frame);
+        if has_room {
+            let input = || Input::InsertFrame { port: port.0 as u32, bytes: frame.to_vec().into() };
+            self.tape.note(nanos(now), input);
+            switch.insert(port, frame, INSERTED);
+        }
+        Ok(has_room)
     }
 
     /// Returns the rule's id. With the key `nic` it is a device fault, and otherwise a wire fault.
-    pub fn add_fault(&self, now: Duration, keys: &[(String, String)]) -> Result<u32> {
+    pub fn add_fault(&self, now: Duration, given: &[(String, String)]) -> Result<u32> {
         let mut ids = self.faults.lock();
         ensure!(ids.in_use.len() < limits::FAULTS, "over the limit of {} rules", limits::FAULTS);
-        let (id, mut keys) = (ids.last + 1, RuleKeys::new(keys)?);
+        let (id, mut keys) = (ids.last + 1, RuleKeys::new(given)?);
         let rule = Rule::parse(id, &mut keys)?;
         let nic = keys.text("nic").map(|name| self.find_nic(&name).context("`nic` is wrong"));
         let nic = nic.transpose()?;
-        match nic {
-            Some(nic) => self.disturb(nic, |nic| nic.add_fault(now, rule, keys.rest()))?,
-            None => WireFault::parse(keys).and_then(|it| self.switch.lock().add_fault(rule, it))?,
-        }
+        self.disturb(
+            nic,
+            now,
+            || Input::AddFault { keys: given.into() },
+            |nic| {
+                let added = match nic {
+                    Some(nic) => nic.add_fault(now, rule, keys.rest()),
+                    None => {
+                        WireFault::parse(keys).and_then(|it| self.switch.lock().add_fault(rule, it))
+                    }
+                };
+                self.tape.output(|| Output::Answer(added.is_ok().into()));
+                added
+            },
+        )?;
         ids.last = id;
         ids.in_use.insert(id, nic);
         Ok(id)
     }
 
     pub fn remove_fault(&self, now: Duration, id: u32) -> Result<()> {
-        let owner = self.faults.lock().in_use.remove(&id);
-        match owner.with_context(|| format!("there is no fault {id}"))? {
-            Some(nic) => self.disturb(nic, |nic| nic.remove_fault(now, id)),
-            None => self.switch.lock().remove_fault(id),
-        }
+        let mut ids = self.faults.lock();
+        let owner = ids.in_use.remove(&id).with_context(|| format!("there is no fault {id}"))?;
+        self.disturb(
+            owner,
+            now,
+            || Input::RemoveFault { id },
+            |nic| match nic {
+                Some(nic) => nic.remove_fault(now, id),
+                None => self.switch.lock().remove_fault(id),
+            },
+        );
         Ok(())
     }
 
@@ -116,16 +147,28 @@ impl Engine {
 
     /// Replaces the NIC's plugins, which its driver sees as a crash and restart of the firmware.
     /// The old ones run on while the new ones are compiled, and for good if those do not fit.
-    pub fn reload(&self, nic: NicId, spec: NicSpec) -> Result<(), PluginError> {
+    pub fn reload(&self, id: NicId, spec: NicSpec) -> Result<(), PluginError> {
+        let stored = setup::store_nic(&spec);
         let programs = self.compile(spec)?;
         let function = programs.try_out()?;
-        self.disturb(nic, |nic| nic.reload(programs, &function))
+        let input = || Input::Nic(id.0 as u32, NicInput::Reload(stored));
+        self.disturb(Some(id), Duration::ZERO, input, |nic| {
+            nic.map_or(Ok(()), |nic| nic.reload(programs, &function))
+        })
     }
 
-    /// Acts on a NIC in a way that may give it work.
-    fn disturb<T>(&self, nic: NicId, action: impl FnOnce(&mut Nic) -> T) -> T {
-        let result = action(&mut self.nic(nic));
-        self.switch.lock().stir(self.nic_ports[nic.0]);
+    /// Acts on a NIC in a way that may give it work, or with none on the switch.
+    fn disturb<T>(
+        &self,
+        id: Option<NicId>,
+        now: Duration,
+        input: impl FnOnce() -> Input,
+        action: impl FnOnce(Option<&mut Nic>) -> T,
+    ) -> T {
+        let mut nic = id.map(|id| self.nic(id));
+        let _turn = self.tape.input(nanos(now), input);
+        let result = action(nic.as_deref_mut());
+        id.inspect(|id| self.switch.lock().stir(self.nic_ports[id.0]));
         result
     }
 

@@ -41,8 +41,8 @@ pub struct Live {
 impl Live {
     pub fn start(engine: Engine) -> Result<Arc<Self>> {
         let desks = Vec::from_iter(engine.nics.iter().map(|_| Desk::default()));
-        let (alarm, brake) = (Alarm::new()?.into(), Brake::default());
-        let live = Arc::new(Self { engine, desks, alarm, brake, start: Instant::now() });
+        let (alarm, brake, start) = (Alarm::new()?.into(), Brake::default(), engine.born);
+        let live = Arc::new(Self { engine, desks, alarm, brake, start });
         for nic in (0..live.desks.len()).map(NicId) {
             live.engine.nic(nic).deadline().inspect(|&at| live.desks[nic.0].call(at));
             let (worker, live) = (thread::Builder::new().name("worker".into()), live.clone());
@@ -81,7 +81,8 @@ impl Live {
     /// returns true, work remains, and the caller must come back without sleeping.
     pub fn tend(&self, carry: impl FnOnce(&Engine, Duration) -> bool) -> bool {
         self.alarm.lock().wake_up();
-        self.engine.switch.lock().begin_tending(nanos(self.now()));
+        self.engine.advance(self.now());
+        self.engine.switch.lock().forget_outside_news();
         let was_held = self.brake.is_on();
         let has_more = carry(&self.engine, self.now());
         self.wake_stirred();
@@ -119,7 +120,7 @@ impl Live {
     fn let_answer(&self, peer: NicId) {
         let Some(mut claim) = self.desks[peer.0].offer() else { return };
         for _ in 0..ROUNDS_FOR_A_PEER {
-            let (Some(mut nic), now) = (self.engine.nics[peer.0].try_lock(), self.now()) else {
+            let (Some(nic), now) = (self.engine.nics[peer.0].try_lock(), self.now()) else {
                 return;
             };
             if !nic.is_quick(now) {

@@ -1,15 +1,19 @@
 //! NICs and outside ports on one switch, driven by the caller's calls and the caller's clock.
 
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use parking_lot::{Mutex, MutexGuard};
 use wasmnic_spec::inet::ethernet;
 
+use super::setup;
 use crate::base::ids::{NicId, PortId, earlier, nanos};
 use crate::base::limits;
 use crate::base::log_limit::LogLimit;
+use crate::journal::entry::Input;
+use crate::journal::{Tape, Writer};
 use crate::nic::Nic;
 use crate::plugin::{NicSpec, PluginError, Programs, Runtime};
 use crate::switch::{ArrivalObserver, DropCause, LinkSpec, Switch};
@@ -21,6 +25,9 @@ pub struct Engine {
     pub(super) nic_ports: Vec<PortId>,
     pub(super) switch: Arc<Mutex<Switch>>,
     pub(super) faults: Mutex<FaultIds>,
+    pub(super) tape: Tape,
+    /// Time 0, where the clock is real.
+    pub(super) born: Instant,
     runtime: Runtime,
     limits_plugin_logs: bool,
     log_limit: Mutex<LogLimit>,
@@ -35,9 +42,38 @@ pub(super) struct FaultIds {
 
 impl Engine {
     pub fn new() -> anyhow::Result<Self> {
-        let (nics, nic_ports, switch, faults, log_limit) = Default::default();
-        let runtime = Runtime::new()?;
-        Ok(Self { nics, nic_ports, switch, faults, runtime, limits_plugin_logs: true, log_limit })
+        let (nics, nic_ports, switch, faults, tape, log_limit) = Default::default();
+        let (born, runtime, limits_plugin_logs) = (Instant::now(), Runtime::new()?, true);
+        Ok(Self {
+            nics,
+            nic_ports,
+            switch,
+            faults,
+            tape,
+            born,
+            runtime,
+            limits_plugin_logs,
+            log_limit,
+        })
+    }
+
+    /// One that journals all its inputs, and so takes one at a time.
+    pub fn recording(sink: Box<dyn Write + Send>) -> anyhow::Result<Self> {
+        let engine = Self::on(Tape::recording(Writer::new(sink)?))?;
+        let (release, date) = (env!("CARGO_PKG_VERSION").into(), UNIX_EPOCH.elapsed()?);
+        engine.tape.note(0, || Input::Begin { release, unix_nanos: nanos(date) });
+        Ok(engine)
+    }
+
+    pub(super) fn on(tape: Tape) -> anyhow::Result<Self> {
+        let engine = Self { tape, ..Self::new()? };
+        engine.switch.lock().follow(engine.tape.clone());
+        Ok(engine)
+    }
+
+    /// Completes the journal, if there is one, and fails if it is not whole.
+    pub fn finish_journal(&self) -> anyhow::Result<()> {
+        self.tape.finish()
     }
 
     /// Promises that [`Self::run`] is called exactly when it asks, and seeds the switch's marking.
@@ -63,7 +99,8 @@ impl Engine {
 
     /// Loads and starts the NIC's plugins, and plugs it into the switch.
     pub fn add_nic(&mut self, spec: NicSpec) -> Result<NicId, PluginError> {
-        let nic = Nic::new(self.compile(spec)?, &self.switch)?;
+        self.tape.note(0, || Input::AddNic(setup::store_nic(&spec)));
+        let nic = Nic::new(self.compile(spec)?, &self.switch, self.tape.for_nic(self.nics.len()))?;
         self.nic_ports.push(nic.switch_port());
         self.nics.push(nic.into());
         Ok(NicId(self.nics.len() - 1))
@@ -75,6 +112,8 @@ impl Engine {
 
     /// Adds a switch port whose frames the caller carries.
     pub fn add_port(&mut self, name: &str, link: Option<LinkSpec>) -> PortId {
+        self.tape
+            .note(0, || Input::AddPort { name: name.into(), link: link.map(setup::store_link) });
         self.switch.lock().add_outside_port(name, link)
     }
 
@@ -89,12 +128,18 @@ impl Engine {
     /// Gives each NIC that is due a round, in order, and returns when to call again: at once for a
     /// time that is not after `now`, and only after new input for `None`.
     pub fn run(&mut self, now: Duration) -> Option<Duration> {
-        self.switch.lock().advance(nanos(now));
+        self.advance(now);
         for nic in self.nics.iter_mut().map(Mutex::get_mut).filter(|nic| nic.is_due(now)) {
             nic.run(now);
         }
         let deadlines = self.nics.iter_mut().map(|nic| nic.get_mut().deadline());
         deadlines.fold(self.switch.lock().deadline(), earlier).map(Duration::from_nanos)
+    }
+
+    #[inline]
+    pub(super) fn advance(&self, now: Duration) {
+        let _turn = self.tape.input(nanos(now), || Input::Tend);
+        self.switch.lock().advance(nanos(now));
     }
 
     /// Whether the NIC asks for another round at once.
@@ -112,9 +157,17 @@ impl Engine {
             self.count_drops(port, DropCause::BadLength, 1);
             return true;
         }
+        let _turn = self.tape.input(nanos(now), || Input::Tend);
         let mut switch = self.switch.lock();
         switch.advance(nanos(now));
-        switch.takes(port, frame).then(|| switch.inject(port, frame)).is_some()
+        let has_room = switch.takes(port, frame);
+        if has_room {
+            let input =
+                || Input::FrameFromOutside { port: port.0 as u32, bytes: frame.to_vec().into() };
+            self.tape.note(nanos(now), input);
+            switch.inject(port, frame);
+        }
+        has_room
     }
 
     /// Whether [`Self::inject`] would take the frame.
@@ -129,8 +182,16 @@ impl Engine {
 
     /// Offers the frames that wait to go out, oldest first, until `take` declines one. Senders
     /// wait for a port that takes all, and one that has declined drops what it has no room for.
-    pub fn collect(&self, port: PortId, take: impl FnMut(&[u8]) -> bool) {
-        self.switch.lock().collect(port, take);
+    pub fn collect(&self, port: PortId, mut take: impl FnMut(&[u8]) -> bool) {
+        let (_turn, mut taken) = (self.tape.turn(), None);
+        self.switch.lock().collect(port, |frame| {
+            let is_taken = take(frame);
+            *taken.get_or_insert(0) += u32::from(is_taken);
+            is_taken
+        });
+        taken.inspect(|&frames| {
+            self.tape.note(0, || Input::Collect { port: port.0 as u32, frames })
+        });
     }
 }
 

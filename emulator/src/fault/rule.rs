@@ -25,6 +25,10 @@ impl Rule {
         self.id
     }
 
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
     pub fn is_unconditional(&self) -> bool {
         self.trigger.is_unconditional()
     }

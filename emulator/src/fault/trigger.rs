@@ -16,6 +16,7 @@ pub struct Trigger {
 enum When {
     Always,
     Nth(u64),
+    From(u64),
     Every(u64),
     Chance(f64, Rng),
 }
@@ -26,17 +27,19 @@ impl Trigger {
             Some(0) => bail!("with `{key}` at 0 the rule would never act; counts start at 1"),
             count => Ok(count),
         };
-        let (nth, every, most_hits) = (count("nth")?, count("every")?, count("times")?);
-        let when = match (nth, every, keys.text("probability")) {
-            (None, None, None) => When::Always,
-            (Some(nth), None, None) => When::Nth(nth),
-            (None, Some(every), None) => When::Every(every),
-            (None, None, Some(text)) => {
+        let (nth, from, every) = (count("nth")?, count("from")?, count("every")?);
+        let most_hits = count("times")?;
+        let when = match (nth, from, every, keys.text("probability")) {
+            (None, None, None, None) => When::Always,
+            (Some(nth), None, None, None) => When::Nth(nth),
+            (None, Some(first), None, None) => When::From(first),
+            (None, None, Some(every), None) => When::Every(every),
+            (None, None, None, Some(text)) => {
                 let chance: f64 = text.parse().context("`probability` is not a number")?;
                 ensure!(chance > 0.0 && chance <= 1.0, "`probability` is above 0 and at most 1");
                 When::Chance(chance, Rng::with_seed(keys.number("seed", 64)?.unwrap_or(0)))
             }
-            _ => bail!("a rule has only one of `nth`, `every` and `probability`"),
+            _ => bail!("a rule has only one of `nth`, `from`, `every` and `probability`"),
         };
         Ok(Self { when, most_hits, matches: 0, hits: 0 })
     }
@@ -55,6 +58,7 @@ impl Trigger {
         let due = match &mut self.when {
             When::Always => true,
             When::Nth(nth) => self.matches == *nth,
+            When::From(first) => self.matches >= *first,
             When::Every(period) => self.matches.is_multiple_of(*period),
             When::Chance(chance, random) => random.f64() < *chance,
         };

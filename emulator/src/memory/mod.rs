@@ -1,6 +1,6 @@
 //! Guest RAM, the keys that lead to it, and the copying between it and frames.
 //!
-//! May import: `net`.
+//! May import: `net`, `journal`.
 
 mod access;
 mod ascending;

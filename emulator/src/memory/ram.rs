@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::hint;
 use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering, fence};
@@ -11,6 +12,8 @@ use anyhow::{Context, Result, ensure};
 use vm_memory::{FileOffset, MmapRegion, VolatileMemory, VolatileSlice};
 
 use super::ascending;
+use crate::journal::Tape;
+use crate::journal::entry::{Digest, NicInput, Output};
 use crate::net::Crc;
 
 /// Where a NIC's own memory lies: above all that a guest's CPU or IOMMU can address.
@@ -31,6 +34,9 @@ pub struct GuestMemory {
     own: Option<MmapRegion>,
     files: Vec<(FileId, Weak<MmapRegion>)>,
     disabled: bool,
+    tape: Tape,
+    /// In a replay, where the journal gives all that is read, it stands in for every file.
+    blank: Option<Arc<MmapRegion>>,
 }
 
 #[derive(Clone)]
@@ -56,6 +62,15 @@ pub(super) enum Use {
 }
 
 impl GuestMemory {
+    pub(crate) fn follow(&mut self, tape: Tape) {
+        self.tape = tape;
+    }
+
+    #[inline(always)]
+    pub(crate) fn tape(&self) -> &Tape {
+        &self.tape
+    }
+
     /// Maps part of a file, in place of whatever was mapped at those addresses.
     pub fn map(
         &mut self,
@@ -65,11 +80,41 @@ impl GuestMemory {
         file_offset: u64,
         writable: bool,
     ) -> Result<()> {
-        ensure!(size > 0 && iova.checked_add(size - 1).is_some(), "the range is empty or wraps");
         let file = self.map_file(file, writable)?;
+        self.insert(iova, size, file, file_offset, writable)
+    }
+
+    pub(crate) fn map_blank(
+        &mut self,
+        iova: u64,
+        size: u64,
+        file_offset: u64,
+        writable: bool,
+    ) -> Result<()> {
+        let length = file_offset.checked_add(size).and_then(u64::checked_next_power_of_two);
+        let length = usize::try_from(length.context("the range wraps")?)?;
+        let blank = match self.blank.take().filter(|blank| blank.size() >= length) {
+            Some(blank) => blank,
+            None => MmapRegion::new(length).context("cannot map guest RAM")?.into(),
+        };
+        self.blank = Some(blank.clone());
+        self.insert(iova, size, blank, file_offset, writable)
+    }
+
+    fn insert(
+        &mut self,
+        iova: u64,
+        size: u64,
+        file: Arc<MmapRegion>,
+        file_offset: u64,
+        writable: bool,
+    ) -> Result<()> {
+        ensure!(size > 0 && iova.checked_add(size - 1).is_some(), "the range is empty or wraps");
         let fits = file_offset.checked_add(size).is_some_and(|end| end <= file.size() as u64);
         ensure!(fits, "the range ends past its file");
-        self.unmap(iova, size);
+        let input = || NicInput::Map { address: iova, size, file_offset, is_writable: writable };
+        let _turn = self.tape.nic_input(0, input);
+        self.remove(iova, size);
         let mapping =
             Mapping { length: size as usize, file, offset: file_offset as usize, writable };
         if self.largest.as_ref().is_none_or(|(_, largest)| largest.length < mapping.length) {
@@ -99,6 +144,11 @@ impl GuestMemory {
 
     /// Unmaps a range, which may cover any number of mappings, whole or in part.
     pub fn unmap(&mut self, iova: u64, size: u64) {
+        let _turn = self.tape.nic_input(0, || NicInput::Unmap { address: iova, size });
+        self.remove(iova, size);
+    }
+
+    fn remove(&mut self, iova: u64, size: u64) {
         let Some(last) = size.checked_sub(1).map(|rest| iova.saturating_add(rest)) else { return };
         self.largest
             .take_if(|(start, it)| *start <= last && iova <= *start + (it.length as u64 - 1));
@@ -121,12 +171,14 @@ impl GuestMemory {
     }
 
     pub fn clear(&mut self) {
+        let _turn = self.tape.nic_input(0, || NicInput::UnmapAll);
         self.ranges.clear();
         self.largest = None;
     }
 
     /// Follows the bus master bit: while it is off, all DMA fails.
     pub fn set_enabled(&mut self, enabled: bool) {
+        let _turn = self.tape.nic_input(0, || NicInput::BusMaster(enabled));
         self.disabled = !enabled;
     }
 
@@ -144,22 +196,30 @@ impl GuestMemory {
     pub fn read(&self, iova: u64, into: &mut [u8]) -> Result<(), Unmapped> {
         self.each_slice(iova, into.len(), Use::Read, |slice, part| {
             slice.copy_to(&mut into[part]);
-        })
+        })?;
+        self.note_read(iova, into);
+        Ok(())
     }
 
     #[inline(always)]
     pub(crate) fn read_with(&self, crc: &Crc, iova: u64, into: &mut [u8]) -> Result<(), Unmapped> {
+        if self.tape.is_on() {
+            hint::cold_path();
+            return self.read(iova, into).map(|()| crc.update(into));
+        }
         self.each_slice(iova, into.len(), Use::Read, |slice, part| crc.copy(slice, &mut into[part]))
     }
 
     #[inline(always)]
     pub fn write(&self, iova: u64, data: &[u8]) -> Result<(), Unmapped> {
+        self.note_write(iova, data);
         self.each_slice(iova, data.len(), Use::Write, |slice, part| slice.copy_from(&data[part]))
     }
 
     /// Writes payload, so that a guest that sees one of its bytes sees all before it.
     #[inline(always)]
     pub(crate) fn place(&self, iova: u64, data: &[u8]) -> Result<(), Unmapped> {
+        self.note_write(iova, data);
         self.each_slice(iova, data.len(), Use::Write, |to, part| ascending::store(to, &data[part]))
     }
 
@@ -193,7 +253,9 @@ impl GuestMemory {
         fence(Ordering::SeqCst);
         let slice = self.slice(iova, size_of::<u32>(), Use::Read)?;
         let word = slice.get_atomic_ref::<AtomicU32>(0).map_err(|_| Unmapped(iova))?;
-        Ok(u32::from_le(word.load(Ordering::Acquire)))
+        let mut bytes = word.load(Ordering::Acquire).to_ne_bytes();
+        self.note_read(iova, &mut bytes);
+        Ok(u32::from_le_bytes(bytes))
     }
 
     /// Changes an aligned little-endian word atomically, and returns what it held.
@@ -205,7 +267,24 @@ impl GuestMemory {
         let slice = self.slice(iova, size_of::<u64>(), Use::Write)?;
         let word = slice.get_atomic_ref::<AtomicU64>(0).map_err(|_| Unmapped(iova))?;
         let changed = |old| change(u64::from_le(old)).to_le();
-        Ok(u64::from_le(word.update(Ordering::SeqCst, Ordering::SeqCst, changed)))
+        let mut bytes = word.update(Ordering::SeqCst, Ordering::SeqCst, changed).to_ne_bytes();
+        self.note_read(iova, &mut bytes);
+        let found = u64::from_le_bytes(bytes);
+        self.note_write(iova, &change(found).to_le_bytes());
+        Ok(found)
+    }
+
+    /// What the NIC's own memory holds follows from the journal's inputs.
+    #[inline(always)]
+    fn note_read(&self, address: u64, bytes: &mut [u8]) {
+        if self.tape.is_on() && self.own_slice(address, bytes.len()).is_none() {
+            self.tape.read(address, bytes);
+        }
+    }
+
+    #[inline(always)]
+    fn note_write(&self, address: u64, bytes: &[u8]) {
+        self.tape.output(|| Output::Write { address, content: Digest::of(bytes) });
     }
 
     #[inline(always)]

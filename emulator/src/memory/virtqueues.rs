@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use virtio_queue::{Queue, QueueOwnedT, QueueT};
 use vm_memory::{Bytes, GuestAddress};
 
-use super::bus::Bus;
+use super::bus::{Bus, Stage};
 use super::ram::GuestMemory;
 use crate::base::limits;
 use crate::wit::virtqueues::{Buffer, Chain, Chains, Used, Virtqueue};
@@ -28,16 +28,20 @@ impl Virtqueues {
         queue.try_set_avail_ring_address(GuestAddress(layout.available)).ok()?;
         queue.try_set_used_ring_address(GuestAddress(layout.used)).ok()?;
         queue.set_ready(true);
-        queue.is_valid(&Bus(memory)).then_some(())?;
+        let stage = &mut Stage::default();
+        let bus = Bus::new(memory, stage);
+        queue.is_valid(&bus).then_some(())?;
         if layout.quiet {
-            queue.disable_notification(&Bus(memory)).ok()?;
+            queue.disable_notification(&bus).ok()?;
         }
         self.0.insert(number, queue);
         Some(())
     }
 
     pub fn take(&mut self, memory: &GuestMemory, number: u8, most: u16) -> Option<Chains> {
-        let (bus, mut batch) = (Bus(memory), Chains { chains: Vec::new(), buffers: Vec::new() });
+        let mut batch = Chains { chains: Vec::new(), buffers: Vec::new() };
+        let stage = &mut Stage::default();
+        let bus = Bus::new(memory, stage);
         for chain in self.0.get_mut(&number)?.iter(&bus).ok()?.take(most.into()) {
             let (head, before) = (chain.head_index(), batch.buffers.len());
             let mut is_cut_short = true;
@@ -64,7 +68,8 @@ impl Virtqueues {
     /// Moves the index once, because a driver that sees the first buffer of a frame expects the
     /// rest. `Queue::add_used` would move it for each.
     pub fn give(&mut self, memory: &GuestMemory, number: u8, chains: &[Used]) -> Option<bool> {
-        let (bus, queue) = (Bus(memory), self.0.get_mut(&number)?);
+        let stage = &mut Stage::default();
+        let (bus, queue) = (Bus::new(memory, stage), self.0.get_mut(&number)?);
         let mut next = Wrapping(queue.next_used());
         for used in chains {
             let place = RING_OFFSET + u64::from(next.0 % queue.size()) * USED_ELEMENT_BYTES;

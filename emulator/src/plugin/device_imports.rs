@@ -365,11 +365,16 @@ impl diagnostics::Host for Sandbox {
     }
 
     fn fires(&mut self, fault: u32) -> Result<bool> {
-        Ok(self.hardware.faults().fires(fault))
+        Ok(self.hardware.fires(fault))
     }
 
     fn crash(&mut self) -> Result<()> {
         self.hardware.diagnostics().expect_crash();
         bail!("a fault asked for it")
+    }
+
+    fn vanish(&mut self, fault: u32) -> Result<()> {
+        self.hardware.faults().vanished_by = Some(fault);
+        self.crash()
     }
 }

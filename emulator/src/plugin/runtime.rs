@@ -34,6 +34,8 @@ impl Runtime {
     pub fn new() -> Result<Self> {
         let mut config = Config::new();
         config.epoch_interruption(true);
+        // A journal must replay the same on another CPU.
+        config.cranelift_nan_canonicalization(true);
         // Reserving 4 GiB for each instance spares its bounds checks, and costs only addresses.
         if getrlimit(Resource::As).current.is_some() {
             config

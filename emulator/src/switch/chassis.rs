@@ -13,6 +13,7 @@ use crate::base::ids::{Nanos, PortId};
 use crate::base::record::Record;
 use crate::base::trace::Tracer;
 use crate::fault::{Effect, Rule, WireFault};
+use crate::journal::Tape;
 use crate::net::{Frame, Mac, Recipe};
 
 /// After this, a frame that nothing has overtaken goes on.
@@ -46,12 +47,20 @@ impl Switch {
         self.observers.tracer = tracer;
     }
 
+    pub fn follow(&mut self, tape: Tape) {
+        self.observers.tape = tape;
+    }
+
     pub fn on_arrival(&mut self, observer: ArrivalObserver) {
         self.fabric.on_arrival(observer);
     }
 
     pub fn find(&self, name: &str) -> Option<PortId> {
         self.fabric.ports().iter().position(|port| port.name == name).map(PortId)
+    }
+
+    pub fn port_count(&self) -> usize {
+        self.fabric.ports().len()
     }
 
     pub fn describe(&self) -> Vec<Record> {
@@ -102,8 +111,7 @@ impl Switch {
         if has_news { Some(0) } else { self.deadline() }
     }
 
-    pub fn begin_tending(&mut self, now: Nanos) {
-        self.fabric.advance(now);
+    pub fn forget_outside_news(&mut self) {
         self.fabric.forget_outside_news();
     }
 

@@ -65,6 +65,7 @@ impl WireFaults {
                 continue;
             }
             let note = rule.to_string();
+            log::debug!("{sender}: a frame is hit by {}", note.escape_debug());
             match &fault.effect {
                 Effect::Drop => fate.dropped = true,
                 Effect::Reorder => fate.reordered = true,

@@ -5,7 +5,7 @@
 //! `fabric` its sender's `link`, the choice of port, and that port's link and `inbox`. With no
 //! rules and no shaped links, that is one push onto a queue.
 //!
-//! May import: `fault`.
+//! May import: `fault`, `journal`.
 
 mod chassis;
 mod drops;

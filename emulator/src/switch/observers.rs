@@ -1,4 +1,4 @@
-//! Those who are shown the frames: a capture, a trace, and a simulation's meter.
+//! Those who are shown the frames: a capture, a trace, a journal, and a simulation's meter.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -6,6 +6,9 @@ use std::time::Duration;
 use crate::base::ids::Nanos;
 use crate::base::record::Record;
 use crate::base::trace::Tracer;
+use crate::journal::Tape;
+use crate::journal::entry::{Digest, Output};
+use crate::net::Frame;
 use crate::net::decode::decode_frame;
 
 /// A frame as its sender hands it to the switch.
@@ -34,11 +37,14 @@ pub type ArrivalObserver = Box<dyn FnMut(Arrival) + Send>;
 pub struct Observers {
     pub capture: Option<Observer>,
     pub tracer: Option<Tracer>,
+    pub tape: Tape,
 }
 
 impl Observers {
     #[inline(always)]
-    pub fn show(&mut self, now: Nanos, sender: &str, frame: &[u8], note: &str) {
+    pub fn show(&mut self, now: Nanos, sender: &str, frame: &Frame, note: &str) {
+        self.tape
+            .output(|| Output::Frame { port: frame.sender().0 as u32, content: Digest::of(frame) });
         if let Some(observer) = &mut self.capture {
             observer(Sighting { sender, time: Duration::from_nanos(now), frame, note });
         }

@@ -6,6 +6,7 @@ mod control;
 mod decode;
 mod function;
 mod isolation;
+mod journal;
 mod limits;
 mod outputs;
 mod pci;

@@ -2,7 +2,7 @@
 
 use firmware::bail;
 use firmware::error::{Refusal::*, Result};
-use firmware::fault::{Raised, RequestKind, Target};
+use firmware::fault::{Raised, RequestKind, Tampering, Target};
 use wasmnic_plugin::device::Host;
 
 use crate::base::{limits, status};
@@ -18,6 +18,10 @@ impl Target for FaultTarget {
 
     fn commands() -> impl Iterator<Item = (u32, &'static str)> {
         commands::names().map(|(opcode, name)| (opcode.into(), name))
+    }
+
+    fn can_tamper(tampering: Tampering) -> bool {
+        matches!(tampering, Tampering::Fail { .. } | Tampering::Delay(_) | Tampering::Late(_))
     }
 
     fn has_event(_: Raised) -> bool {

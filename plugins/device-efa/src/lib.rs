@@ -65,14 +65,14 @@ impl Efa {
                 host.interrupt(vector);
             }
         }
-        let crash = self.faults.is_crash_due().then_some(AT_ONCE);
-        self.timer.request(host, crash.or(self.registers.deadline()));
+        let end = self.faults.is_end_due().then_some(AT_ONCE);
+        self.timer.request(host, end.or(self.registers.deadline()));
     }
 
     fn work(&mut self, host: &mut impl Host) {
         let faults = &self.faults;
         self.registers.work(&mut self.function, host, |host, opcode| {
-            faults.on_command(&mut FaultTarget, host, opcode.into())
+            faults.on_command(&mut FaultTarget, host, opcode.into(), |_| None)
         });
         self.settle(host);
     }
@@ -129,9 +129,7 @@ impl Device for Efa {
     /// The driver has no way to hear of the link, or of a queue pair's alarms.
     fn notify(&mut self, host: &mut impl Host, event: Event) {
         if let Event::Timer = event {
-            if self.faults.is_crash_due() {
-                host.crash();
-            }
+            self.faults.end_if_due(host);
             self.timer.expire();
             self.work(host);
         }

@@ -1,7 +1,7 @@
 //! Both halves of the PCI function: who gets which piece of work, and what fault rules can name.
 
 use firmware::error::Result;
-use firmware::fault::{Raised, RequestKind, Target};
+use firmware::fault::{Fact, Raised, RequestKind, Tampering, Target};
 use hns_layout::mailbox_opcode;
 use wasmnic_plugin::device::{Completion, Demand, Host, Object, Receives, Requests};
 
@@ -119,8 +119,16 @@ impl Target for Function {
         in_rings.chain(by_mail)
     }
 
+    fn has_fact(opcode: u32, fact: Fact) -> bool {
+        fact == Fact::Object && opcode & IN_MAILBOX != 0
+    }
+
+    fn can_tamper(tampering: Tampering) -> bool {
+        matches!(tampering, Tampering::Fail { .. } | Tampering::Delay(_))
+    }
+
     fn has_event(event: Raised) -> bool {
-        !matches!(event, Raised::Port { .. })
+        matches!(event, Raised::Qp(_) | Raised::CqError | Raised::SrqLimit)
     }
 
     fn raise(&mut self, host: &mut dyn Host, event: Raised, number: u32) -> Result {

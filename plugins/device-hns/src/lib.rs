@@ -67,15 +67,13 @@ impl Hns {
                 host.interrupt(vector);
             }
         }
-        let crash = self.faults.is_crash_due().then_some(AT_ONCE);
+        let end = self.faults.is_end_due().then_some(AT_ONCE);
         let waits = earlier(self.function.roce.deadline(), self.bar.deadline());
-        self.timer.request(host, crash.or(waits));
+        self.timer.request(host, end.or(waits));
     }
 
     fn wake(&mut self, host: &mut impl Host) {
-        if self.faults.is_crash_due() {
-            host.crash();
-        }
+        self.faults.end_if_due(host);
         self.timer.expire();
         self.function.roce.wake(host);
         self.bar.step(&mut self.function, &self.faults, host);

@@ -75,15 +75,13 @@ impl Mlx5 {
                 host.interrupt(vector);
             }
         }
-        let crash = self.faults.is_crash_due().then_some(AT_ONCE);
+        let end = self.faults.is_end_due().then_some(AT_ONCE);
         let waits = earlier(self.function.end_call(), self.bar.deadline());
-        self.timer.request(host, crash.or(waits));
+        self.timer.request(host, end.or(waits));
     }
 
     fn wake(&mut self, host: &mut impl Host) {
-        if self.faults.is_crash_due() {
-            host.crash();
-        }
+        self.faults.end_if_due(host);
         self.timer.expire();
         self.function.wake(host);
         self.bar.wake(&mut self.function, &self.faults, host);
@@ -137,7 +135,7 @@ impl Device for Mlx5 {
     }
 
     fn complete(&mut self, host: &mut impl Host, completions: &[Completion]) {
-        self.function.complete(host, completions);
+        self.function.complete(&self.faults, host, completions);
         self.settle(host);
     }
 

@@ -197,6 +197,7 @@ crate::imports::imports! {
         fn trace(command: &diagnostics::Item) = diagnostics::trace;
         fn fires(fault: u32) -> bool = diagnostics::fires;
         fn crash() = diagnostics::crash;
+        fn vanish(fault: u32) = diagnostics::vanish;
     }
 }
 

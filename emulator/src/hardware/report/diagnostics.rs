@@ -9,6 +9,7 @@ use crate::base::limits;
 use crate::base::log_limit::LogLimit;
 use crate::base::record::Record;
 use crate::base::trace::Tracer;
+use crate::fault;
 use crate::wit::Named;
 use crate::wit::diagnostics::Rule;
 
@@ -19,6 +20,8 @@ const KEPT_CRASHES: usize = 16;
 pub struct Diagnostics {
     nic: String,
     log_limit: LogLimit,
+    /// So that a busy rule silences no warning.
+    hit_limit: LogLimit,
     tracer: Option<Tracer>,
     findings: Vec<Record>,
     finding_count: u64,
@@ -73,6 +76,13 @@ impl Diagnostics {
         if self.findings.len() < limits::FINDINGS {
             self.findings.push(Record::of("nic", self.nic.as_str()).join(finding));
         }
+    }
+
+    pub fn note_hit(&mut self, now: Nanos, rule: &fault::Rule) {
+        if self.hit_limit.allow() {
+            log::info!("{}: hit by {}", self.nic, rule.to_string().escape_debug());
+        }
+        self.trace(now, "fault", || Record::of("id", rule.id()).with("rule", rule.text()));
     }
 
     pub fn findings(&self) -> &[Record] {

@@ -6,7 +6,11 @@ use crate::wit::Parameter;
 use crate::wit::debugging::Timing;
 
 #[derive(Default)]
-pub struct DeviceFaults(Vec<Fault>);
+pub struct DeviceFaults {
+    faults: Vec<Fault>,
+    /// The rule that has made the function vanish.
+    pub vanished_by: Option<u32>,
+}
 
 struct Fault {
     rule: Rule,
@@ -15,27 +19,25 @@ struct Fault {
 }
 
 impl DeviceFaults {
-    pub fn add(&mut self, mut rule: Rule, keys: Vec<Parameter>, timing: Timing) {
-        if timing == Timing::Immediate {
-            rule.fires();
-        }
-        self.0.push(Fault { rule, keys: (timing == Timing::Armed).then_some(keys) });
+    pub fn add(&mut self, rule: Rule, keys: Vec<Parameter>, timing: Timing) {
+        self.faults.push(Fault { rule, keys: (timing == Timing::Armed).then_some(keys) });
     }
 
     pub fn remove(&mut self, id: u32) {
-        self.0.retain(|fault| fault.rule.id() != id);
+        self.faults.retain(|fault| fault.rule.id() != id);
     }
 
     pub fn rules(&self) -> impl Iterator<Item = &Rule> {
-        self.0.iter().map(|fault| &fault.rule)
+        self.faults.iter().map(|fault| &fault.rule)
     }
 
     pub fn armed(&self) -> impl Iterator<Item = (u32, &Vec<Parameter>)> {
-        self.0.iter().filter_map(|fault| Some((fault.rule.id(), fault.keys.as_ref()?)))
+        self.faults.iter().filter_map(|fault| Some((fault.rule.id(), fault.keys.as_ref()?)))
     }
 
-    /// Counts a match.
-    pub fn fires(&mut self, id: u32) -> bool {
-        self.0.iter_mut().find(|fault| fault.rule.id() == id).is_some_and(|it| it.rule.fires())
+    /// Counts a match, and returns the rule if it fires.
+    pub fn fire(&mut self, id: u32) -> Option<&Rule> {
+        let rule = &mut self.faults.iter_mut().find(|fault| fault.rule.id() == id)?.rule;
+        rule.fires().then_some(rule)
     }
 }

@@ -12,6 +12,8 @@ use crate::hardware::queues::{
     Agenda, Briefing, Congestion, QueuePair, QueuePairs, ReceiveQueues, Responders, STAND_IN, Task,
 };
 use crate::hardware::report::{Counters, DeviceFaults, Diagnostics, Reports};
+use crate::journal::Tape;
+use crate::journal::entry::Output;
 use crate::memory::{BackedBar, Dma, GuestMemory, Keys, Virtqueues};
 use crate::net::Ip;
 use crate::wit::device::Event;
@@ -55,6 +57,11 @@ pub struct Hardware {
 impl Hardware {
     pub fn new(name: &str, vectors: u16) -> Self {
         Self { diagnostics: Diagnostics::of(name), vectors, has_link: true, ..Self::default() }
+    }
+
+    #[inline(always)]
+    pub fn tape(&self) -> &Tape {
+        self.memory.tape()
     }
 
     pub fn reset(&mut self) {
@@ -114,12 +121,17 @@ impl Hardware {
 
     /// Whether the next round would only answer packets and complete requests, with tables that
     /// the guest has not made slow.
-    pub fn has_only_quick_work(&self) -> bool {
+    pub fn has_only_quick_work(&self, now: Nanos) -> bool {
         self.new_work() == 0
-            && self.reports.timer().is_none_or(|deadline| deadline > self.now)
+            && self.reports.timer().is_none_or(|deadline| deadline > now)
             && self.keys.are_coarse()
             && self.steering.is_small()
             && self.faults.armed().next().is_none()
+    }
+
+    /// Counts a match of a device's fault, and returns whether that fires.
+    pub fn fires(&mut self, id: u32) -> bool {
+        self.faults.fire(id).inspect(|rule| self.diagnostics.note_hit(self.now, rule)).is_some()
     }
 
     pub fn on_interrupt(&mut self, raise: Box<dyn FnMut(u16) + Send>) {
@@ -128,6 +140,7 @@ impl Hardware {
 
     pub fn interrupt(&mut self, vector: u16) -> Result<()> {
         ensure!(vector < self.vectors, "it raised vector {vector}, which it lacks");
+        self.tape().output(|| Output::Interrupt { vector });
         self.raise_interrupt.iter_mut().for_each(|raise| raise(vector));
         Ok(())
     }

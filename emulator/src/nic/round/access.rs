@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::function::Nic;
+use crate::journal::entry::{NicInput, Output};
 use crate::memory::GuestMemory;
 use crate::wit::{CapabilityAccess, PciFunction};
 
@@ -22,6 +23,14 @@ impl Nic {
 
     /// An access outside the BAR, or of a size that the bus lacks, reads as all ones.
     pub fn read_bar(&mut self, now: Duration, bar: u8, offset: u64, data: &mut [u8]) {
+        let size = data.len() as u32;
+        let _turn = self.take_input(now, || NicInput::ReadBar { bar, offset, size });
+        self.answer_read(now, bar, offset, data);
+        let value = || data.iter().rfold(0, |all, &byte| all << u8::BITS | u64::from(byte));
+        self.hardware.tape().output(|| Output::Answer(value()));
+    }
+
+    fn answer_read(&mut self, now: Duration, bar: u8, offset: u64, data: &mut [u8]) {
         data.fill(0xff);
         let Some(size) = self.decode(bar, offset, data.len()) else { return };
         if let Some(address) = self.hardware.backed_bar().locate(bar, offset, size) {
@@ -35,6 +44,8 @@ impl Nic {
     }
 
     pub fn write_bar(&mut self, now: Duration, bar: u8, offset: u64, data: &[u8]) {
+        let input = || NicInput::WriteBar { bar, offset, bytes: data.to_vec().into() };
+        let _turn = self.take_input(now, input);
         let Some(size) = self.decode(bar, offset, data.len()) else { return };
         if let Some(address) = self.hardware.backed_bar().locate(bar, offset, size) {
             _ = self.memory().write(address, data);
@@ -49,12 +60,18 @@ impl Nic {
 
     /// `None` if the bytes are those that the PCI function declares.
     pub fn read_capability(&mut self, now: Duration, access: CapabilityAccess) -> Option<u32> {
+        let CapabilityAccess { capability, offset, size } = access;
+        let _turn = self.take_input(now, || NicInput::ReadCapability { capability, offset, size });
         self.with_plugins(now, |plugins, hardware| {
             plugins.device.read_capability(hardware, access)
         })?
+        .inspect(|&value| self.hardware.tape().output(|| Output::Answer(value.into())))
     }
 
     pub fn write_capability(&mut self, now: Duration, access: CapabilityAccess, value: u32) {
+        let CapabilityAccess { capability, offset, size } = access;
+        let input = || NicInput::WriteCapability { capability, offset, size, value };
+        let _turn = self.take_input(now, input);
         self.with_plugins(now, |plugins, hardware| {
             plugins.device.write_capability(hardware, access, value)
         });

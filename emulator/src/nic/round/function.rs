@@ -9,6 +9,8 @@ use parking_lot::Mutex;
 use crate::base::ids::nanos;
 use crate::hardware::Hardware;
 use crate::hardware::queues::Brief;
+use crate::journal::entry::{NicInput, Output};
+use crate::journal::{Tape, Turn};
 use crate::nic::send;
 use crate::plugin::{Blame, PluginError, PluginKind, Plugins, Programs};
 use crate::switch::{Switch, Uplink};
@@ -17,7 +19,7 @@ use crate::wit::{PciFunction, congestion};
 
 pub struct Nic {
     pub(super) programs: Programs,
-    /// Absent once they have failed to restart.
+    /// Absent once they have failed to restart, or a fault has made the function vanish.
     pub(super) plugins: Option<Plugins>,
     pub(super) hardware: Box<Hardware>,
     pub(super) uplink: Uplink,
@@ -40,10 +42,12 @@ impl Nic {
     pub(crate) fn new(
         programs: Programs,
         switch: &Arc<Mutex<Switch>>,
+        tape: Tape,
     ) -> Result<Self, PluginError> {
         let (spec, function) = (programs.spec(), programs.try_out()?);
         let mut hardware = Box::new(Hardware::new(&spec.name, function.vectors));
         let (plugins, _) = programs.start(&mut hardware, false)?;
+        hardware.memory().follow(tape);
         let uplink = Uplink::plug_in(switch, &spec.name, spec.link);
         uplink.set_icrc(plugins.icrc.recipe().cloned());
         let (plugins, batches) = (Some(plugins), Batches::default());
@@ -68,7 +72,14 @@ impl Nic {
 
     /// Drops all that the guest set up and restarts the plugins. Guest memory stays mapped.
     pub fn reset(&mut self) {
+        let _turn = self.take_input(Duration::ZERO, || NicInput::Reset);
         self.restart(false);
+    }
+
+    /// Whatever can change the NIC begins with this, for the journal's sake.
+    #[inline(always)]
+    pub(crate) fn take_input(&self, now: Duration, input: impl FnOnce() -> NicInput) -> Turn {
+        self.hardware.tape().nic_input(nanos(now), input)
     }
 
     /// Nothing if a plugin is dead or fails now.
@@ -87,12 +98,17 @@ impl Nic {
     pub(super) fn crash(&mut self, error: &PluginError) {
         self.note_failure("crashed", error);
         self.crashes += 1;
-        self.restart(true);
+        if self.hardware.faults().vanished_by.is_some() { self.stop() } else { self.restart(true) }
     }
 
-    fn restart(&mut self, after_crash: bool) {
+    fn stop(&mut self) {
         self.plugins = None;
         self.hardware.reset();
+    }
+
+    pub(super) fn restart(&mut self, after_crash: bool) {
+        self.stop();
+        self.hardware.faults().vanished_by = None;
         match self.start_plugins(after_crash) {
             Ok(plugins) => self.plugins = Some(plugins),
             Err(error) => {
@@ -116,6 +132,7 @@ impl Nic {
     }
 
     fn note_failure(&mut self, what: &str, error: &PluginError) {
+        self.hardware.tape().output(|| Output::Crash);
         let (kind, label) =
             (error.kind, &self.programs.spec().plugin(error.kind, error.position).label);
         let diagnostics = self.hardware.diagnostics();

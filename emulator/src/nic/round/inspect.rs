@@ -9,6 +9,7 @@ use crate::base::ids::{PortId, Qpn};
 use crate::base::record::Record;
 use crate::hardware::Hardware;
 use crate::hardware::report::Diagnostics;
+use crate::journal::entry::NicInput;
 use crate::plugin::{Blame, PluginError, PluginKind, Plugins};
 use crate::wit::Progress;
 use crate::wit::debugging::Object;
@@ -62,6 +63,7 @@ impl Nic {
 
     /// All kinds of object that the NIC can have, or the one that is asked for.
     pub fn object_kinds(&mut self, now: Duration, only: Option<&str>) -> Result<Vec<String>> {
+        let _turn = self.take_input(now, || NicInput::ListKinds);
         let kinds = self.with_plugins(now, |plugins, hardware| plugins.device.kinds(hardware));
         let all = [vec![QP.into(), KEY.into()], kinds.context(CRASHED)?].concat();
         let Some(only) = only.map(str::to_lowercase) else { return Ok(all) };
@@ -71,6 +73,7 @@ impl Nic {
 
     /// The objects of a kind whose numbers are `first` or more, a page at a time.
     pub fn objects(&mut self, now: Duration, kind: &str, first: u32) -> Result<Page> {
+        let _turn = self.take_input(now, || NicInput::ListObjects { kind: kind.into(), first });
         let found = self.with_plugins(now, |plugins, hardware| match kind {
             QP => list_qps(plugins, hardware, first),
             KEY => {

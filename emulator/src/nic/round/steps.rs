@@ -6,6 +6,7 @@ use super::function::{Batches, Nic};
 use super::reports;
 use crate::base::ids::{Nanos, PortId, earlier, nanos};
 use crate::hardware::Hardware;
+use crate::journal::entry::NicInput;
 use crate::nic::{receive, send};
 use crate::plugin::{Blame, Congestion, PluginError, PluginKind, Plugins};
 use crate::switch::Uplink;
@@ -26,12 +27,12 @@ impl Nic {
     }
 
     /// Whether a round now is sure to be short, so that another NIC's thread may run it.
-    pub(crate) fn is_quick(&mut self, now: Duration) -> bool {
-        self.hardware.advance(nanos(now));
-        self.programs.are_all_built_in() && self.hardware.has_only_quick_work()
+    pub(crate) fn is_quick(&self, now: Duration) -> bool {
+        self.programs.are_all_built_in() && self.hardware.has_only_quick_work(nanos(now))
     }
 
     pub(crate) fn run(&mut self, now: Duration) {
+        let _turn = self.take_input(now, || NicInput::Round);
         self.hardware.advance(nanos(now));
         let news = self.uplink.fetch(nanos(now));
         self.hardware.follow_cable(news.is_up, news.pauses);

@@ -24,7 +24,12 @@ pub struct AdminQueue {
     /// With its vector.
     completions: Option<(Producer, u16)>,
     /// By fault rules, each with its time. Later commands overtake them.
-    delayed: Vec<(Instant, Command)>,
+    delayed: Vec<(Instant, Held)>,
+}
+
+enum Held {
+    Unrun(Command),
+    Unanswered(Command),
 }
 
 impl AdminQueue {
@@ -66,7 +71,10 @@ impl AdminQueue {
     ) -> Option<u16> {
         let now = host.now();
         let (mut command, tampering) = match self.delayed.iter().position(|(due, _)| *due <= now) {
-            Some(position) => (self.delayed.remove(position).1, None),
+            Some(position) => match self.delayed.remove(position).1 {
+                Held::Unrun(command) => (command, None),
+                Held::Unanswered(command) => return self.complete(host, command),
+            },
             None => {
                 let command = self.fetch(host)?;
                 let tampering = tamper(host, command.opcode());
@@ -74,12 +82,16 @@ impl AdminQueue {
             }
         };
         match tampering {
-            None => commands::run(function, host, &mut command),
             Some(Tampering::Fail { status, .. }) => command.fail(status),
             Some(Tampering::Delay(delay)) => {
-                self.delayed.push((now.saturating_add(delay), command));
+                self.delayed.push((now.saturating_add(delay), Held::Unrun(command)));
                 return None;
             }
+            _ => commands::run(function, host, &mut command),
+        }
+        if let Some(Tampering::Late(delay)) = tampering {
+            self.delayed.push((now.saturating_add(delay), Held::Unanswered(command)));
+            return None;
         }
         self.complete(host, command)
     }

@@ -25,11 +25,11 @@ pub fn step(
     let Some((mut command, was_held)) = ring.next(host) else { return };
     let is_carrier = is_carrier(command.opcode());
     let tampering = (!was_held && !is_carrier)
-        .then(|| faults.on_command(function, host, command.opcode().into()));
+        .then(|| faults.on_command(function, host, command.opcode().into(), |_| None));
     let status = match tampering.flatten() {
         Some(Tampering::Delay(time)) => return ring.hold_until(host.now().saturating_add(time)),
         Some(Tampering::Fail { status, .. }) => status,
-        None => execute(mailbox, function, host, &mut command).map_or_else(
+        _ => execute(mailbox, function, host, &mut command).map_or_else(
             |mut error| {
                 let status = status_of(error.status);
                 error.cause =

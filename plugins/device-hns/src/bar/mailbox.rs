@@ -1,7 +1,7 @@
 //! The mailbox, which holds one of RoCE's commands at a time.
 
 use firmware::error::{Refusal::*, Result};
-use firmware::fault::{Faults, Tampering};
+use firmware::fault::{Fact, Faults, Tampering};
 use firmware::timer::AT_ONCE;
 use firmware::{checker, ensure};
 use hns_layout::mbox_status;
@@ -59,7 +59,9 @@ impl Mailbox {
             self.deadline().is_some_and(|due| due <= host.now()) && !function.roce.is_clearing();
         let Some((mut letter, stage)) = self.current.take_if(|_| is_due) else { return };
         let opcode = IN_MAILBOX | u32::from(letter.opcode());
-        let tampering = (stage == Stage::Posted).then(|| faults.on_command(function, host, opcode));
+        let facts = |fact| (fact == Fact::Object).then(|| letter.object());
+        let tampering =
+            (stage == Stage::Posted).then(|| faults.on_command(function, host, opcode, facts));
         let outcome = match (tampering.flatten(), stage) {
             (Some(Tampering::Fail { .. }), _) => {
                 return self.finish(function, host, &letter, FAILURE);
@@ -68,8 +70,8 @@ impl Mailbox {
                 self.current = Some((letter, Stage::Delayed(host.now().saturating_add(time))));
                 return;
             }
-            (None, Stage::Running(_)) => mailbox::go_on(&mut function.roce, host),
-            (None, _) => mailbox::execute(&function.config, &mut function.roce, host, &mut letter),
+            (_, Stage::Running(_)) => mailbox::go_on(&mut function.roce, host),
+            _ => mailbox::execute(&function.config, &mut function.roce, host, &mut letter),
         };
         self.follow(function, host, letter, outcome);
     }

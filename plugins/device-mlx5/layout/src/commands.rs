@@ -14,9 +14,12 @@ wasmnic_spec::layouts! {
         LOG_CMDQ_SIZE: u8 = (0xb8, 4),
         LOG_CMDQ_STRIDE: u8 = (0xbc, 4),
         COMMAND_DOORBELL_VECTOR: u32 = (0xc0, 32),
+        HEALTH_BUFFER: [health_buffer] = (0x1000, 512),
         INTERNAL_TIMER: u64 = (0x8000, 64),
         HEALTH_COUNTER: u32 = (0x8088, 24),
     }
+
+    mod health_buffer[0x40] { SYND: u8 = (0x1e8, 8) }
 
     /// A slot of the command queue.
     mod cmd_layout[0x40] {

@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 
 use firmware::checker;
 use firmware::error::Error;
-use firmware::fault::{Faults, Tampering};
+use firmware::fault::{Faults, Tampering, Target};
 use firmware::timer::AT_ONCE;
 use mlx5_layout::cmd_layout;
 use wasmnic_plugin::device::Host;
@@ -20,8 +20,8 @@ use crate::base::limits::PAGE_SIZE;
 use crate::base::number::Qpn;
 use crate::base::status;
 use crate::commands::rdma::qp;
-use crate::function::dispatch;
 use crate::function::state::Function;
+use crate::function::{dispatch, faults};
 
 pub const LOG_SLOTS: u8 = 5;
 pub const LOG_SLOT_SIZE: u8 = cmd_layout::SIZE.ilog2() as u8;
@@ -35,7 +35,7 @@ pub struct CommandQueue {
     reading: Option<(Slot, Reader)>,
     /// Have run, and wait for a queue pair's progress or for the function's work.
     waiting: Vec<(Slot, Command)>,
-    /// Held up by a fault, and not yet run.
+    /// Held up by a fault: before they run, or before their answer.
     delayed: Vec<(Instant, Slot, Command)>,
     /// Serves as the syndrome, which pairs a line in the guest's log with one in the host's.
     refusals: u32,
@@ -48,6 +48,7 @@ struct Slot {
     /// Drivers poll for the commands that create and destroy the command EQ, and an event for a
     /// slot that they have since freed crashes them.
     had_eq: bool,
+    tampering: Option<Tampering>,
 }
 
 impl CommandQueue {
@@ -101,7 +102,10 @@ impl CommandQueue {
             }
         } else if let Some(position) = self.delayed.iter().position(|(due, ..)| *due <= now) {
             let (_, slot, command) = self.delayed.remove(position);
-            self.run(function, host, slot, command);
+            match slot.tampering {
+                Some(Tampering::Late(_)) => slot.answer(function, host, &command),
+                _ => self.run(function, host, slot, command),
+            }
         } else if let Some((slot, reader)) =
             self.reading.take().or_else(|| self.next(function, host))
         {
@@ -112,7 +116,7 @@ impl CommandQueue {
             None => !function.is_busy(),
         };
         for (slot, command) in Vec::from_iter(self.waiting.extract_if(.., |(_, it)| is_over(it))) {
-            slot.answer(function, host, &command);
+            self.conclude(function, host, slot, command);
         }
     }
 
@@ -123,9 +127,10 @@ impl CommandQueue {
         qpn: Qpn,
         progress: Progress,
     ) {
-        for (slot, mut command) in self.waiting.extract_if(.., |(_, it)| it.awaits() == Some(qpn)) {
+        let resumed = self.waiting.extract_if(.., |(_, it)| it.awaits() == Some(qpn));
+        for (slot, mut command) in Vec::from_iter(resumed) {
             qp::add_progress(&mut command.output, progress);
-            slot.answer(function, host, &command);
+            self.conclude(function, host, slot, command);
         }
     }
 
@@ -146,7 +151,7 @@ impl CommandQueue {
             return None;
         }
         let had_eq = function.has_command_eq();
-        let slot = Slot { index, address, descriptor, had_eq };
+        let slot = Slot { index, address, descriptor, had_eq, tampering: None };
         match Reader::new(&slot.descriptor) {
             Ok(reader) => Some((slot, reader)),
             Err(fault) => {
@@ -161,7 +166,7 @@ impl CommandQueue {
         function: &mut Function,
         faults: &Faults,
         host: &mut dyn Host,
-        slot: Slot,
+        mut slot: Slot,
         mut reader: Reader,
     ) {
         let mut command = match reader.go_on(host) {
@@ -172,8 +177,9 @@ impl CommandQueue {
             }
             Err(fault) => return slot.finish(function, host, Err(fault)),
         };
-        match faults.on_command(function, host, command.opcode().into()) {
-            None => self.run(function, host, slot, command),
+        let facts = |fact| faults::fact_of(&command, fact);
+        slot.tampering = faults.on_command(function, host, command.opcode().into(), facts);
+        match slot.tampering {
             Some(Tampering::Delay(time)) => {
                 self.delayed.push((host.now().saturating_add(time), slot, command));
             }
@@ -181,6 +187,7 @@ impl CommandQueue {
                 command.fail(status, syndrome);
                 slot.answer(function, host, &command);
             }
+            _ => self.run(function, host, slot, command),
         }
     }
 
@@ -191,13 +198,42 @@ impl CommandQueue {
         slot: Slot,
         mut command: Command,
     ) {
+        function.set_hasty(matches!(slot.tampering, Some(Tampering::ReuseNumber)));
         if let Err(error) = dispatch::execute(function, host, &mut command) {
             refuse(&mut self.refusals, host, &mut command, error);
         } else if command.awaits().is_some() || function.is_busy() {
             command.drop_input();
             return self.waiting.push((slot, command));
         }
+        self.conclude(function, host, slot, command);
+    }
+
+    /// Answers a command that has run, as its fault has it.
+    fn conclude(
+        &mut self,
+        function: &mut Function,
+        host: &mut dyn Host,
+        slot: Slot,
+        mut command: Command,
+    ) {
+        let tampering = slot.tampering;
+        match tampering {
+            Some(Tampering::Late(time)) => {
+                command.drop_input();
+                return self.delayed.push((host.now().saturating_add(time), slot, command));
+            }
+            Some(Tampering::SetReply(edit)) if command.has_succeeded() => {
+                edit.apply(&mut command.output)
+            }
+            _ => {}
+        }
         slot.answer(function, host, &command);
+        if let Some(Tampering::Follow(event)) = tampering
+            && let Some(Err(error)) =
+                faults::subject_of(&command).map(|it| function.raise(host, event, it))
+        {
+            log::warn!("a fault raises no event: {}", error.cause);
+        }
     }
 }
 

@@ -1,12 +1,11 @@
 //! The start of BAR 0: the firmware's version and health, and the way to the command queue.
 
 use firmware::fault::Faults;
-use mlx5_layout::initial_seg;
+use mlx5_layout::{health_buffer, initial_seg};
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::types::Instant;
 
 use super::command_queue::{CommandQueue, LOG_SLOT_SIZE, LOG_SLOTS};
-use crate::base::config::Config;
 use crate::function::state::Function;
 
 const COMMAND_INTERFACE_REVISION: u16 = 5;
@@ -21,11 +20,11 @@ const QUEUE_ADDRESS_HIGH: usize = initial_seg::CMDQ_PHY_ADDR.byte_offset();
 const QUEUE_ADDRESS_LOW: usize = QUEUE_ADDRESS_HIGH + 4;
 const COMMAND_DOORBELL: usize = initial_seg::COMMAND_DOORBELL_VECTOR.byte_offset();
 
-/// The health buffer and the `initializing` bit stay zero.
-pub fn read(config: &Config, queue_page: u64, now: Instant) -> [u8; initial_seg::SIZE] {
+/// The `initializing` bit stays zero.
+pub fn read(function: &Function, queue_page: u64, now: Instant) -> [u8; initial_seg::SIZE] {
     use initial_seg::*;
     let mut segment = [0; SIZE];
-    let [major, minor, subminor] = config.firmware_version;
+    let [major, minor, subminor] = function.config().firmware_version;
     FW_REV_MAJOR.set(&mut segment, major);
     FW_REV_MINOR.set(&mut segment, minor);
     FW_REV_SUBMINOR.set(&mut segment, subminor);
@@ -34,6 +33,7 @@ pub fn read(config: &Config, queue_page: u64, now: Instant) -> [u8; initial_seg:
     NIC_INTERFACE.set(&mut segment, if queue_page == 0 { INTERFACE_DISABLED } else { 0 });
     LOG_CMDQ_SIZE.set(&mut segment, LOG_SLOTS);
     LOG_CMDQ_STRIDE.set(&mut segment, LOG_SLOT_SIZE);
+    health_buffer::SYND.set(HEALTH_BUFFER.of_mut(&mut segment), function.health_syndrome());
     INTERNAL_TIMER.set(&mut segment, now);
     HEALTH_COUNTER.set(&mut segment, (now / HEARTBEAT % HEARTBEAT_VALUES) as u32 + 1);
     segment

@@ -24,7 +24,7 @@ pub struct Bar {
 impl Bar {
     pub fn read(&self, function: &Function, host: &mut dyn Host, offset: u64, size: usize) -> u64 {
         let bytes = if offset < initial_seg::SIZE as u64 {
-            let segment = init_segment::read(function.config(), self.commands.page(), host.now());
+            let segment = init_segment::read(function, self.commands.page(), host.now());
             Some(segment[offset as usize..].to_vec())
         } else {
             let address = function.device_memory_at(offset, size);

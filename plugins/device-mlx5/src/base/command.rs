@@ -63,6 +63,10 @@ impl Command {
         command_out::SYNDROME.set(&mut self.output, syndrome);
     }
 
+    pub fn has_succeeded(&self) -> bool {
+        command_out::STATUS.get(&self.output) == 0
+    }
+
     /// A list is cut to the room that the caller left.
     pub fn answer_from(&mut self, offset: usize, bytes: &[u8]) {
         let answer = &mut self.output[offset..];
@@ -81,7 +85,7 @@ impl Command {
 
     /// For one that has run and must wait: an input can be megabytes long.
     pub fn drop_input(&mut self) {
-        self.input.truncate(command_in::SIZE);
+        self.input.truncate(command_in::SIZE.max(object::SIZE));
         self.input.shrink_to_fit();
     }
 }

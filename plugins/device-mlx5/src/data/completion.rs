@@ -1,6 +1,7 @@
 //! Turns the emulator's completions into CQEs.
 
 use firmware::error::Result;
+use firmware::fault::Faults;
 use mlx5_layout::{cqe64, err_cqe};
 use wasmnic_plugin::device::{
     Completion, FrameDone, FrameFlags, Host, MessageDone, Network, ReceiveFailed, RequestDone,
@@ -33,6 +34,7 @@ pub fn report(
     cqs: &mut Cqs,
     eqs: &mut Eqs,
     counter_sets: &mut CounterSets,
+    faults: &Faults,
     host: &mut dyn Host,
     completions: &[Completion],
 ) {
@@ -52,6 +54,7 @@ pub fn report(
         };
         // The kernel follows a CQE's queue number unchecked, so a destroyed queue gets none.
         let Ok(cqn) = encoded else { continue };
+        faults.on_completion(host, qp, &mut cqe);
         let urgent = cqe64::SOLICITED.get(&cqe) || cqe64::OPCODE.get(&cqe) >= REQUESTER_ERROR;
         if !cqs.push(host, eqs, cqn, cqe, urgent)
             && let Some(qp) = qp

@@ -4,6 +4,7 @@ use firmware::error::Result;
 use firmware::fault::Raised;
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::keys::PageFault;
+use wasmnic_plugin::device::receive_queues::{QueueState, ReceiveQueue};
 use wasmnic_plugin::types::{Alarm, QpState, Service};
 
 use crate::base::number::Qpn;
@@ -61,6 +62,19 @@ pub fn raise(
             queues.srq(number.into())?.arm(0);
             Event::SrqLimit(number.into())
         }
+        Raised::RqFatal => {
+            let settings = queues.rq(number.into())?.settings();
+            let failed = ReceiveQueue { state: QueueState::Error, ..settings };
+            queues.configure_receiver(host, number.into(), failed)?;
+            Event::RqFatal(number.into())
+        }
+        Raised::DctDrained => {
+            let dctn = queues.dct(number.into())?;
+            host.set_qp_state(dctn.0, QpState::Error);
+            Event::DctDrained(dctn)
+        }
+        // The driver polls for it.
+        Raised::Health => return Ok(()),
         Raised::Port { up } => Event::Port { up },
         Raised::Qp(alarm) => {
             let qpn = queues.senders().known(number)?;

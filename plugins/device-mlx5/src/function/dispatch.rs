@@ -208,12 +208,12 @@ pub fn commands() -> impl Iterator<Item = (u16, &'static str)> {
     TABLE.iter().map(|row| (row.opcode, row.name))
 }
 
-pub fn row(command: &Command) -> Option<&'static Row> {
-    TABLE.iter().find(|row| row.opcode == command.opcode())
+pub fn row(opcode: u16) -> Option<&'static Row> {
+    TABLE.iter().find(|row| row.opcode == opcode)
 }
 
 pub fn execute(function: &mut Function, host: &mut dyn Host, command: &mut Command) -> Result {
-    let Some(row) = row(command) else {
+    let Some(row) = row(command.opcode()) else {
         bail!(BadOpcode, "refused command {:#x}: not implemented", command.opcode());
     };
     let result = row.run(function, host, command);

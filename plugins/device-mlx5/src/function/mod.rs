@@ -6,7 +6,7 @@
 //! May import: `commands`.
 
 pub mod dispatch;
-mod faults;
+pub mod faults;
 pub mod listing;
 pub mod state;
 mod traffic;

@@ -16,7 +16,7 @@ use crate::objects::cqs::Cqs;
 use crate::objects::device_memory::DeviceMemory;
 use crate::objects::eqs::Eqs;
 use crate::objects::flows::Flows;
-use crate::objects::keys::Keys;
+use crate::objects::keys::{Keys, remove_discarding_key};
 use crate::objects::memory::Memory;
 use crate::objects::pages::Pages;
 use crate::objects::plain::{FlowCounters, Pds, Tises, TransportDomains, Uars, UserContexts};
@@ -44,6 +44,8 @@ pub struct Function {
     pub(super) flow_counters: FlowCounters,
     pub(super) counter_sets: CounterSets,
     pub(super) user_contexts: UserContexts,
+    /// 0, unless a fault has set it.
+    pub(super) health_syndrome: u8,
     /// The function before this one, while it is being taken apart. No command runs until it is
     /// gone, since the emulator still knows its objects by the numbers that new ones would get.
     remains: Option<Box<Self>>,
@@ -72,6 +74,7 @@ impl Function {
             flow_counters: Table::new(bytes),
             counter_sets: Table::new(bytes),
             user_contexts: Table::new(bytes),
+            health_syndrome: 0,
             remains: None,
         }
     }
@@ -149,6 +152,7 @@ impl Function {
         let mut old = std::mem::replace(self, Self::new(self.config));
         // One that was still clearing has run no command, and so has nothing of its own.
         self.remains = Some(old.remains.take().unwrap_or_else(|| Box::new(old)));
+        remove_discarding_key(host);
         self.flows.apply_roots(host);
         self.port.apply(host);
         self.clear(host);

@@ -1,5 +1,6 @@
 //! The way into the data path, for doorbells and for the emulator's calls.
 
+use firmware::fault::Faults;
 use wasmnic_plugin::device::keys::PageFault;
 use wasmnic_plugin::device::{Completion, Demand, Host, Receives, Requests};
 use wasmnic_plugin::types::{Alarm, Service, Status};
@@ -62,9 +63,9 @@ impl Function {
         umr::execute(&self.queues, &self.pds, &mut self.keys, host, qpn, tag)
     }
 
-    pub fn complete(&mut self, host: &mut dyn Host, completions: &[Completion]) {
+    pub fn complete(&mut self, faults: &Faults, host: &mut dyn Host, completions: &[Completion]) {
         let Self { queues, cqs, eqs, counter_sets, .. } = self;
-        completion::report(queues, cqs, eqs, counter_sets, host, completions);
+        completion::report(queues, cqs, eqs, counter_sets, faults, host, completions);
     }
 
     pub fn alarm(&mut self, host: &mut dyn Host, qpn: Qpn, alarm: Alarm) {

@@ -166,3 +166,7 @@ pub fn discarding_key(host: &mut dyn Host) -> Result<u32> {
     }))?;
     Ok(DISCARDING_KEY)
 }
+
+pub fn remove_discarding_key(host: &mut dyn Host) {
+    host.remove_key(KeyIndex::of(DISCARDING_KEY).0);
+}

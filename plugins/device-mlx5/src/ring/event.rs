@@ -17,6 +17,7 @@ pub enum Event {
     Qp(Qpn, QpEvent),
     /// An Ethernet send queue failed.
     SqFatal(Qpn),
+    RqFatal(Rqn),
     SrqLimit(Rqn),
     /// The driver is to give this many pages, or to take them back if it is negative.
     Pages(i32),
@@ -63,7 +64,7 @@ impl Event {
             Self::Completion(_) => 0x00,
             Self::CqError(..) => 0x04,
             Self::Qp(_, event) => event as u8,
-            Self::SqFatal(_) => QpEvent::Fatal as u8,
+            Self::SqFatal(_) | Self::RqFatal(_) => QpEvent::Fatal as u8,
             Self::SrqLimit(_) => 0x14,
             Self::DctDrained(_) => 0x1c,
             Self::Pages(_) => 0x0b,
@@ -91,7 +92,7 @@ impl Event {
                 eqe_cq_err::SYNDROME.set(data, fault as u8);
             }
             Self::Qp(qpn, _) => eqe_qp_srq::QP_SRQ_N.set(data, qpn.0),
-            Self::SrqLimit(rqn) => {
+            Self::RqFatal(rqn) | Self::SrqLimit(rqn) => {
                 // DEVX finds the subscribers of an RMP by this type.
                 eqe_qp_srq::TYPE.set(data, QUEUE_TYPE_RQ);
                 eqe_qp_srq::QP_SRQ_N.set(data, rqn.0);

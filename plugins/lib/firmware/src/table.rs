@@ -33,6 +33,8 @@ pub struct Table<N, T> {
     limit: u32,
     /// Whose command is running. To a user context, another's objects do not exist.
     caller: Cell<Owner>,
+    /// A fault has the running command take the number that was freed last.
+    is_hasty: Cell<bool>,
     /// Whether every context may use the kernel's objects. The kernel lets none destroy them.
     is_public: bool,
     bytes: Quota,
@@ -89,9 +91,9 @@ impl<N: Number, T> Table<N, T> {
     }
 
     pub fn limited(bytes: &Quota, limit: u32) -> Self {
-        let (slots, count, freed, growth) = Default::default();
+        let (slots, count, freed, is_hasty, growth) = Default::default();
         let (caller, bytes) = (Cell::new(Owner::Kernel), bytes.clone());
-        Self { slots, count, freed, limit, caller, is_public: false, bytes, growth }
+        Self { slots, count, freed, limit, caller, is_hasty, is_public: false, bytes, growth }
     }
 
     /// For what the kernel makes on behalf of user contexts without naming them.
@@ -114,8 +116,10 @@ impl<N: Number, T> Table<N, T> {
     pub fn insert_with(&mut self, kept: Kept, create: impl FnOnce(N) -> Result<T>) -> Result<N> {
         let (limit, kind) = (self.limit, N::KIND);
         let is_full = self.slots.len() == limit as usize;
-        let freed = self.freed.get_or_insert_default();
-        let reused = freed.front().copied().filter(|_| is_full || freed.len() > QUARANTINE);
+        let (freed, is_hasty) = (self.freed.get_or_insert_default(), self.is_hasty.get());
+        freed.rotate_right(usize::from(is_hasty).min(freed.len()));
+        let is_due = is_full || is_hasty || freed.len() > QUARANTINE;
+        let reused = freed.front().copied().filter(|_| is_due);
         ensure!(!is_full || reused.is_some(), LimitExceeded, "all {limit} of {kind} are taken");
         let number = reused.unwrap_or(N::from(N::FIRST + self.slots.len() as u32));
         self.fill(number, kept, create)?;
@@ -256,6 +260,7 @@ pub trait AnyTable {
     fn kind(&self) -> &'static str;
     fn count(&self) -> usize;
     fn set_caller(&self, caller: Owner);
+    fn set_hasty(&self, is_hasty: bool);
     /// Of at most `most` objects from number `first` on.
     fn numbers_from(&self, first: u32, most: usize) -> Vec<u32>;
     fn owner_of(&self, number: u32) -> Option<Owner>;
@@ -272,6 +277,10 @@ impl<N: Number, T> AnyTable for Table<N, T> {
 
     fn set_caller(&self, caller: Owner) {
         self.caller.set(caller);
+    }
+
+    fn set_hasty(&self, is_hasty: bool) {
+        self.is_hasty.set(is_hasty);
     }
 
     fn numbers_from(&self, first: u32, most: usize) -> Vec<u32> {

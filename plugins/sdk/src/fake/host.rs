@@ -65,7 +65,7 @@ pub struct FakeHost {
     pub trace: Option<Vec<diagnostics::Item>>,
     /// The faults whose trigger fires at each match.
     pub firing: BTreeSet<u32>,
-    /// Unlike the emulator's, this host's `crash` returns.
+    /// Unlike the emulator's, this host's `crash` and `vanish` return.
     pub has_crashed: bool,
 }
 
@@ -401,6 +401,10 @@ impl Host for FakeHost {
 
     fn crash(&mut self) {
         self.has_crashed = true;
+    }
+
+    fn vanish(&mut self, _: u32) {
+        self.crash();
     }
 }
 

@@ -7,6 +7,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use super::plugin::PluginCommand;
 use super::qemu_args::{self, MemorySize};
+use super::replay::Replay;
 use super::serve::Serve;
 use super::{ctl, decode, manual, simulate, summary, table};
 use crate::config::{Config, Name};
@@ -73,6 +74,8 @@ enum Command {
         #[arg(long)]
         seed: Option<u64>,
     },
+    /// Run the device side of a recorded run again, with no guests
+    Replay(Replay),
     /// Print the headers of each frame in a capture
     Decode {
         /// A pcap or pcapng file
@@ -103,6 +106,7 @@ impl Cli {
             Command::Simulate { config, out, seed } => {
                 table::render(&simulate::run(&config, &out, seed)?)?
             }
+            Command::Replay(replay) => replay.run()?,
             Command::Decode { file, json } => return decode::run(&file, json),
             Command::Plugin(command) => command.run()?,
             Command::Manual { folder } => return manual::write(Self::command(), &folder),

@@ -49,7 +49,7 @@ fn make_paths_absolute(request: &mut Request) -> Result<()> {
     match request {
         Request::Inject { file, .. }
         | Request::StartCapture { file }
-        | Request::StartTrace { file } => {
+        | Request::StartTrace { file, .. } => {
             *file = path::absolute(&file)?;
         }
         Request::AddFault { keys } => {

@@ -8,10 +8,13 @@ mod decode;
 mod manual;
 mod plugin;
 mod qemu_args;
+mod recordings;
+mod replay;
 mod serve;
 mod simulate;
 mod summary;
 mod table;
+mod verdict;
 
 pub use cli::Cli;
-pub use serve::Verdict;
+pub use verdict::Verdict;

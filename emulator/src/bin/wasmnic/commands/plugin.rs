@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::Subcommand;
-use wasmnic::{Engine, NicSpec, PluginKind, PluginSpec, Record, WIT};
+use wasmnic::{Engine, NicSpec, PluginKind, Record, WIT};
 
 use super::table;
 use crate::config;
@@ -93,9 +93,7 @@ fn list() -> Result<String> {
 }
 
 fn check(file: &Path) -> Result<String> {
-    let label = file.display().to_string();
-    let plugin =
-        PluginSpec { label, wasm: config::read_plugin(file)?.into(), parameters: Vec::new() };
+    let plugin = config::read_plugin(file)?;
     let kind = plugin.kind()?;
     let (name, mac) = ("check", [2, 0, 0, 0, 0, 1]);
     let mut nic = match kind {

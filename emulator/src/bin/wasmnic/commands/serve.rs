@@ -4,15 +4,16 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use wasmnic::Engine;
 
+use super::recordings::Recordings;
+use super::verdict::{DRIVER_AT_FAULT, PLUGIN_CRASHED, Verdict};
 use super::{summary, table};
 use crate::config::Config;
 use crate::files::RunFolder;
+use crate::files::journal_file::{self, JOURNAL};
 use crate::files::output::print;
-use crate::server::{Recording, Server};
-
-const DRIVER_AT_FAULT: u8 = 3;
-const PLUGIN_CRASHED: u8 = 4;
+use crate::server::{Order, Server};
 
 #[derive(clap::Args)]
 pub struct Serve {
@@ -20,39 +21,28 @@ pub struct Serve {
     config: Option<PathBuf>,
     #[command(flatten)]
     folder: RunFolder,
-    /// Write every frame to this pcapng file
+    #[command(flatten)]
+    recordings: Recordings,
+    /// Write a journal of all that enters the emulator, for `wasmnic replay`
     #[arg(long, value_name = "FILE")]
-    capture: Option<PathBuf>,
-    /// Write a trace: JSON lines if the name ends in .jsonl or .json, or else text
-    #[arg(long, value_name = "FILE")]
-    trace: Option<PathBuf>,
+    record: Option<PathBuf>,
     /// Exit with status 3 if the driver checker has reported anything
     #[arg(long)]
     strict: bool,
 }
 
-/// A failure with an exit status of its own.
-#[derive(Debug, thiserror::Error)]
-#[error("{cause}")]
-pub struct Verdict {
-    pub status: u8,
-    cause: String,
-}
-
 impl Serve {
     pub fn run(self) -> Result<()> {
-        let files = [(Recording::Capture, &self.capture), (Recording::Trace, &self.trace)];
-        let recordings = files.into_iter().filter_map(|(what, file)| Some((what, file.clone()?)));
-        let recordings = Vec::from_iter(recordings);
-
+        let recordings = self.recordings.orders();
         let config = Config::load(self.config.as_deref(), &self.folder);
         let inputs = config.as_ref().map(Config::captures).unwrap_or_default();
         let server =
             config.and_then(|config| self.start(config, &recordings)).inspect_err(|_| {
-                for (what, file) in &recordings {
+                for Order { what, path: file, .. } in &recordings {
                     // A file that this refuses is not an earlier run's result.
                     _ = what.check_is_free(file, &inputs).and_then(|()| what.kind().discard(file));
                 }
+                _ = self.record.as_deref().map(|file| JOURNAL.discard(file));
             })?;
 
         let outcome = server.run()?;
@@ -70,7 +60,7 @@ impl Serve {
         Ok(())
     }
 
-    fn start(&self, config: Config, recordings: &[(Recording, PathBuf)]) -> Result<Server> {
+    fn start(&self, config: Config, recordings: &[Order]) -> Result<Server> {
         config.check_is_for_serving()?;
         ensure!(
             !self.strict || !config.nics.is_empty(),
@@ -78,7 +68,9 @@ impl Serve {
         );
         let folder = &self.folder;
         let greeting = summary::table(&config, folder) + &summary::how_to_attach(&config, folder)?;
-        let server = Server::start(config, folder, recordings)?;
+        let engine =
+            self.record.as_deref().map_or_else(Engine::new, journal_file::recording_engine)?;
+        let server = Server::start(config, engine, folder, recordings)?;
         print(&greeting)?;
         Ok(server)
     }

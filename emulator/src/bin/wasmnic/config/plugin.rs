@@ -90,7 +90,7 @@ impl Plugin {
     pub(super) fn load(&self) -> Result<PluginSpec> {
         let wasm = match &self.origin {
             Origin::Builtin(wasm) => Cow::Borrowed(*wasm),
-            Origin::File(path) => Cow::Owned(read_plugin(path).map_err(|error| self.blame(error))?),
+            Origin::File(path) => read_plugin(path).map_err(|error| self.blame(error))?.wasm,
         };
         let parameters = self.parameters.iter().map(|it| (it.name.clone(), it.value.clone()));
         Ok(PluginSpec { label: self.label.clone(), wasm, parameters: parameters.collect() })
@@ -117,8 +117,9 @@ pub fn builtin_plugin(kind: PluginKind, name: &str) -> Result<&'static [u8]> {
     })
 }
 
-pub fn read_plugin(path: &Path) -> Result<Vec<u8>> {
-    read_bounded(path, MAX_PLUGIN_MIB)
+pub fn read_plugin(path: &Path) -> Result<PluginSpec> {
+    let (label, wasm) = (path.display().to_string(), read_bounded(path, MAX_PLUGIN_MIB)?.into());
+    Ok(PluginSpec { label, wasm, parameters: Vec::new() })
 }
 
 /// A value as plugins get it.

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 use wasmnic::{Live, Record};
 
-use super::recording::{Recording, Recordings};
+use super::recording::{Order, Recording, Recordings};
 use super::request::{LinkState, Request};
 use crate::config::Config;
 use crate::files::capture_file;
@@ -60,8 +60,16 @@ impl Control {
                     }
                 }
             }
-            Request::StartCapture { file } => self.recordings.start(Recording::Capture, &file)?,
-            Request::StartTrace { file } => self.recordings.start(Recording::Trace, &file)?,
+            Request::StartCapture { file: path } => {
+                self.recordings.start(&Order {
+                    what: Recording::Capture,
+                    path,
+                    filter: Vec::new(),
+                })?;
+            }
+            Request::StartTrace { file: path, filter } => {
+                self.recordings.start(&Order { what: Recording::Trace, path, filter })?;
+            }
             Request::StopCapture => self.recordings.stop(Recording::Capture)?,
             Request::StopTrace => self.recordings.stop(Recording::Trace)?,
             Request::Reload { nic } => self.reload(&nic)?,

@@ -1,17 +1,16 @@
 //! A server from its start to its signal.
 
 use std::os::fd::OwnedFd;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use wasmnic::{Live, Record};
+use wasmnic::{Engine, Live, Record};
 
 use super::control::Control;
 use super::event_loop::EventLoop;
 use super::port::Port;
-use super::recording::Recording;
+use super::recording::Order;
 use super::request::SOCKET;
 use super::socket_file::{self, SocketFile};
 use super::{clients, seccomp, vfio};
@@ -28,7 +27,7 @@ pub struct Server {
 
 /// What went wrong while it served.
 pub struct Outcome {
-    /// An error if a capture or a trace is not whole.
+    /// An error if a capture, a trace or the journal is not whole.
     pub recordings: Result<()>,
     /// Of plugins, and not asked for.
     pub crashes: Vec<String>,
@@ -36,14 +35,15 @@ pub struct Outcome {
 }
 
 impl Server {
-    /// The `recordings` begin before any guest is served.
+    /// The `engine` is empty. The `recordings` begin before any guest is served.
     pub fn start(
         config: Config,
+        engine: Engine,
         folder: &RunFolder,
-        recordings: &[(Recording, PathBuf)],
+        recordings: &[Order],
     ) -> Result<Self> {
         raise_file_limit()?;
-        let (engine, nics, ports) = config.build_engine()?;
+        let (engine, nics, ports) = config.build_engine_with(engine, |_| ())?;
         let engine = Live::start(engine)?;
 
         // This catches signals, so it comes before anything that needs cleaning up.
@@ -70,7 +70,7 @@ impl Server {
             control: control.clone(),
             _sockets: sockets,
         };
-        recordings.iter().try_for_each(|(what, file)| control.recordings.start(*what, file))?;
+        recordings.iter().try_for_each(|order| control.recordings.start(order))?;
         for ((name, listener), id) in listeners.into_iter().zip(nics) {
             vfio::spawn(name, id, engine.clone(), listener, folder)?;
         }
@@ -82,7 +82,9 @@ impl Server {
     /// Returns after SIGINT or SIGTERM.
     pub fn run(mut self) -> Result<Outcome> {
         self.event_loop.run()?;
+        let journal = self.engine.control(|engine, _| engine.finish_journal());
         let recordings = self.control.recordings.stop_all();
+        let recordings = journal.context("the journal is not whole").and(recordings);
         let (crashes, reports) =
             self.engine.control(|engine, _| (engine.crashes(), engine.findings()));
         Ok(Outcome { recordings, crashes, reports })

@@ -22,4 +22,4 @@ mod socket_file;
 mod vfio;
 
 pub use lifetime::Server;
-pub use recording::Recording;
+pub use recording::{Condition, Order, Recording};

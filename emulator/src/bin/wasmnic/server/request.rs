@@ -8,6 +8,8 @@ use clap::{Subcommand, ValueEnum};
 use serde::{Deserialize, Serialize};
 use wasmnic::Record;
 
+use super::recording::Condition;
+
 /// No NIC's or port's socket can have this name.
 pub const SOCKET: &str = "wasmnic.ctl";
 
@@ -47,7 +49,13 @@ pub enum Request {
     /// Complete the capture
     StopCapture,
     /// Write a trace: JSON lines if the file's name ends in .jsonl or .json, or else text
-    StartTrace { file: PathBuf },
+    StartTrace {
+        file: PathBuf,
+        /// Keep only the lines that meet all of these, such as event=command,report or source!=nic1
+        #[arg(value_name = "CONDITION")]
+        #[serde(default)]
+        filter: Vec<Condition>,
+    },
     /// Complete the trace
     StopTrace,
     /// Load a NIC's plugins from disk again, which its driver sees as a firmware reset

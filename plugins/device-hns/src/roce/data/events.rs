@@ -49,7 +49,7 @@ pub fn raise(
             }
             Event::Qp(qpn, alarm)
         }
-        Raised::Port { .. } => bail!(Refusal::BadParameter, "the driver polls the port"),
+        _ => bail!(Refusal::BadParameter, "hns has no event {event:?}"),
     };
     eqs.announce(host, event);
     Ok(())

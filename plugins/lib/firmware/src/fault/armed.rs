@@ -3,15 +3,16 @@
 use wasmnic_plugin::device::{Host, Operation, Requests, Timing};
 use wasmnic_plugin::types::Parameter;
 
+use super::effect::{Effect, Ending, Tampering};
+use super::matching::Match;
 use super::rule;
-use super::rule::{Effect, Match, Tampering};
-use super::target::{RequestKind, Target};
+use super::target::{Fact, RequestKind, Target};
 
 #[derive(Default)]
 pub struct Faults {
     armed: Vec<(u32, Match, Effect)>,
-    /// A crash waits for the call that asked for it to return.
-    crash_due: bool,
+    /// With its rule. It waits for the call that asked for it to return.
+    ending: Option<(u32, Ending)>,
 }
 
 impl Faults {
@@ -30,7 +31,7 @@ impl Faults {
             (Match::Nothing, Effect::Event(event, number)) => {
                 target.raise(host, event, number.unwrap_or(0)).map_err(|error| error.cause)?;
             }
-            (Match::Nothing, _) => self.crash_due = true,
+            (Match::Nothing, Effect::End(ending)) => self.ending = Some((id, ending)),
             (matching, effect) => {
                 self.armed.push((id, matching, effect));
                 return Ok(Timing::Armed);
@@ -39,17 +40,21 @@ impl Faults {
         Ok(Timing::Immediate)
     }
 
-    /// The device then asks for its timer, and crashes when that expires.
+    /// The device then asks for its timer, and calls [`Self::end_if_due`] when that expires.
     #[inline]
-    pub fn is_crash_due(&self) -> bool {
-        self.crash_due
+    pub fn is_end_due(&self) -> bool {
+        self.ending.is_some()
+    }
+
+    pub fn end_if_due(&self, host: &mut dyn Host) {
+        self.ending.inspect(|&(id, ending)| end(host, id, ending));
     }
 
     pub fn remove(&mut self, id: u32) {
         self.armed.retain(|(armed, ..)| *armed != id);
     }
 
-    /// Carries out events and crashes, and returns the first other effect that fires.
+    /// Carries out events and endings, and returns the first other effect that fires.
     fn fire(
         &self,
         target: &mut impl Target,
@@ -61,7 +66,7 @@ impl Faults {
         for &(id, matching, effect) in &self.armed {
             match effect {
                 _ if !(matches(matching) && host.fires(id)) => {}
-                Effect::Crash => host.crash(),
+                Effect::End(ending) => end(host, id, ending),
                 Effect::Event(event, number) => {
                     if let Err(error) = target.raise(host, event, number.unwrap_or(qp)) {
                         log::warn!("fault {id} raises no event: {}", error.cause);
@@ -78,9 +83,9 @@ impl Faults {
         target: &mut impl Target,
         host: &mut dyn Host,
         opcode: u32,
+        facts: impl Fn(Fact) -> Option<u32>,
     ) -> Option<Tampering> {
-        let matches =
-            |it| matches!(it, Match::Command(only) if only.is_none_or(|only| only == opcode));
+        let matches = |it| matches!(it, Match::Command(command) if command.fits(opcode, &facts));
         match self.fire(target, host, 0, matches)? {
             Effect::Command(tampering) => Some(tampering),
             _ => None,
@@ -105,6 +110,19 @@ impl Faults {
         }
     }
 
+    #[inline]
+    pub fn on_completion(&self, host: &mut dyn Host, qp: Option<u32>, entry: &mut [u8]) {
+        for (id, matching, effect) in &self.armed {
+            if let (Match::Completion { qp: only }, Effect::SetCompletion(edit)) =
+                (matching, effect)
+                && (only.is_none() || *only == qp)
+                && host.fires(*id)
+            {
+                edit.apply(entry);
+            }
+        }
+    }
+
     pub fn loses_interrupt(
         &self,
         target: &mut impl Target,
@@ -114,5 +132,12 @@ impl Faults {
         let matches =
             |it| matches!(it, Match::Interrupt(only) if only.is_none_or(|only| only == vector));
         self.fire(target, host, 0, matches).is_some()
+    }
+}
+
+fn end(host: &mut dyn Host, id: u32, ending: Ending) {
+    match ending {
+        Ending::Crash => host.crash(),
+        Ending::Vanish => host.vanish(id),
     }
 }

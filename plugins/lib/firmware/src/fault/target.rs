@@ -1,8 +1,10 @@
 //! What a device tells the rules about itself.
 
 use wasmnic_plugin::device::{Host, Operation};
-use wasmnic_plugin::types::{Alarm, Message};
+use wasmnic_plugin::types::Message;
+use wasmnic_spec::Layout;
 
+use super::effect::{Raised, Tampering};
 use crate::error::Result;
 
 pub trait Target {
@@ -13,25 +15,37 @@ pub trait Target {
     /// By their names in a rule.
     const REQUESTS: &[(&str, RequestKind)];
     const VECTORS: u16;
+    /// Of a completion, if the device shows them to [`super::Faults::on_completion`].
+    const COMPLETION: Option<Layout> = None;
 
     /// The number and the name of each.
     fn commands() -> impl Iterator<Item = (u32, &'static str)>;
 
-    fn has_event(_: Raised) -> bool {
-        true
+    fn has_fact(_opcode: u32, _: Fact) -> bool {
+        false
     }
+
+    /// Of a command's answer, if a rule may change that.
+    fn reply(_opcode: u32) -> Option<Layout> {
+        None
+    }
+
+    fn can_tamper(tampering: Tampering) -> bool;
+
+    fn has_event(event: Raised) -> bool;
 
     /// The object with that number also gets into the state that the event speaks of.
     fn raise(&mut self, host: &mut dyn Host, event: Raised, number: u32) -> Result;
 }
 
-/// An event that has no cause but a rule.
+/// What tells commands of one name apart.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Raised {
-    Qp(Alarm),
-    CqError,
-    SrqLimit,
-    Port { up: bool },
+pub enum Fact {
+    Modifier,
+    Register,
+    Object,
+    /// The user context that it is for, or 0 for the kernel.
+    Context,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -2,7 +2,7 @@
 
 use std::mem;
 use std::path::Path;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use anyhow::Result;
 use indexmap::IndexSet;
@@ -13,7 +13,7 @@ use pcap_file::pcapng::blocks::interface_description::{
     InterfaceDescriptionBlock, InterfaceDescriptionOption, InterfaceTsResolution,
 };
 use pcap_file::pcapng::blocks::opt_common::CommonOption;
-use wasmnic::{Live, Sighting};
+use wasmnic::{Brake, Engine, Sighting};
 
 use super::recorder::Recorder;
 use crate::files::capture_file::CAPTURE;
@@ -27,19 +27,17 @@ struct Encoder {
     senders: IndexSet<String>,
 }
 
-pub fn start(path: &Path, engine: &Live) -> Result<Recorder> {
+/// `date` is that of the engine's time 0.
+pub fn start(path: &Path, engine: &Engine, brake: &Brake, date: Duration) -> Result<Recorder> {
     let mut encoder = Encoder { blocks: PcapNgWriter::new(Vec::new())?, senders: IndexSet::new() };
-    let recorder = Recorder::start(CAPTURE, path, &mem::take(encoder.blocks.get_mut()), engine)?;
+    let recorder = Recorder::start(CAPTURE, path, &mem::take(encoder.blocks.get_mut()), brake)?;
     let backlog = recorder.backlog();
-    let wall_time = SystemTime::now().duration_since(UNIX_EPOCH)?;
-    engine.control(|engine, start| {
-        engine.on_frame(Some(Box::new(move |seen| {
-            backlog.add(|bytes| {
-                encoder.encode(&seen, wall_time + seen.time - start).expect("pcapng has room");
-                bytes.append(encoder.blocks.get_mut());
-            });
-        })));
-    });
+    engine.on_frame(Some(Box::new(move |seen| {
+        backlog.add(|bytes| {
+            encoder.encode(&seen, date + seen.time).expect("pcapng has room");
+            bytes.append(encoder.blocks.get_mut());
+        });
+    })));
     Ok(recorder)
 }
 

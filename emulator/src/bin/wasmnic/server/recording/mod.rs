@@ -3,6 +3,7 @@
 //! May import: nothing.
 
 mod capture;
+mod filter;
 mod pipe;
 mod recorder;
 mod trace;
@@ -13,11 +14,13 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use parking_lot::Mutex;
-use wasmnic::Live;
+use wasmnic::{Brake, Engine, Live};
 
+pub use self::filter::Condition;
 use self::recorder::Recorder;
 use crate::files::capture_file::CAPTURE;
 use crate::files::output::{Kind, is_same_file};
@@ -26,6 +29,15 @@ use crate::files::output::{Kind, is_same_file};
 pub enum Recording {
     Capture,
     Trace,
+}
+
+/// A recording that is asked for.
+#[derive(Clone)]
+pub struct Order {
+    pub what: Recording,
+    pub path: PathBuf,
+    /// For a trace.
+    pub filter: Vec<Condition>,
 }
 
 pub struct Recordings {
@@ -67,12 +79,23 @@ impl Recording {
     }
 }
 
+impl Order {
+    /// `date` is that of the engine's time 0.
+    pub fn start(&self, engine: &Engine, brake: &Brake, date: Duration) -> Result<Recorder> {
+        match self.what {
+            Recording::Capture => capture::start(&self.path, engine, brake, date),
+            Recording::Trace => trace::start(&self.path, self.filter.clone(), engine, brake),
+        }
+    }
+}
+
 impl Recordings {
     pub fn new(engine: Arc<Live>, inputs: Vec<PathBuf>) -> Self {
         Self { engine, inputs, state: Mutex::default() }
     }
 
-    pub fn start(&self, what: Recording, path: &Path) -> Result<()> {
+    pub fn start(&self, order: &Order) -> Result<()> {
+        let (what, path) = (order.what, &order.path);
         let (mut state, name) = (self.state.lock(), what.kind().name);
         if state.running[what as usize].as_ref().is_some_and(Recorder::has_ended) {
             // The log has told of its failure, and the exit status will.
@@ -88,10 +111,9 @@ impl Recordings {
             "{}: the capture and the trace need a file each",
             what.kind().failure(path)
         );
-        state.running[what as usize] = Some(match what {
-            Recording::Capture => capture::start(path, &self.engine)?,
-            Recording::Trace => trace::start(path, &self.engine)?,
-        });
+        state.running[what as usize] = Some(self.engine.control(|engine, now| {
+            order.start(engine, self.engine.brake(), UNIX_EPOCH.elapsed()?.saturating_sub(now))
+        })?);
         Ok(())
     }
 

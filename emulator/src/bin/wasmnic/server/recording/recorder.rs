@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use log::{error, warn};
 use parking_lot::{Condvar, Mutex};
-use wasmnic::{Brake, Hold, Live};
+use wasmnic::{Brake, Hold};
 
 use super::pipe::Pipe;
 use crate::files::output::{Kind, is_same_file};
@@ -54,7 +54,7 @@ struct Queue {
 }
 
 impl Recorder {
-    pub fn start(kind: Kind, path: &Path, header: &[u8], engine: &Live) -> Result<Self> {
+    pub fn start(kind: Kind, path: &Path, header: &[u8], brake: &Brake) -> Result<Self> {
         let failure = || kind.failure(path);
         let (mut queue, pipe_deadline) = (Queue::default(), Arc::default());
         let is_pipe = fs::metadata(path).is_ok_and(|found| found.file_type().is_fifo());
@@ -69,7 +69,7 @@ impl Recorder {
         let file = fs::metadata(path).with_context(failure)?;
         let backlog = Arc::new(Backlog {
             title: format!("the {} {}", kind.name, path.display()),
-            brake: (!is_pipe).then(|| engine.brake().clone()),
+            brake: (!is_pipe).then(|| brake.clone()),
             queue: Mutex::new(queue),
             has_news: Condvar::new(),
         });

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::Result;
-use wasmnic::{Live, Record};
+use wasmnic::{Brake, Engine, Record};
 
+use super::filter::Condition;
 use super::recorder::Recorder;
 use crate::files::output::Kind;
 
@@ -15,12 +16,20 @@ const TIME: &str = "time_ns";
 
 pub const TRACE: Kind = Kind { name: "trace", openings: &[b"time_ns=", br#"{"time_ns":"#] };
 
-pub fn start(path: &Path, engine: &Live) -> Result<Recorder> {
+pub fn start(
+    path: &Path,
+    filter: Vec<Condition>,
+    engine: &Engine,
+    brake: &Brake,
+) -> Result<Recorder> {
     let is_json = path.extension().is_some_and(|ending| ending == "jsonl" || ending == "json");
-    let recorder = Recorder::start(TRACE, path, &[], engine)?;
+    let recorder = Recorder::start(TRACE, path, &[], brake)?;
     let backlog = recorder.backlog();
     let latest = AtomicU64::default();
     let tracer = move |record: Record| {
+        if !filter.iter().all(|condition| condition.holds_for(&record)) {
+            return;
+        }
         backlog.add(|line| {
             // Each NIC reads the clock for itself, but the lines' times must not go back.
             let time = record.number(TIME).unwrap_or(0);
@@ -32,6 +41,6 @@ pub fn start(path: &Path, engine: &Live) -> Result<Recorder> {
             line.push(b'\n');
         });
     };
-    engine.control(|engine, _| engine.on_trace(Some(Arc::new(tracer))));
+    engine.on_trace(Some(Arc::new(tracer)));
     Ok(recorder)
 }

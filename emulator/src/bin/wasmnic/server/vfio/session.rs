@@ -82,6 +82,9 @@ impl<'a> Session<'a> {
     }
 
     fn read_config(&mut self, offset: usize, data: &mut [u8]) {
+        if self.attendant.with_nic(|nic, _| nic.has_vanished()) {
+            return data.fill(0xff);
+        }
         self.config_space.read(offset, data);
         for (access, place) in self.config_space.for_device(offset, data.len()) {
             let value = self.attendant.with_nic(|nic, now| nic.read_capability(now, access));
