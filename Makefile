@@ -15,11 +15,11 @@ FUZZ_SECONDS := 600
 SOAK_SECONDS := 1200
 
 # What `make test-all` runs. ci/test.sh says what each part is.
-PART := quick old stable new physical rest
+PART := quick old stable new physical debug rest
 
-.PHONY: build demo test test-all bench dist sweep fuzz soak lint
+.PHONY: build demo test test-all bench dist sweep coverage fuzz soak lint
 .PHONY: binaries-and-image image lab linters setup
-.PHONY: test-parts test-lints test-plugins test-programs test-tools
+.PHONY: test-parts test-drivers test-lints test-plugins test-programs test-tools
 
 build: setup
 	$(ENVIRONMENT) && cargo build --release --locked --workspace
@@ -32,7 +32,7 @@ test:
 
 test-all: test-tools
 	$(MAKE) --no-print-directory --jobs KERNELS='$(KERNELS) old' \
-		test-parts $(if $(filter quick,$(PART)),test-plugins test-lints)
+		test-parts $(if $(filter quick,$(PART)),test-plugins test-drivers test-lints)
 
 bench: binaries-and-image
 	$(TARGET)/release/bench
@@ -42,6 +42,10 @@ dist: build
 
 sweep: binaries-and-image
 	$(LAB) sweep
+
+coverage: binaries-and-image
+	ci/install-packages.sh bc bison flex libelf-dev lcov
+	ci/coverage.sh $(LAB) $(TARGET)/coverage
 
 fuzz: setup
 	ci/install-packages.sh clang libclang-rt-dev g++
@@ -68,11 +72,14 @@ lab: setup
 test-parts: test-programs image
 	$(ENVIRONMENT) && ci/test.sh $(LAB) $(PART)
 
-# No clock matters to these two, so they make do with the time that the others leave.
+# No clock matters to these three, so they make do with the time that the others leave.
 test-plugins: image
 	$(ENVIRONMENT) && ci/when-idle.sh ci/test.sh $(LAB) plugins
 
-test-lints: test-programs test-plugins linters
+test-drivers: test-programs test-plugins
+	ci/when-idle.sh $(LAB) prepare --kernel stable --device efa --device hns
+
+test-lints: test-drivers linters
 	$(ENVIRONMENT) && ci/when-idle.sh ci/lint.sh
 
 # With the binaries, so that the library and its own tests compile side by side.

@@ -4,6 +4,7 @@
 #   quick                    the host and guest tests that are not marked as long
 #   old, stable, new         the long guest suites on that kernel
 #   physical                 the same on a physical function
+#   debug                    those of the debug kernel, which they build first
 #   rest                     every other long test
 set -euo pipefail
 
@@ -12,7 +13,7 @@ new_headers=$("$1" headers --kernel new)
 export WASMNIC_KERNEL_HEADERS=$stable_headers:$new_headers
 
 lab=$1
-variants=(old stable new physical)
+variants=(old stable new physical debug)
 
 test_workspace() {
     cargo test --release --locked --workspace --no-fail-fast -- "$@"
@@ -31,6 +32,9 @@ test_part() {
     plugins) cargo test --locked --workspace --manifest-path plugins/Cargo.toml ;;
     quick) test_workspace ;;
     old | stable | new | physical) test_workspace --ignored "::$1" ;;
+    debug)
+        ci/install-packages.sh bc bison flex libelf-dev lcov && test_workspace --ignored ::debug
+        ;;
     rest) test_against_sources && test_workspace --ignored "${variants[@]/#/--skip=::}" ;;
     *)
         echo "There is no part '$1'. The parts are: quick ${variants[*]} rest" >&2

@@ -63,6 +63,7 @@ check_libfabric_with_loss() {
     local rule before
     before=$(counter_of_nic datagram_packets_resent)
     rule=$(wasmnic ctl add-fault effect=drop "port=nic$LAB_INDEX" probability=0.01 seed=1)
+    fabric_pingpong -e rdm
     fabric_pingpong -e rdm -f efa
     wasmnic ctl remove-fault "$rule"
     expect "the packets sent again" "$(counter_of_nic datagram_packets_resent)" '>' "$before"

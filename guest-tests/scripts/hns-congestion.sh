@@ -90,9 +90,7 @@ check_algorithms_side_by_side() {
 }
 
 check_hc3_is_not_offered() {
-    if timeout 60 ib_write_bw --no_ddp --gid-index "$LAB_GID4" --congest_type=HC3 --CPU-freq &>/tmp/hc3.log; then
-        fail "a QP got HC3"
-    fi
+    ! (perftest ib_write_bw --congest_type=HC3) &>/tmp/hc3.log || fail "a QP got HC3"
     expect_output 'Unable to create QP' cat /tmp/hc3.log
     dmesg --clear
 }

@@ -2,6 +2,8 @@
 # Two guests: the kernel's own RDMA users write 256 MiB to guest 0 and read it back.
 # shellcheck source=guest-tests/scripts/suite.sh
 . "$(dirname "$0")/suite.sh"
+# shellcheck source=guest-tests/src/guest/disks
+. /lab/disks
 
 mebibytes=256
 
@@ -23,48 +25,40 @@ has_no_connection() {
     [[ $(rdma resource show qp) != *"type RC"* ]]
 }
 
-find_nvme_disk() {
-    local disks=(/dev/nvme*n1)
-    ((${#disks[@]})) && disk=${disks[0]}
+# use_disk nvme|srp|iser
+use_disk() {
+    local disk=/dev/shm/$1
+    if is_server; then
+        truncate --size ${mebibytes}M "$disk"
+        "export_$1" "$disk"
+        barrier
+        barrier
+        pattern | cmp - "$disk"
+        truncate --size 0 "$disk"
+    else
+        barrier
+        "attach_$1" "$LAB_PEER_IP4"
+        eventually find_disk
+        write_and_read_back "$disk"
+        "detach_$1"
+        barrier
+    fi
+    eventually has_no_connection
 }
 
 check_nvme() {
-    local name=nqn.2026-01.test.wasmnic:disk disk=/dev/shm/disk
-    if is_server; then
-        local config=/sys/kernel/config/nvmet
-        local subsystem=$config/subsystems/$name port=$config/ports/1
-        modprobe nvmet-rdma
-        mount -t configfs config /sys/kernel/config
-        truncate --size ${mebibytes}M $disk
-        mkdir -p $subsystem/namespaces/1 $port
-        echo 1 >$subsystem/attr_allow_any_host
-        echo $disk >$subsystem/namespaces/1/device_path
-        echo 1 >$subsystem/namespaces/1/buffered_io
-        echo 1 >$subsystem/namespaces/1/enable
-        echo rdma >$port/addr_trtype
-        echo ipv4 >$port/addr_adrfam
-        echo "$LAB_IP4" >$port/addr_traddr
-        echo 4420 >$port/addr_trsvcid
-        ln -s $subsystem $port/subsystems
-        barrier
-        barrier
-        pattern | cmp - $disk
-        eventually has_no_connection
-        rm $port/subsystems/$name $disk
-        rmdir $port $subsystem/namespaces/1 $subsystem
-    else
-        modprobe nvme-rdma
-        barrier
-        nvme connect --transport rdma --traddr "$LAB_PEER_IP4" --trsvcid 4420 --nqn $name
-        eventually find_nvme_disk
-        write_and_read_back "$disk"
-        nvme disconnect --nqn $name
-        barrier
-        eventually has_no_connection
-    fi
+    use_disk nvme
     if dmesg | grep -E 'nvme.*(error|timeout|failed)'; then
         fail "NVMe had to recover"
     fi
+}
+
+check_srp() {
+    use_disk srp
+}
+
+check_iser() {
+    use_disk iser
 }
 
 check_nfs() {
@@ -91,6 +85,28 @@ check_nfs() {
         barrier
         eventually has_no_connection
     fi
+}
+
+# echo_over_rdma smc|rds MODULE
+# Both can fall back to TCP. They keep their connections, so they come last.
+echo_over_rdma() {
+    local counter=/sys/class/infiniband/$LAB_RDMA_DEVICE/ports/1/counters/port_rcv_data before
+    if ! modinfo "$2" &>/dev/null; then
+        skipped="the kernel lacks $2"
+        return
+    fi
+    modprobe "$2"
+    before=$(<"$counter")
+    echo-test "$1" 1000
+    expect "the RDMA bytes received" $((4 * ($(<"$counter") - before))) '>' 25000000
+}
+
+check_smc() {
+    echo_over_rdma smc smc
+}
+
+check_rds() {
+    echo_over_rdma rds rds_rdma
 }
 
 run_checks "$@"

@@ -60,6 +60,8 @@ expect_output() {
 # SMC tells of each new link at the level of a warning, and the kernel of a driver that the lab built.
 expect_clean_kernel_log() {
     local log line pattern='mlx5|hns|[^a-z]efa|DMAR.*fault' harmless='] smc: |out-of-tree module taints'
+    # The lab judges call traces, and knows the debug kernel's false alarm.
+    harmless+='|tracking EEXIST|Modules linked in|\+0x'
     log=$(dmesg --level=warn+)
     [[ $log =~ $pattern ]] || return 0
     while read -r line; do

@@ -64,7 +64,7 @@ check_smc() {
         return
     fi
     modprobe smc
-    expect_counted rx_write_requests '>' 0 pair "$here/smc.py"
+    expect_counted rx_write_requests '>' 0 echo-test smc 3
 }
 
 check_two_macvlans_of_one_nic() {

@@ -120,7 +120,7 @@ pub fn add_folder(command: &mut Command, tag: &str, folder: &Path, access: &str)
 }
 
 /// Appends a path to a QEMU option list, in which a comma is written twice.
-fn with_path(options: &str, path: &Path) -> OsString {
+pub fn with_path(options: &str, path: &Path) -> OsString {
     let pieces: Vec<_> = path.as_os_str().as_bytes().split(|&byte| byte == b',').collect();
     OsString::from_vec([options.as_bytes(), &pieces.join(&b",,"[..])].concat())
 }

@@ -72,21 +72,29 @@ impl Cache {
         self.entry(&name, include_str!("recipes/drivers.sh"), &arguments)
     }
 
+    /// `release` is that of Debian's kernel from the same source.
+    pub fn debug_kernel(&self, release: &str, compiler: &Path, config: &str) -> Result<PathBuf> {
+        let compiler = compiler.file_name().unwrap_or_default().to_string_lossy();
+        let recipe = include_str!("recipes/debug-kernel.sh");
+        self.entry("kernel-debug", recipe, &[release, &compiler, config])
+    }
+
     fn entry(&self, name: &str, recipe: &str, arguments: &[&str]) -> Result<PathBuf> {
         let script = [include_str!("recipes/common.sh"), recipe].concat();
         let checksum = crc32fast::hash([script.as_str(), &arguments.join(" ")].concat().as_bytes());
         let entry = self.folder.join(format!("{name}-{checksum:08x}"));
         if !entry.exists() {
             eprintln!("wasmnic-lab: building {}", entry.display());
-            self.build(&entry, &script, arguments)
+            self.build(name, &entry, &script, arguments)
                 .with_context(|| format!("cannot build {}", entry.display()))?;
         }
         Ok(entry)
     }
 
-    fn build(&self, entry: &Path, script: &str, arguments: &[&str]) -> Result<()> {
+    /// Each `name` has its own lock, so that nobody else waits for a kernel's long build.
+    fn build(&self, name: &str, entry: &Path, script: &str, arguments: &[&str]) -> Result<()> {
         fs::create_dir_all(&self.folder)?;
-        let lock = File::create(self.folder.join("lock"))?;
+        let lock = File::create(self.folder.join(format!("{name}.lock")))?;
         lock.lock()?;
         if entry.exists() {
             return Ok(());
@@ -94,7 +102,7 @@ impl Cache {
 
         HOST_TOOLS.into_iter().try_for_each(|(tool, _)| host_tool(tool).map(drop))?;
 
-        let partial = self.folder.join("partial");
+        let partial = self.folder.join(format!("{name}.partial"));
         if partial.exists() {
             fs::remove_dir_all(&partial)?;
         }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Args, FromArgMatches, Parser, Subcommand, ValueEnum, value_parser};
 
+use crate::extra_drivers;
 use crate::kernel::KernelChoice;
 use crate::module::ModuleChoice;
 
@@ -72,25 +73,28 @@ pub enum Command {
         #[arg(value_name = "PART")]
         only: Vec<String>,
     },
-    /// Fail the firmware commands of the driver's probe in turn, and see how the driver copes
+    /// Fault each step of a workload in turn, and see how the driver copes
     Sweep {
         #[command(flatten)]
         options: Options,
-        /// Fail every use of each command, not only the first and the last
-        #[arg(long)]
-        all: bool,
-        /// Fail only these commands; one that the probe does not use is failed in the driver's removal
-        #[arg(value_name = "COMMAND")]
-        only: Vec<String>,
+        #[command(flatten)]
+        wishes: SweepOptions,
+        /// A script or a shipped workload [default: probe], and then the only commands to fault.
+        /// The manual lists the shipped ones, such as verbs, link and nvme
+        #[arg(value_name = "WORKLOAD|COMMAND")]
+        words: Vec<String>,
     },
     /// Write the man pages and shell completions into a folder
     #[command(hide = true)]
     Manual { folder: PathBuf },
     /// Fill the cache now instead of on first use
     Prepare {
-        /// A kernel to fetch: `old`, `stable` or `new`. Repeatable
+        /// A kernel to fetch: `old`, `stable`, `new` or `debug`. Repeatable
         #[arg(long, default_values = ["stable", "new"])]
         kernel: Vec<KernelChoice>,
+        /// Build those kernels' drivers for this device too. Repeatable
+        #[arg(long, value_parser = extra_drivers::DEVICES)]
+        device: Vec<String>,
         /// Build the file system that has this Debian package added. Repeatable
         #[arg(long, value_name = "NAME")]
         package: Vec<String>,
@@ -111,7 +115,7 @@ pub enum Command {
     },
     /// Build the kernel modules of a folder for a guest kernel
     BuildModule {
-        /// `old`, `stable` or `new`
+        /// `old`, `stable`, `new` or `debug`
         #[arg(long, default_value = "stable")]
         kernel: KernelChoice,
         /// It has a Kbuild file or a Makefile
@@ -134,16 +138,63 @@ pub enum Command {
     },
 }
 
+#[derive(Args)]
+pub struct SweepOptions {
+    /// Fault every use of each command, not only the first and the last
+    #[arg(long)]
+    pub all: bool,
+    /// [default: all of them, or `fail` if no workload is named]
+    #[arg(long, value_name = "KIND", value_delimiter = ',')]
+    pub faults: Vec<Fault>,
+    /// Try only this fault rule, such as 'effect=crash command=CREATE_QP nth=1'
+    #[arg(long, value_name = "RULE", conflicts_with_all = ["all", "faults", "shard"])]
+    pub case: Option<String>,
+    /// Begin no case after this time
+    #[arg(long, value_name = "SECONDS")]
+    pub budget: Option<u32>,
+    /// Try only one share of the cases, from 1/N to N/N
+    #[arg(long, value_name = "I/N", value_parser = shard)]
+    pub shard: Option<(u32, u32)>,
+    /// Go on with the sweep whose results are in --out
+    #[arg(long, requires = "out")]
+    pub resume: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Fault {
+    /// A command fails once
+    Fail,
+    /// An event arrives for the object of a command
+    Event,
+    /// A work request fails
+    Request,
+    /// A command fails from then on
+    KeepFailing,
+    /// A command runs, and is answered late
+    Late,
+    /// The firmware crashes
+    Crash,
+}
+
+fn shard(text: &str) -> Result<(u32, u32), &'static str> {
+    let numbers =
+        text.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
+    numbers.filter(|&(index, count)| (1..=count).contains(&index)).ok_or("expected 1/N to N/N")
+}
+
 #[derive(Args, Clone)]
 pub struct Options {
     /// How many guests to boot
     #[arg(long, value_name = "COUNT", default_value_t = 2, value_parser = value_parser!(u8).range(1..=254))]
     pub guests: u8,
-    /// The wasmnic config [default: one mlx5 NIC for each guest]
+    /// How many NICs each guest takes from the config
+    #[arg(long, value_name = "COUNT", default_value_t = 1, value_parser = value_parser!(u8).range(1..=4), conflicts_with = "soft_roce")]
+    pub nics: u8,
+    /// The wasmnic config [default: mlx5 NICs for each guest]
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// Join the guests by QEMU's virtio-net and Soft-RoCE, without wasmnic
-    #[arg(long, conflicts_with_all = ["config", "capture", "trace", "strict"])]
+    #[arg(long, conflicts_with_all = ["config", "capture", "trace", "record", "strict"])]
     pub soft_roce: bool,
     /// Have wasmnic write the frames on its switch to this file
     #[arg(long, value_name = "FILE")]
@@ -151,13 +202,19 @@ pub struct Options {
     /// Have wasmnic write a trace to this file
     #[arg(long, value_name = "FILE")]
     pub trace: Option<PathBuf>,
+    /// Keep only the trace's lines that meet this, such as event=command,report
+    #[arg(long, value_name = "CONDITION", requires = "trace")]
+    pub trace_filter: Vec<String>,
+    /// Have wasmnic write a journal to this file, for `wasmnic replay`
+    #[arg(long, value_name = "FILE")]
+    pub record: Option<PathBuf>,
     /// Fail the run if the driver checker reports anything
     #[arg(long)]
     pub strict: bool,
     /// Fail the run if the guests take longer than this
     #[arg(long, value_name = "SECONDS", default_value_t = 600, value_parser = value_parser!(u32).range(1..))]
     pub timeout: u32,
-    /// `old`, `stable`, `new`, a build tree, an image, or a folder with vmlinuz and lib/modules.
+    /// `old`, `stable`, `new`, `debug`, a build tree, an image, or a folder with vmlinuz and lib/modules.
     /// Given again, it is for the next guest; the last serves the rest
     #[arg(long, default_value = "stable")]
     pub kernel: Vec<KernelChoice>,
@@ -173,6 +230,12 @@ pub struct Options {
     /// Start each guest stopped, with no timeout, and with gdb's port at this number plus its index
     #[arg(long, value_name = "PORT", value_parser = value_parser!(u16).range(1024..65000))]
     pub gdb: Option<u16>,
+    /// Give each QEMU a monitor, on the socket guestN.monitor in this folder
+    #[arg(long, value_name = "FOLDER")]
+    pub monitor: Option<PathBuf>,
+    /// Add the lines that ran in the NIC drivers of `--kernel debug` to the report in this folder
+    #[arg(long, value_name = "FOLDER")]
+    pub coverage: Option<PathBuf>,
     /// Write the result as JUnit XML
     #[arg(long, value_name = "FILE")]
     pub junit: Option<PathBuf>,
@@ -206,6 +269,12 @@ pub struct Options {
     /// Add one argument to every QEMU command line
     #[arg(long, value_name = "ARGUMENT", allow_hyphen_values = true)]
     pub qemu_arg: Vec<String>,
+}
+
+impl Options {
+    pub fn all_nics(&self) -> usize {
+        usize::from(self.guests) * usize::from(self.nics)
+    }
 }
 
 impl Default for Options {

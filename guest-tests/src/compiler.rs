@@ -10,7 +10,7 @@ use std::{env, fs, slice, thread};
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::cache::Cache;
-use crate::kernel::{Kernel, KernelChoice};
+use crate::kernel::{DebugKernel, Kernel, KernelChoice};
 
 const FOR_PROGRAMS: [&str; 4] = ["gcc", "libc6-dev", "libibverbs-dev", "librdmacm-dev"];
 
@@ -31,16 +31,23 @@ pub fn build_module(
 ) -> Result<Infallible> {
     let has_rules = ["Kbuild", "Makefile"].iter().any(|name| folder.join(name).is_file());
     ensure!(has_rules, "{} has no Kbuild file or Makefile", folder.display());
-    let KernelChoice::Debian(suite) = choice else {
-        bail!("the lab builds modules for the kernels `old`, `stable` and `new`");
-    };
     let cache = Cache::open()?;
-    let release = Kernel::find(&cache, choice)?.release()?.context("the kernel has no release")?;
-    let headers = format!("linux-headers-{release}");
-    let entry = cache.compiler(suite, slice::from_ref(&headers))?;
+    let (tree, entry) = match choice {
+        KernelChoice::Debian(suite) => {
+            let release = Kernel::find(&cache, choice)?.release()?;
+            let headers =
+                format!("linux-headers-{}", release.context("the kernel has no release")?);
+            let entry = cache.compiler(suite, slice::from_ref(&headers))?;
+            (entry.join("tree/usr/src").join(headers), entry)
+        }
+        KernelChoice::Debug => DebugKernel::find(&cache).map(|it| (it.tree(), it.compiler))?,
+        KernelChoice::Path(_) => {
+            bail!("the lab builds modules for the kernels `old`, `stable`, `new` and `debug`")
+        }
+    };
 
     let mut make = Command::new("make");
-    make.arg("-C").arg(entry.join("tree/usr/src").join(headers));
+    make.arg("-C").arg(tree);
     make.arg(format!("--jobs={}", thread::available_parallelism()?));
     make.arg(OsString::from_iter(["M=".into(), fs::canonicalize(folder)?.into_os_string()]));
     // A module's BTF is made from the kernel's own ELF file, which the headers lack.

@@ -46,7 +46,7 @@ impl Config {
     }
 }
 
-/// The device plugin that the config names for each guest's NIC, or an empty name. A config that
+/// The device plugin that the config names for each of the guests' NICs, or an empty name. A config that
 /// cannot be read gives none, and wasmnic will say what is wrong with it.
 pub fn devices(options: &Options) -> Vec<String> {
     let config = options.config.as_deref().and_then(|path| Config::read(path).ok());
@@ -55,7 +55,7 @@ pub fn devices(options: &Options) -> Vec<String> {
         let device = nic.get("device")?;
         device.get("plugin").unwrap_or(device).as_str().map(str::to_owned)
     };
-    nics.take(options.guests.into()).map(|nic| name(nic).unwrap_or_default()).collect()
+    nics.take(options.all_nics()).map(|nic| name(nic).unwrap_or_default()).collect()
 }
 
 fn find_files(key: &str, value: &mut Value, folder: &Path, files: &mut Vec<PathBuf>) {

@@ -9,7 +9,7 @@ use crate::cache::Cache;
 use crate::kernel::{Kernel, KernelChoice};
 
 /// `recipes/driver-sources.sh` says which drivers each needs.
-const DEVICES: [&str; 2] = ["efa", "hns"];
+pub const DEVICES: [&str; 2] = ["efa", "hns"];
 
 /// The kernel, with the drivers for these devices among its modules if it is one of Debian's.
 pub fn kernel_for(cache: &Cache, choice: &KernelChoice, devices: &[String]) -> Result<Kernel> {

@@ -12,6 +12,7 @@ const PCAPNG_MAGIC: &str = "\n\r\r\n";
 pub enum FileKind {
     Capture,
     Trace,
+    Journal,
     Junit,
 }
 
@@ -23,6 +24,7 @@ impl FileKind {
         let is_same = match self {
             Self::Capture => head.starts_with(PCAPNG_MAGIC),
             Self::Trace => head.starts_with("time_ns=") || head.starts_with(r#"{"time_ns":"#),
+            Self::Journal => head.starts_with("wasmnic journal "),
             Self::Junit => head.trim_start().starts_with('<') && head.contains("<testsuite"),
         };
         ensure!(is_same || head.is_empty(), "it exists, and is not a {self}");
@@ -35,6 +37,7 @@ impl fmt::Display for FileKind {
         f.write_str(match self {
             Self::Capture => "capture",
             Self::Trace => "trace",
+            Self::Journal => "journal",
             Self::Junit => "JUnit file",
         })
     }

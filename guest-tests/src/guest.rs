@@ -16,7 +16,7 @@ use crate::errands::{Errands, UNREACHABLE};
 use crate::folder::Folder;
 use crate::job::Job;
 use crate::junit::Case;
-use crate::kernel_log::WARNING_MARK;
+use crate::kernel_log::{WARNING_MARK, past_false_alarm};
 use crate::logs::{self, GUEST_LOGS, Log};
 use crate::machine::{Machine, Terminals};
 use crate::network::Nic;
@@ -38,7 +38,9 @@ pub struct Guest {
     pub index: u8,
     pub interactive: bool,
     pub progress: Progress,
-    /// Whether its output is printed, which it is not beside a prompt.
+    /// The last that it sent in each boot.
+    pub coverage: Vec<Vec<u8>>,
+    /// Whether its output is printed, which it is not beside a prompt or in a sweep.
     is_heard: bool,
     qemu: Qemu,
     logs: Logs,
@@ -105,7 +107,8 @@ impl Guest {
             index,
             interactive,
             progress: Progress::new(!machine.modules(index).is_empty()),
-            is_heard: !matches!(job, Job::Shell { .. }),
+            coverage: Vec::new(),
+            is_heard: !matches!(job, Job::Shell { .. } | Job::Sweep { .. }),
             qemu: Qemu::start(machine, run, &logs, index, nic, interactive)?,
             logs,
             pending: None,
@@ -214,6 +217,7 @@ impl Guest {
             }
             ("booted", []) => {
                 self.end_output_line(cases)?;
+                self.coverage.push(Vec::new());
                 let earlier = self.progress.booted();
                 if earlier != Some(0) {
                     self.qemu.orders.forget();
@@ -222,6 +226,10 @@ impl Guest {
                 return Ok(Answer::Ready(
                     earlier.map_or(Reply::new(1, ""), |it| Reply::new(0, it)),
                 ));
+            }
+            ("coverage", [archive]) => {
+                self.coverage.pop();
+                self.coverage.push(archive.as_bytes().into());
             }
             ("started", []) => self.progress.started(),
             ("rebooting", []) => self.progress.rebooting(),
@@ -238,7 +246,7 @@ impl Guest {
 
     /// The console may have been quiet during the boot, or be behind.
     fn take_kernel_log(&mut self, text: &str) -> Result<()> {
-        if !self.progress.kernel.warned && text.contains(WARNING_MARK) {
+        if !self.progress.kernel.warned && past_false_alarm(text).contains(WARNING_MARK) {
             self.logs.console.append(format!("--- dmesg\n{text}\n").as_bytes())?;
         }
         text.lines().for_each(|line| self.progress.read_kernel_line(line));

@@ -20,6 +20,10 @@ pub enum Job {
     Kept {
         project: PathBuf,
     },
+    /// As `Kept`, and their output is only logged.
+    Sweep {
+        folder: Option<PathBuf>,
+    },
 }
 
 impl Job {
@@ -31,6 +35,7 @@ impl Job {
     pub fn folder(&self) -> Option<&Path> {
         match self {
             Self::Kept { project } => Some(project),
+            Self::Sweep { folder } => folder.as_deref(),
             _ => self.script()?.folder.as_deref(),
         }
     }
@@ -39,7 +44,7 @@ impl Job {
         match self {
             Self::Script(script) => Some(script),
             Self::Shell { others } => others.as_ref(),
-            Self::Kept { .. } => None,
+            Self::Kept { .. } | Self::Sweep { .. } => None,
         }
     }
 

@@ -30,10 +30,10 @@ pub fn start(options: &Options, idle_time: Duration) -> Result<u8> {
     drop(starters_end);
 
     let mut keeper = Keeper { options, idle_time, door, caller: Some(Caller::new(keepers_end)?) };
-    let report = report::produce(options, &[], |outputs, cases| keeper.keep(&job, outputs, cases));
+    let verdict = report::produce(options, &[], |outputs, cases| keeper.keep(&job, outputs, cases));
     // Whoever hears that the lab has ended can start the next.
     drop(keeper.door);
-    let status = report.verdict.status();
+    let status = verdict.status();
     keeper.caller.map_or(Ok(()), |caller| caller.answer(status))?;
     Ok(status)
 }

@@ -23,6 +23,8 @@ const VERSION_OFFSET_AT: usize = 0x20e;
 pub enum KernelChoice {
     /// Of this suite.
     Debian(&'static str),
+    /// Built here from the source of `stable`.
+    Debug,
     Path(PathBuf),
 }
 
@@ -34,6 +36,7 @@ impl FromStr for KernelChoice {
             "old" => Self::Debian("bookworm"),
             "stable" => Self::Debian("trixie"),
             "new" => Self::Debian("trixie-backports"),
+            "debug" => Self::Debug,
             path => Self::Path(path.into()),
         })
     }
@@ -51,13 +54,14 @@ impl Kernel {
     pub fn find(cache: &Cache, choice: &KernelChoice) -> Result<Self> {
         let path = match choice {
             KernelChoice::Debian(suite) => cache.kernel(suite)?,
+            KernelChoice::Debug => DebugKernel::find(cache)?.entry,
             KernelChoice::Path(path) => path::absolute(path)?,
         };
         if path.join("vmlinuz").is_file() {
             Ok(Self {
                 image: path.join("vmlinuz"),
                 modules: only_release(&path)?,
-                is_debian: matches!(choice, KernelChoice::Debian(_)),
+                is_debian: !matches!(choice, KernelChoice::Path(_)),
                 _installed: None,
             })
         } else if path.join(IMAGE_IN_BUILD_TREE).is_file() {
@@ -66,7 +70,7 @@ impl Kernel {
             Self::from_image(path)
         } else {
             bail!(
-                "the kernel {} is not `old`, `stable`, `new`, an image, a built tree or a folder with vmlinuz",
+                "the kernel {} is not `old`, `stable`, `new`, `debug`, an image, a built tree or a folder with vmlinuz",
                 path.display()
             )
         }
@@ -127,6 +131,38 @@ impl Kernel {
         let dependencies = fs::read_to_string(&index)
             .with_context(|| format!("cannot read {}", index.display()))?;
         Ok(load_order(&dependencies, names).into_iter().map(|file| folder.join(file)).collect())
+    }
+}
+
+/// The kernel with the checkers of `configs/debug-kernel.config`.
+pub struct DebugKernel {
+    entry: PathBuf,
+    /// The cache's entry.
+    pub compiler: PathBuf,
+}
+
+impl DebugKernel {
+    /// In a path that the compiler has noted, what is below the tree comes after this.
+    pub const BUILT_IN: &str = ".partial/tree/";
+
+    pub fn find(cache: &Cache) -> Result<Self> {
+        let config = concat!(
+            include_str!("../../configs/guest-kernel.config"),
+            include_str!("../../configs/debug-kernel.config")
+        );
+        let stable = Kernel::find(cache, &KernelChoice::Debian("trixie"))?;
+        let release = stable.release()?.context("the kernel has no release")?;
+        let compiler = cache.compiler("trixie", &["gcc".into()])?;
+        Ok(Self { entry: cache.debug_kernel(&release, &compiler, config)?, compiler })
+    }
+
+    /// It has the NIC drivers' sources, and all modules with their line numbers.
+    pub fn tree(&self) -> PathBuf {
+        self.entry.join("tree")
+    }
+
+    pub fn tool(&self, name: &str) -> Command {
+        Command::new(self.compiler.join("bin").join(name))
     }
 }
 

@@ -3,6 +3,9 @@
 /// Every warning, oops, stall and sanitizer report has one.
 pub const WARNING_MARK: &str = "Call Trace:";
 
+/// DMA debugging warns so, once, of two memory regions that share a page, which verbs allow.
+const FALSE_ALARM: &str = "cacheline tracking EEXIST";
+
 /// The last line of a panic.
 pub const PANIC_MARK: &str = "end Kernel panic";
 
@@ -32,6 +35,8 @@ pub struct KernelLog {
     pub panic: Option<Panic>,
     pub refused_module: Option<String>,
     pub set_up_fault: Option<String>,
+    /// Those whose call trace is yet to come. The console and `dmesg` may each be in one.
+    false_alarms: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -43,7 +48,11 @@ pub enum Panic {
 impl KernelLog {
     pub fn read(&mut self, line: &str) {
         let has = |marks: &[&str]| marks.iter().any(|mark| line.contains(mark));
-        self.warned |= line.contains(WARNING_MARK);
+        self.false_alarms += u32::from(line.contains(FALSE_ALARM));
+        if line.contains(WARNING_MARK) {
+            self.warned |= self.false_alarms == 0;
+            self.false_alarms = self.false_alarms.saturating_sub(1);
+        }
         if line.contains(PANIC_MARK) {
             self.panic = Some(if has(&SET_UP_PANICS) { Panic::OfSetUp } else { Panic::OfKernel });
         }
@@ -57,9 +66,15 @@ impl KernelLog {
     }
 }
 
+/// The text from its first real warning on, or from before that.
+pub fn past_false_alarm(text: &str) -> &str {
+    let alarm = text.split_once(FALSE_ALARM).filter(|(before, _)| !before.contains(WARNING_MARK));
+    alarm.and_then(|(_, rest)| rest.split_once("end trace")).map_or(text, |(_, rest)| rest)
+}
+
 #[cfg(test)]
 mod tests {
-    use super::{KernelLog, Panic};
+    use super::{KernelLog, Panic, past_false_alarm};
 
     fn read(line: &str) -> KernelLog {
         let mut log = KernelLog::default();
@@ -76,6 +91,17 @@ mod tests {
             panic("VFS: Unable to mount root fs on unknown-block(0,0)"),
             Some(Panic::OfSetUp)
         );
+    }
+
+    #[test]
+    fn a_false_alarm_excuses_only_its_own_call_trace() {
+        let alarm = "DMA-API: cacheline tracking EEXIST\nCall Trace:\n---[ end trace ]---\n";
+        let mut log = KernelLog::default();
+        alarm.lines().for_each(|line| log.read(line));
+        assert!(!log.warned);
+        log.read("Call Trace:");
+        assert!(log.warned);
+        assert_eq!(past_false_alarm(&format!("{alarm}BUG")), " ]---\nBUG");
     }
 
     #[test]

@@ -1,13 +1,17 @@
 //! The guests and their emulator: starts them, watches them, and gives the verdict.
 
+use std::mem;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 use crate::barrier::Position;
 use crate::cache::Cache;
 use crate::cli::Options;
+use crate::coverage::Coverage;
 use crate::door::Caller;
 use crate::errands::Errands;
 use crate::folder::Folder;
@@ -17,7 +21,7 @@ use crate::junit::Case;
 use crate::machine::Machine;
 use crate::network::{self, Emulator, Nic};
 use crate::outputs::Outputs;
-use crate::process::{Interruption, POLL_INTERVAL};
+use crate::process::{self, Interruption, POLL_INTERVAL};
 use crate::relay::Relay;
 use crate::run_folder::RunFolder;
 use crate::snapshot::Shelf;
@@ -54,6 +58,7 @@ pub struct Lab<'a> {
     nics: Vec<Nic>,
     relay: Relay<'a>,
     errands: Errands,
+    coverage: Option<Coverage>,
     interruption: Interruption,
 }
 
@@ -63,6 +68,8 @@ impl<'a> Lab<'a> {
         let Outputs { logs, share, .. } = outputs;
         let cache = Cache::open()?;
         let mut machine = Machine::prepare(&cache, options, job, share.as_ref())?;
+        let coverage = options.coverage.as_ref().map(|folder| Coverage::prepare(&cache, folder));
+        let coverage = coverage.transpose()?;
         let interruption = Interruption::watch()?;
         let run = RunFolder::create(options, job, share.as_ref())?;
         machine.write_images(&run)?;
@@ -82,7 +89,8 @@ impl<'a> Lab<'a> {
             script_folder: job.folder().map(Folder::open).transpose()?,
         };
         let (guests, errands) = (Vec::new(), Errands::new(options.guests));
-        let mut lab = Self { guests, emulator, run, machine, nics, relay, errands, interruption };
+        let mut lab =
+            Self { guests, emulator, run, machine, nics, relay, errands, coverage, interruption };
         while !lab.emulator.as_mut().map_or(Ok(true), Emulator::is_listening)? {
             if lab.is_interrupted() {
                 return Ok(lab);
@@ -168,9 +176,17 @@ impl<'a> Lab<'a> {
             Err(error) => errors.push(error),
         }
         errors.extend(self.relay.outputs.check_recordings_exist().err());
+        self.gather_coverage();
+        errors.extend(self.coverage.take().and_then(|coverage| coverage.write().err()));
         errors.into_iter().for_each(|error| verdict.add(error.into()));
         self.show_logs(&verdict);
         verdict
+    }
+
+    fn gather_coverage(&mut self) {
+        if let Some(coverage) = &mut self.coverage {
+            self.guests.iter_mut().for_each(|guest| coverage.add(mem::take(&mut guest.coverage)));
+        }
     }
 }
 
@@ -189,6 +205,25 @@ impl Lab<'_> {
             }
         }
         self.reply()
+    }
+
+    /// Runs `wasmnic ctl`, and returns its output.
+    pub fn control(&self, words: &[&str]) -> Result<String> {
+        let program = self.relay.program.as_ref().context("this run has no emulator")?;
+        let mut command = Command::new(program);
+        // Ctrl-C is for the lab.
+        command.process_group(0).arg("ctl").arg("--dir").arg(self.run.path());
+        process::output(command.args(words))
+    }
+
+    pub fn are_guests_fit(&self) -> bool {
+        self.guests.iter().all(|guest| guest.progress.is_fit())
+    }
+
+    /// Stops them, so that they are replaced.
+    pub fn discard_guests(&mut self) -> Result<()> {
+        self.guests.iter_mut().for_each(|guest| guest.progress.lose());
+        self.guests.iter_mut().try_for_each(|guest| guest.stop(&mut Vec::new()))
     }
 
     /// Returns whether there were any. They are then booting.
@@ -244,6 +279,7 @@ impl Lab<'_> {
 
     /// Stops them without a verdict, as each script has had its own.
     pub fn dismiss_guests(&mut self, cases: &mut Vec<Case>) -> Result<()> {
+        self.gather_coverage();
         self.guests.drain(..).try_for_each(|mut guest| guest.stop(cases))
     }
 }

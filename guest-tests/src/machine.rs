@@ -2,11 +2,11 @@
 
 use std::fs::{self, File};
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{self, Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::json;
 
 use crate::board::{self, Board, CHANNELS, FOLDERS, READ_ONLY};
@@ -28,6 +28,9 @@ use crate::snapshot::{Drivers, Shelf, Snapshot, Template};
 /// The file is sparse.
 const OWN_ROOT_SIZE: &str = "32G";
 
+/// It lies between the first NIC's port and the lab's, and buses are numbered in that order.
+const FURTHER_PORTS_SLOT: u8 = 0x10;
+
 /// What all guests of a run have in common.
 pub struct Machine<'a> {
     options: &'a Options,
@@ -42,6 +45,7 @@ pub struct Machine<'a> {
     /// Of each guest's NIC.
     devices: Vec<String>,
     share: Option<&'a Folder>,
+    monitors: Option<PathBuf>,
 }
 
 /// Where a guest's character devices lead.
@@ -62,6 +66,8 @@ impl<'a> Machine<'a> {
     ) -> Result<Self> {
         let modules = module::assign(&options.module, options.guests)?;
         let devices = config::devices(options);
+        let has_side_network = devices.iter().any(|it| side_network::is_needed_by(it));
+        ensure!(options.nics == 1 || !has_side_network, "a guest with an efa NIC has no other");
         let kernels = options.kernel.iter().map(|it| kernel_for(cache, it, &devices));
         let kernels = kernels.collect::<Result<Vec<_>>>()?;
         Ok(Self {
@@ -73,6 +79,7 @@ impl<'a> Machine<'a> {
             script_folder: job.folder(),
             devices,
             share,
+            monitors: options.monitor.as_ref().map(path::absolute).transpose()?,
         })
     }
 
@@ -141,6 +148,11 @@ impl<'a> Machine<'a> {
             eprintln!("wasmnic-lab: guest {index} waits for gdb's `target remote {address}`");
             command.args(["-S", "-gdb", &format!("tcp:{address}")]);
         }
+        if let Some(folder) = &self.monitors {
+            let socket = folder.join(format!("guest{index}.monitor"));
+            let options = board::with_path("socket,id=monitor,server=on,wait=off,path=", &socket);
+            command.arg("-chardev").arg(options).args(["-mon", "monitor"]);
+        }
         add_terminals(&mut command, terminals);
         side_network::connect(&mut command, &self.devices, index);
         command.args(&self.options.qemu_arg);
@@ -201,6 +213,17 @@ fn add_nic(command: &mut Command, nic: &Nic, index: u8, iommu: bool) {
         command.args(["-netdev", &netdev.to_string()]);
     }
     command.args(["-device", &device.to_string()]);
+    let Nic::VfioUser { further, .. } = nic else { return };
+    for (number, socket) in (1..).zip(further) {
+        let (port, slot) = (format!("nic-port{number}"), FURTHER_PORTS_SLOT + number);
+        let chassis = 1 + number;
+        command.args([
+            "-device",
+            &format!("pcie-root-port,id={port},chassis={chassis},addr={slot:x}"),
+        ]);
+        let device = json!({"driver": "vfio-user-pci", "bus": port, "socket": unix(socket)});
+        command.args(["-device", &device.to_string()]);
+    }
 }
 
 /// They append, as the logs may have been another QEMU's before.

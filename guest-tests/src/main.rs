@@ -23,6 +23,7 @@ mod channel;
 mod cli;
 mod compiler;
 mod config;
+mod coverage;
 mod door;
 mod errands;
 mod extra_drivers;
@@ -73,6 +74,7 @@ use crate::job::{Job, Script, Task};
 use crate::kernel::{Kernel, KernelChoice};
 use crate::process::Interruption;
 use crate::snapshot::{Drivers, Shelf, Template};
+use crate::sweep::Choice;
 use crate::verdict::BROKEN_LAB;
 
 fn main() -> ExitCode {
@@ -94,11 +96,11 @@ fn main() -> ExitCode {
 fn execute(matches: &ArgMatches) -> Result<u8> {
     process::survive_file_size_limit()?;
     let run = |options: Options, input: Option<&Path>, job: Result<Job>| {
-        let report = report::produce(&options, input.as_slice(), |outputs, cases| {
+        let verdict = report::produce(&options, input.as_slice(), |outputs, cases| {
             usage::check(matches, &options)?;
             lab::run(&options, &job?, outputs, cases)
         });
-        Ok(report.verdict.status())
+        Ok(verdict.status())
     };
     match Cli::from_arg_matches(matches)?.command {
         Command::Run { options, command } => {
@@ -127,14 +129,20 @@ fn execute(matches: &ArgMatches) -> Result<u8> {
                 Script::rdma_core(expected.as_deref(), half.as_deref(), &only).map(Job::Script);
             return run(Options { guests: 1, ..options }, expected.as_deref(), job);
         }
-        Command::Sweep { options, all, only } => {
-            let options = Options { guests: 1, no_nic_up: true, ..options };
-            let report = report::produce(&options, &[], |outputs, cases| {
-                sweep::clear_earlier(outputs)?;
-                usage::check(matches, &options)?;
-                sweep::run(&options, all, &only, outputs, cases)
-            });
-            return Ok(report.verdict.status());
+        Command::Sweep { options, wishes, words } => {
+            let choice = Choice::of(&words);
+            let guests = if usage::is_given(matches, "guests") {
+                options.guests
+            } else {
+                choice.usual_guests()
+            };
+            // The sweep judges the checker's reports for itself.
+            let options = Options { guests, strict: false, no_nic_up: false, ..options };
+            let verdict =
+                report::produce(&options, choice.script().as_slice(), |outputs, cases| {
+                    sweep::run(matches, &options, &wishes, &choice, outputs, cases)
+                });
+            return Ok(verdict.status());
         }
         Command::Manual { folder } => {
             clap_mangen::generate_to(Cli::command(), &folder)?;
@@ -142,8 +150,8 @@ fn execute(matches: &ArgMatches) -> Result<u8> {
                 clap_complete::generate_to(shell, &mut Cli::command(), "wasmnic-lab", &folder)?;
             }
         }
-        Command::Prepare { kernel, package } => {
-            prepare(&Options { kernel, package, ..Options::default() })?
+        Command::Prepare { kernel, device, package } => {
+            prepare(&Options { kernel, package, ..Options::default() }, &device)?
         }
         Command::Cc { package, arguments } => match compiler::compile(&package, &arguments)? {},
         Command::BuildModule { kernel, folder, arguments } => {
@@ -161,13 +169,19 @@ fn execute(matches: &ArgMatches) -> Result<u8> {
     Ok(0)
 }
 
-fn prepare(options: &Options) -> Result<()> {
+fn prepare(options: &Options, devices: &[String]) -> Result<()> {
     let (cache, mut kernels) = (Cache::open()?, Vec::new());
     for choice in &options.kernel {
         if let KernelChoice::Path(path) = choice {
-            bail!("the cache has the kernels `old`, `stable` and `new`, not {}", path.display());
+            bail!(
+                "the cache has the kernels `old`, `stable`, `new` and `debug`, not {}",
+                path.display()
+            );
         }
         kernels.push(Kernel::find(&cache, choice)?);
+        for device in devices.chunks(1) {
+            extra_drivers::kernel_for(&cache, choice, device)?;
+        }
     }
     let board = Board::prepare(&cache, options, &kernels[0])?;
     let templates = kernels.iter().map(|kernel| Template::new(&board, kernel, &[], Drivers::Mlx5));

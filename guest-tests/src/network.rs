@@ -26,9 +26,18 @@ const PLUGIN_CRASHED: i32 = 4;
 /// A guest's NIC. Sockets are named relative to the run folder, where QEMU and wasmnic both run,
 /// which keeps them below the 108 bytes that a socket's path may have.
 pub enum Nic {
-    VfioUser { socket: String, device: String },
-    VirtioConnecting { socket: String },
-    VirtioListening { socket: String },
+    VfioUser {
+        socket: String,
+        device: String,
+        /// The sockets of the guest's other NICs.
+        further: Vec<String>,
+    },
+    VirtioConnecting {
+        socket: String,
+    },
+    VirtioListening {
+        socket: String,
+    },
     VirtioAlone,
 }
 
@@ -37,12 +46,11 @@ impl Nic {
         matches!(self, Self::VfioUser { device, .. } if device == "mlx5")
     }
 
-    fn socket(&self) -> Option<&str> {
+    fn sockets(&self) -> Vec<&String> {
         match self {
-            Self::VfioUser { socket, .. }
-            | Self::VirtioConnecting { socket }
-            | Self::VirtioListening { socket } => Some(socket),
-            Self::VirtioAlone => None,
+            Self::VfioUser { socket, further, .. } => further.iter().chain([socket]).collect(),
+            Self::VirtioConnecting { socket } | Self::VirtioListening { socket } => vec![socket],
+            Self::VirtioAlone => Vec::new(),
         }
     }
 }
@@ -91,31 +99,33 @@ impl Emulator {
         let program = find_program()?;
         let config = match &options.config {
             Some(config) => path::absolute(config)?,
-            None => write_default_config(run_folder, options.guests)?,
+            None => write_default_config(run_folder, options.all_nics())?,
         };
         let topology =
             process::output(Command::new(&program).arg("check").arg(&config).arg("--json"))?;
         let topology =
             serde_json::from_str(&topology).context("cannot read `wasmnic check --json`")?;
-        let nics = assign_nics(topology, options.guests)?;
+        let nics = assign_nics(topology, options)?;
         let has_driver = nics.iter().any(|nic| matches!(nic, Nic::VfioUser { .. }));
         ensure!(has_driver || !options.strict, "--strict checks nothing: the config has no NIC");
 
         let log = Log::create(logs, EMULATOR_LOG)?;
         let mut command = Command::new(&program);
         command.arg("serve").arg(config).args(["--dir", "."]);
-        for (flag, file) in [("--capture", &options.capture), ("--trace", &options.trace)] {
+        let Options { capture, trace, record, .. } = options;
+        for (flag, file) in [("--capture", capture), ("--trace", trace), ("--record", record)] {
             if let Some(file) = file {
                 command.arg(flag).arg(path::absolute(file)?);
             }
         }
+        command.args(options.trace_filter.iter().map(|it| format!("--trace-filter={it}")));
         command.args(options.strict.then_some("--strict"));
         // In a group of its own it outlasts Ctrl-C, so that no guest sees its NIC vanish.
         command.current_dir(run_folder).process_group(0);
         command.stdin(Stdio::null()).stdout(log.spool().writer()?).stderr(log.spool().writer()?);
         let process = Process::spawn(&mut command)?;
 
-        let sockets = nics.iter().filter_map(Nic::socket).map(|name| run_folder.join(name));
+        let sockets = nics.iter().flat_map(Nic::sockets).map(|name| run_folder.join(name));
         let sockets = sockets.collect();
         Ok((Self { program, process, log, sockets, started: Instant::now() }, nics))
     }
@@ -179,18 +189,20 @@ fn find_program() -> Result<PathBuf> {
     })
 }
 
-fn write_default_config(run_folder: &Path, guests: u8) -> Result<PathBuf> {
+fn write_default_config(run_folder: &Path, nics: usize) -> Result<PathBuf> {
     let path = run_folder.join("wasmnic.toml");
-    let tables = (0..guests).map(|index| format!("[[nic]]\nname = \"nic{index}\"\n"));
+    let tables = (0..nics).map(|index| format!("[[nic]]\nname = \"nic{index}\"\n"));
     fs::write(&path, tables.collect::<String>())?;
     Ok(path)
 }
 
-fn assign_nics(topology: Topology, guests: u8) -> Result<Vec<Nic>> {
-    let nics = topology
-        .nics
-        .into_iter()
-        .map(|NicEntry { name, device }| Nic::VfioUser { socket: format!("{name}.sock"), device });
+fn assign_nics(topology: Topology, options: &Options) -> Result<Vec<Nic>> {
+    let (guests, socket) = (options.guests, |nic: &NicEntry| format!("{}.sock", nic.name));
+    let nics = topology.nics.chunks_exact(options.nics.into()).map(|own| Nic::VfioUser {
+        socket: socket(&own[0]),
+        device: own[0].device.clone(),
+        further: own[1..].iter().map(socket).collect(),
+    });
     let sockets = topology.ports.into_iter().filter_map(|port| port.socket);
     let ports = sockets.map(|socket| Nic::VirtioConnecting { socket });
     let assigned: Vec<_> = nics.chain(ports).take(guests.into()).collect();

@@ -92,7 +92,7 @@ impl Claims {
         claim().with_context(|| format!("cannot write the JUnit file {}", path.display()))
     }
 
-    /// Makes room for a capture or trace, and returns its file unless it is a stream.
+    /// Makes room for a capture, trace or journal, and returns its file unless it is a stream.
     pub fn recording(&mut self, path: &Path, kind: FileKind) -> Result<Option<PathBuf>> {
         let mut claim = || {
             let is_standard = STANDARD_STREAMS.iter().any(|stream| path == Path::new(stream));
@@ -139,7 +139,11 @@ pub struct Outputs {
 
 impl Outputs {
     pub fn claim(options: &Options, mut claims: Claims, logs: Folder) -> Result<Self> {
-        let named = [(&options.capture, FileKind::Capture), (&options.trace, FileKind::Trace)];
+        let named = [
+            (&options.capture, FileKind::Capture),
+            (&options.trace, FileKind::Trace),
+            (&options.record, FileKind::Journal),
+        ];
         let recordings = named.map(|(path, kind)| {
             path.as_ref().map_or(Ok(None), |path| claims.recording(path, kind))
         });

@@ -107,7 +107,7 @@ impl Relay<'_> {
                     word.clone()
                 }
                 (["start-capture", ..], _) => open(word, Some(FileKind::Capture))?,
-                (["start-trace", ..], _) => open(word, Some(FileKind::Trace))?,
+                (["start-trace"], _) => open(word, Some(FileKind::Trace))?,
                 (["inject", _, ..], _) => open(word, None)?,
                 (["add-fault", ..], Some(name)) => {
                     OsString::from_iter(["capture=".into(), open(name, None)?])

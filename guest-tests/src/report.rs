@@ -13,18 +13,12 @@ use crate::outputs::{Claims, JunitFile, Outputs};
 use crate::streams::tell;
 use crate::verdict::{Failure, Verdict};
 
-pub struct Report {
-    pub verdict: Verdict,
-    /// The last stands for the whole run.
-    pub cases: Vec<Case>,
-}
-
 /// `work` adds the cases as it learns of them. `inputs` are as for [`Claims::new`].
 pub fn produce(
     options: &Options,
     inputs: &[&Path],
     work: impl FnOnce(&Outputs, &mut Vec<Case>) -> Result<Verdict>,
-) -> Report {
+) -> Verdict {
     // Each output is claimed even if another is refused, so that none keeps an earlier result.
     let mut claims = Claims::new(options, inputs);
     let logs = claims.logs(options.out.as_deref());
@@ -52,7 +46,7 @@ pub fn produce(
         verdict.add(error.into());
     }
     announce(&verdict, logs.as_ref());
-    Report { verdict, cases }
+    verdict
 }
 
 pub fn add_failed_case(verdict: &mut Verdict, cases: &[Case]) {

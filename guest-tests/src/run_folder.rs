@@ -14,19 +14,28 @@ use crate::folder::Folder;
 use crate::job::{self, Job};
 use crate::module::Module;
 
-/// The NIC is alone behind the first root port.
+/// Each NIC is alone behind a root port, and the further ones have the next buses.
 const NIC_ADDRESS: &str = "0000:01:00.0";
 
-const PROGRAMS: [(&str, &str); 10] = [
+const PROGRAMS: [(&str, &str); 19] = [
     ("init", include_str!("guest/init")),
     ("channel", include_str!("guest/channel")),
     ("agent", include_str!("guest/agent")),
+    ("disks", include_str!("guest/disks")),
     ("bin/barrier", include_str!("guest/bin/barrier")),
+    ("bin/echo-test", include_str!("guest/bin/echo_test.py")),
     ("bin/nic-up", include_str!("guest/bin/nic-up")),
     ("bin/on", include_str!("guest/bin/on")),
     ("bin/rdma-core-tests", include_str!("guest/bin/rdma_core.py")),
     ("bin/reboot", include_str!("guest/bin/reboot")),
-    ("bin/sweep-probe", include_str!("guest/bin/sweep-probe")),
+    ("bin/send-coverage", include_str!("guest/bin/send-coverage")),
+    ("bin/sweep-churn", include_str!("guest/bin/sweep_churn.py")),
+    ("bin/sweep-counters", include_str!("guest/bin/sweep_counters.py")),
+    ("bin/sweep-queue-statistics", include_str!("guest/bin/sweep_queue_statistics.py")),
+    ("bin/sweep-queues", include_str!("guest/bin/sweep_queues.py")),
+    ("bin/sweep-step", include_str!("guest/bin/sweep-step")),
+    ("bin/sweep-workload", include_str!("guest/bin/sweep-workload")),
+    ("bin/udevadm", include_str!("guest/bin/udevadm")),
     ("bin/wasmnic", include_str!("guest/bin/wasmnic")),
 ];
 
@@ -108,6 +117,8 @@ fn write_guest(folder: &Path, options: &Options, job: &Job, index: u8) -> Result
         ("has-share", options.share.is_some()),
         ("has-iommu", options.iommu),
         ("is-kept", matches!(job, Job::Kept { .. })),
+        ("is-swept", matches!(job, Job::Sweep { .. })),
+        ("wants-coverage", options.coverage.is_some()),
         ("wants-nic", !options.no_nic_up),
     ];
     for (name, _) in flags.into_iter().filter(|(_, is_set)| *is_set) {
@@ -139,6 +150,7 @@ fn environment(options: &Options, index: u8) -> String {
         ("LAB_INDEX", index.to_string()),
         ("LAB_COUNT", guests.to_string()),
         ("LAB_PCI", NIC_ADDRESS.to_owned()),
+        ("LAB_NICS", options.nics.to_string()),
         ("LAB_MTU", mtu.to_string()),
         ("LAB_IP4", ip4(index)),
         ("LAB_IP6", ip6(index)),

@@ -8,15 +8,17 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-const DEVICES_WITHOUT_INTERFACE: [&str; 1] = ["efa"];
-
 /// `nic-up` looks there.
 const SLOT: &str = "1c";
 const HUB: u8 = 1;
 
+pub fn is_needed_by(device: &str) -> bool {
+    device == "efa"
+}
+
 /// `devices` has the device of each guest's NIC.
 pub fn connect(command: &mut Command, devices: &[String], guest: u8) {
-    let is_member = |(_, device): &(u8, &String)| DEVICES_WITHOUT_INTERFACE.contains(&&***device);
+    let is_member = |(_, device): &(u8, &String)| is_needed_by(device);
     let members = Vec::from_iter((0..=u8::MAX).zip(devices).filter(is_member).map(|it| it.0));
     let netdevs = match members.split_first() {
         // A hub with one port would never take a frame, and the guest would log timeouts.

@@ -5,16 +5,17 @@ use clap::ArgMatches;
 use clap::parser::ValueSource;
 
 use crate::cli::Options;
+use crate::kernel::KernelChoice;
 
 /// `matches` are those of the whole command line, and `options` what the command will run with.
 pub fn check(matches: &ArgMatches, options: &Options) -> Result<()> {
+    let is_given = |id| is_given(matches, id);
     let (command, matches) = matches.subcommand().expect("a command is required");
-    let is_given = |id| matches.value_source(id) == Some(ValueSource::CommandLine);
     let unused: &[&str] = match command {
         "shell" => &["timeout"],
         "start" => &["gdb", "junit", "strict"],
         "rdma-core" => &["no_nic_up"],
-        "sweep" => &["soft_roce", "capture", "trace", "share", "mtu"],
+        "sweep" => &["soft_roce", "capture", "trace", "record", "share", "no_nic_up", "nics"],
         _ => &[],
     };
     if let Some(id) = unused.iter().find(|id| is_given(id)) {
@@ -33,6 +34,14 @@ pub fn check(matches: &ArgMatches, options: &Options) -> Result<()> {
         !(command == "shell" && is_given("command") && options.guests == 1),
         "the script is for the guests without a prompt, and there is none"
     );
+    ensure!(
+        options.coverage.is_none()
+            || options.kernel.iter().any(|it| matches!(it, KernelChoice::Debug)),
+        "--coverage needs --kernel debug"
+    );
+    if let Some(folder) = &options.monitor {
+        ensure!(folder.is_dir(), "--monitor needs a folder, and {} is none", folder.display());
+    }
     if let Some(config) = &options.config {
         ensure!(config.is_file(), "the config {} is not a file", config.display());
     }
@@ -40,4 +49,10 @@ pub fn check(matches: &ArgMatches, options: &Options) -> Result<()> {
         ensure!(root.is_dir(), "the root {} is not a folder", root.display());
     }
     Ok(())
+}
+
+pub fn is_given(matches: &ArgMatches, id: &str) -> bool {
+    matches
+        .subcommand()
+        .is_some_and(|(_, it)| it.value_source(id) == Some(ValueSource::CommandLine))
 }

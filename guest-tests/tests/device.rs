@@ -7,7 +7,10 @@ mod support;
 use std::process::Command;
 use std::{env, fs, thread};
 
-use support::{LAB, Outcome, lab_run, repository_path, script, test_folder, wasmnic, whole_host};
+use support::{
+    LAB, Outcome, expect_exact_replay, lab_run, repository_path, script, test_folder, wasmnic,
+    whole_host,
+};
 
 const PHYSICAL: &str = "connectx-6-dx.toml";
 
@@ -91,7 +94,9 @@ fn resets((kernel, config): Variant) {
 }
 
 fn storage((kernel, config): Variant) {
-    run(kernel, config, "storage.sh", "").expect(0, &["ok nvme", "ok nfs"]);
+    let smc = if kernel.ends_with("new") { "skip smc" } else { "ok smc" };
+    run(kernel, config, "storage.sh", "")
+        .expect(0, &["ok nvme", "ok srp", "ok iser", smc, "ok rds"]);
 }
 
 fn options((kernel, config): Variant) {
@@ -210,8 +215,9 @@ fn selective_repeat() {
 
 #[test]
 fn a_lossy_wire_and_what_other_decoders_make_of_its_capture() {
-    let outcome = run("--capture wire.pcapng", Some("lossy.toml"), "lossy.sh", "");
+    let outcome = run("--capture wire.pcapng --record journal", Some("lossy.toml"), "lossy.sh", "");
     outcome.expect(0, &["ok recovery"]);
+    expect_exact_replay(&outcome);
     let headers = env::var_os("WASMNIC_KERNEL_HEADERS").expect("WASMNIC_KERNEL_HEADERS is not set");
     let mut decoders = Command::new(script("decoders.py"));
     decoders.arg(wasmnic()).arg(outcome.folder.join("wire.pcapng"));
@@ -220,7 +226,9 @@ fn a_lossy_wire_and_what_other_decoders_make_of_its_capture() {
 
 #[test]
 fn each_kind_of_fault() {
-    run("", None, "faults.sh", "").expect(0, &["ok lost_interrupt_and_hung_command"]);
+    let outcome = run("--record journal", None, "faults.sh", "");
+    outcome.expect(0, &["ok lost_interrupt_and_hung_command"]);
+    expect_exact_replay(&outcome);
 }
 
 #[test]

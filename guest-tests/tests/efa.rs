@@ -4,7 +4,9 @@ mod support;
 
 use std::process::Command;
 
-use support::{LAB, Outcome, lab_run, repository_path, script, test_folder, whole_host};
+use support::{
+    LAB, Outcome, expect_exact_replay, lab_run, repository_path, script, test_folder, whole_host,
+};
 
 /// Options and checks are split at spaces. With no checks, all run.
 fn run(options: &str, checks: &str) -> Outcome {
@@ -17,7 +19,9 @@ fn run(options: &str, checks: &str) -> Outcome {
 
 #[test]
 fn efa_carries_writes_and_sends() {
-    run("", "write_bw send_bw").expect(0, &["ok send_bw"]);
+    let outcome = run("--record journal", "write_bw send_bw");
+    outcome.expect(0, &["ok send_bw"]);
+    expect_exact_replay(&outcome);
 }
 
 on_each_kernel!(all_of_efa, rdma_cores_tests_on_efa);

@@ -1,13 +1,13 @@
 //! The stock hns drivers on wasmnic, in real guests. The checks themselves are in `scripts/`.
-//!
-//! The drivers take minutes to compile, so all of these are left to `make test-all`.
 
 mod support;
 
 use std::fs;
 use std::process::Command;
 
-use support::{LAB, Outcome, lab_run, repository_path, script, test_folder, whole_host};
+use support::{
+    LAB, Outcome, expect_exact_replay, lab_run, repository_path, script, test_folder, whole_host,
+};
 
 /// Options may follow the kernel, and are split at spaces, like the checks. With no checks, all run.
 fn run(kernel: &str, config: &str, name: &str, checks: &str) -> Outcome {
@@ -22,6 +22,11 @@ fn run(kernel: &str, config: &str, name: &str, checks: &str) -> Outcome {
 fn run_shared(kernel: &str, name: &str, checks: &str) {
     let last = checks.rsplit(' ').next().unwrap();
     run(kernel, "hns.toml", name, checks).expect(0, &[&format!("ok {last}")]);
+}
+
+#[test]
+fn hns_carries_frames_and_rdma() {
+    run_shared("stable", "basics.sh", "ping rping");
 }
 
 on_each_kernel!(
@@ -71,8 +76,10 @@ fn congestion(kernel: &str) {
 }
 
 fn three_vendors(kernel: &str) {
-    run(&format!("{kernel} --guests 3 --timeout 1200"), "three-vendors.toml", "every-pair.sh", "")
-        .expect(0, &["ok rping"]);
+    let options = format!("{kernel} --guests 3 --timeout 1200 --record journal");
+    let outcome = run(&options, "three-vendors.toml", "every-pair.sh", "");
+    outcome.expect(0, &["ok rping"]);
+    expect_exact_replay(&outcome);
 }
 
 fn rdma_cores_tests(kernel: &str) {

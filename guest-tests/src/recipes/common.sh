@@ -25,3 +25,15 @@ run_from() {
     shift 2
     LD_PRELOAD='' "$libraries/ld-linux-x86-64.so.2" --library-path "$libraries" "$program" "$@"
 }
+
+# unpack_linux SUITE RELEASE FOLDER [PART...]
+unpack_linux() {
+    local package parts=("${@:4}")
+    package=linux-source-$(cut --delimiter=. --fields=1,2 <<<"$2")
+    unpack linux-package "$1" "$package"
+    echo "Unpacking $package"
+    mkdir -p "$3"
+    unxz --threads=0 --stdout "linux-package/usr/src/$package.tar.xz" |
+        LD_PRELOAD='' tar --extract --no-same-owner --strip-components=1 --directory="$3" "${parts[@]/#/$package/}"
+    rm -r linux-package
+}

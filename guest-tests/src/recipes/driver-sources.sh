@@ -1,13 +1,6 @@
 # shellcheck shell=bash
 # Makes drivers/, which holds those that Debian does not build for x86-64, and a Kbuild file for them.
-suite=$1 release=$2
-
-package=linux-source-$(cut --delimiter=. --fields=1,2 <<<"$release")
-unpack tree "$suite" "$package"
-echo "Unpacking $package"
-unxz --threads=0 --stdout "tree/usr/src/$package.tar.xz" | tar --extract --strip-components=1 \
-    "$package"/drivers/{infiniband/hw/{efa,hns},net/ethernet/hisilicon/hns3}
-rm -r tree
+unpack_linux "$1" "$2" . drivers/{infiniband/hw/{efa,hns},net/ethernet/hisilicon/hns3}
 
 cat >Kbuild <<'END'
 DEVICES ?= efa hns

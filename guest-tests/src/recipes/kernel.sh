@@ -13,6 +13,7 @@ modules=lib/modules/$release
 mkdir -p lib
 mv tree/usr/lib/modules lib
 mv "$(find tree "$modules" -type f \( -name vmlinuz -o -name "vmlinuz-$release" \) -print -quit)" vmlinuz
+[[ -f $modules/config ]] || mv "tree/boot/config-$release" "$modules/config"
 
 # An emulated CPU would spend seconds of every boot on unpacking modules. The ones removed are for
 # hardware that no guest has, and are most of the bytes.

@@ -4,7 +4,7 @@ unpack tree trixie '?essential' \
     busybox-static kmod mount mawk procps less strace jq \
     iproute2 iputils-ping ethtool pciutils tcpdump iperf3 \
     rdma-core ibverbs-utils ibverbs-providers rdmacm-utils perftest ucx-utils \
-    python3-pyverbs python3-scapy nvme-cli nfs-kernel-server nfs-common "$@"
+    python3-pyverbs python3-scapy nvme-cli nfs-kernel-server nfs-common open-iscsi udev "$@"
 
 # What the maintainer scripts would have done, as far as these tools need it.
 cp tree/usr/share/base-passwd/passwd.master tree/etc/passwd

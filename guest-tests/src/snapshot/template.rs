@@ -50,9 +50,10 @@ impl<'a> Template<'a> {
         rebuilt: &[Module],
         drivers: Drivers,
     ) -> Option<Self> {
-        let Options { root, gdb, append, iommu, qemu_arg, no_nic_up, .. } = board.options;
+        let Options { root, gdb, append, iommu, qemu_arg, no_nic_up, nics, .. } = board.options;
         let is_stock = kernel.is_debian && root.is_none() && !initramfs::has_any(kernel, rebuilt);
-        let is_plain = gdb.is_none() && append.is_empty() && qemu_arg.is_empty() && !iommu;
+        let is_plain =
+            gdb.is_none() && append.is_empty() && qemu_arg.is_empty() && !iommu && *nics == 1;
         let is_slow = matches!(board.accelerator, Accelerator::Tcg);
         let drivers = if *no_nic_up || !rebuilt.is_empty() { Drivers::None } else { drivers };
         (is_stock && is_plain && is_slow).then_some(Self { board, kernel, drivers })

@@ -85,6 +85,15 @@ impl Outcome {
     }
 }
 
+/// For a run with `--record journal`.
+#[track_caller]
+pub fn expect_exact_replay(run: &Outcome) {
+    let mut replay = Command::new(wasmnic());
+    replay.current_dir(&run.folder).args(["replay", "journal", "--trace", "/dev/null"]);
+    Outcome::of(&mut replay).expect(0, &["gave the same"]);
+    fs::remove_file(run.folder.join("journal")).unwrap();
+}
+
 /// The parts of `make test-all` go by the names of these modules' tests.
 #[macro_export]
 macro_rules! on_each_kernel {
