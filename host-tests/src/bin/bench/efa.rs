@@ -5,8 +5,7 @@ use mlx5_driver::efa::layout::{qp_type, work_status};
 use mlx5_driver::efa::{Buffer, Efa, Endpoint, Work};
 
 use crate::row::Row;
-use crate::row::Target::AtLeast;
-use crate::sample::{LARGE, LARGE_IN_FLIGHT, gbps, medians, rate};
+use crate::sample::{LARGE, LARGE_IN_FLIGHT, medians, rate};
 use crate::without_vm::{Bench, Operation};
 
 pub fn rows() -> Vec<Row> {
@@ -32,15 +31,8 @@ pub fn rows() -> Vec<Row> {
             on_mlx5(Operation::Read),
         ]
     });
-    let row = |name, ours, theirs| Row {
-        name,
-        unit: "Gb/s",
-        value: gbps(ours, LARGE),
-        reference: ("on mlx5", gbps(theirs, LARGE)),
-        target: AtLeast(0.8),
-    };
     vec![
-        row("No VM: 1 MiB writes on efa", writes, mlx5_writes),
-        row("No VM: 1 MiB reads on efa", reads, mlx5_reads),
+        Row::beside_mlx5("No VM: 1 MiB writes on efa", writes, mlx5_writes),
+        Row::beside_mlx5("No VM: 1 MiB reads on efa", reads, mlx5_reads),
     ]
 }

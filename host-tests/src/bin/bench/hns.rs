@@ -5,8 +5,7 @@ use mlx5_driver::hns::layout::cqe;
 use mlx5_driver::hns::{Congestion, Hns, HnsQp};
 
 use crate::row::Row;
-use crate::row::Target::AtLeast;
-use crate::sample::{LARGE, LARGE_IN_FLIGHT, gbps, medians, rate};
+use crate::sample::{LARGE, LARGE_IN_FLIGHT, medians, rate};
 use crate::without_vm::{Bench, Operation};
 
 const WRITE: u8 = 3;
@@ -33,15 +32,8 @@ pub fn rows() -> Vec<Row> {
         let mut on_mlx5 = |operation| mlx5.messages(operation, LARGE, LARGE_IN_FLIGHT);
         [messages(WRITE), on_mlx5(Operation::Write), messages(READ), on_mlx5(Operation::Read)]
     });
-    let row = |name, ours, theirs| Row {
-        name,
-        unit: "Gb/s",
-        value: gbps(ours, LARGE),
-        reference: ("on mlx5", gbps(theirs, LARGE)),
-        target: AtLeast(0.8),
-    };
     vec![
-        row("No VM: 1 MiB writes on hns", writes, mlx5_writes),
-        row("No VM: 1 MiB reads on hns", reads, mlx5_reads),
+        Row::beside_mlx5("No VM: 1 MiB writes on hns", writes, mlx5_writes),
+        Row::beside_mlx5("No VM: 1 MiB reads on hns", reads, mlx5_reads),
     ]
 }

@@ -4,6 +4,8 @@ use std::fmt::{self, Display};
 
 use serde_json::{Value, json};
 
+use crate::sample::{LARGE, gbps};
+
 pub struct Row {
     pub name: &'static str,
     pub unit: &'static str,
@@ -23,6 +25,12 @@ pub enum Target {
 impl Row {
     pub const HEADING: &str =
         "| Work | Result | Reference | Ratio | Target | Met |\n|---|--:|--:|--:|--:|---|";
+
+    /// Another vendor's rate of large messages, and mlx5's.
+    pub fn beside_mlx5(name: &'static str, ours: f64, of_mlx5: f64) -> Self {
+        let (value, reference) = (gbps(ours, LARGE), ("on mlx5", gbps(of_mlx5, LARGE)));
+        Self { name, unit: "Gb/s", value, reference, target: Target::AtLeast(0.8) }
+    }
 
     fn ratio(&self) -> f64 {
         self.value / self.reference.1

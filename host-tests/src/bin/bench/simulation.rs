@@ -15,7 +15,7 @@ use crate::sample::{PACKET, bare_loop, filled_pair, try_medians};
 const INCAST: &str = include_str!("incast.toml");
 
 /// That of 0.1.0, on the hardware that `docs/performance.md` names.
-const RATIO_OF_FIRST_RELEASE: f64 = 0.05;
+const RATIO_OF_FIRST_RELEASE: f64 = 0.056;
 
 pub fn rows(wasmnic: &Path) -> Result<Vec<Row>> {
     let folder = tempfile::tempdir()?;
