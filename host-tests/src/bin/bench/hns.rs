@@ -11,13 +11,24 @@ use crate::without_vm::{Bench, Operation};
 const WRITE: u8 = 3;
 const READ: u8 = 5;
 
+/// Each algorithm has the window selection that Linux gives it.
 pub fn rows() -> Vec<Row> {
+    let dcqcn = Congestion::default();
+    let ldcp = Congestion { is_window: true, is_unlimited: true, ..dcqcn };
+    let all = [
+        (dcqcn, ["No VM: 1 MiB writes on hns, DCQCN", "No VM: 1 MiB reads on hns, DCQCN"]),
+        (ldcp, ["No VM: 1 MiB writes on hns, LDCP", "No VM: 1 MiB reads on hns, LDCP"]),
+    ];
+    all.into_iter().flat_map(|(congestion, names)| writes_and_reads(congestion, names)).collect()
+}
+
+fn writes_and_reads(congestion: Congestion, names: [&'static str; 2]) -> [Row; 2] {
     let (network, mut mlx5) = (Network::new(), Bench::new());
     let [here, there] = &[1, 2].map(|host| Hns::add(&network, Hns::spec(host)));
     let [mut qp, _] = [(here, there), (there, here)].map(|(hns, peer)| {
         hns.ram.write(hns.region, &vec![7; LARGE]);
         let mut qp = HnsQp::new(hns, 8);
-        assert!(qp.connect(hns, peer, Congestion::default()));
+        assert!(qp.connect(hns, peer, congestion));
         qp
     });
     let mut messages = |opcode| {
@@ -32,8 +43,5 @@ pub fn rows() -> Vec<Row> {
         let mut on_mlx5 = |operation| mlx5.messages(operation, LARGE, LARGE_IN_FLIGHT);
         [messages(WRITE), on_mlx5(Operation::Write), messages(READ), on_mlx5(Operation::Read)]
     });
-    vec![
-        Row::beside_mlx5("No VM: 1 MiB writes on hns", writes, mlx5_writes),
-        Row::beside_mlx5("No VM: 1 MiB reads on hns", reads, mlx5_reads),
-    ]
+    [Row::beside_mlx5(names[0], writes, mlx5_writes), Row::beside_mlx5(names[1], reads, mlx5_reads)]
 }
