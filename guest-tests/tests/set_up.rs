@@ -55,7 +55,7 @@ fn what_cannot_take_effect_is_refused() {
     let cases = [
         ("run --guests 0 job.sh", "--guests"),
         ("run --soft-roce --guests 3 job.sh", "at most two guests"),
-        ("run --kernel nowhere job.sh", "nowhere is not `old`, `stable`, `new`, an image"),
+        ("run --kernel nowhere job.sh", "nowhere is not `old`, `stable`, `new`, `debug`, an image"),
         ("run --guests 1 --kernel stable --kernel new job.sh", "there is no guest 1"),
         ("run --share job.sh job.sh", "cannot share job.sh"),
         ("run --root job.sh job.sh", "is not a folder"),
@@ -124,9 +124,12 @@ fn a_run_that_fails_early_leaves_no_earlier_result() {
         ("trace.txt", "time_ns=1"),
         ("logs/guest7-output.log", "ok"),
         ("logs/INIT_HCA-1.toml", "effect = 'fail-command'"),
-        ("logs/from-INIT_HCA-1/wasmnic.log", ""),
     ];
     let folder = folder_with(&earlier);
+    let results = r#""wasmnic-lab sweep"
+{"workload":"probe","rule":"","ending":"fails","console":"","config":"INIT_HCA-1.toml"}
+"#;
+    fs::write(folder.join("logs/sweep-results.jsonl"), results).unwrap();
     for command_line in [
         "run --junit result.xml --out logs --capture wire.pcapng --trace trace.txt missing.sh",
         "run --no-such-option --junit=result.xml job.sh",
