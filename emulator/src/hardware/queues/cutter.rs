@@ -88,8 +88,19 @@ impl<'a> Cutter<'a> {
     /// How many of the next packets differ only in their PSNs and payload.
     #[inline(always)]
     pub fn alike_ahead(&self) -> usize {
-        let middles = if self.pacer.is_some() { 0 } else { self.bursts[0].middles_ahead() };
+        let mut middles = self.bursts[0].middles_ahead();
+        if let Some(pacer) = self.pacer.as_deref().filter(|_| middles > 0) {
+            middles = middles.min(pacer.unhindered(self.size_of_next(), self.is_acknowledged));
+        }
         self.before_ack_request().map_or(middles, |before| before.min(middles)) as usize
+    }
+
+    /// On the wire.
+    #[inline(always)]
+    fn size_of_next(&self) -> u32 {
+        let burst = &self.bursts[0];
+        let headers = self.envelope.bytes().len() + burst.next_header().len();
+        (headers + Envelope::tail_length(burst.next_length() as usize)) as u32
     }
 
     /// How many packets come before the next that the interval makes ask for an acknowledgement.
@@ -100,7 +111,7 @@ impl<'a> Cutter<'a> {
     }
 
     #[inline(always)]
-    pub fn next_psn(&self) -> Psn {
+    fn next_psn(&self) -> Psn {
         self.bursts[0].psn
     }
 
@@ -121,7 +132,7 @@ impl<'a> Cutter<'a> {
         let mut asks = ends_turn || ends_repair;
         self.charged = match burst.payload {
             Payload::None => 0,
-            _ => (outer.len() + inner.len() + Envelope::tail_length(length)) as u32,
+            _ => self.size_of_next(),
         };
         if let Some(pacer) = &mut self.pacer {
             if self.charged > 0 {
@@ -143,6 +154,16 @@ impl<'a> Cutter<'a> {
             bth::ACK_REQUEST.set(header, true);
         }
         (frame, length)
+    }
+
+    /// Stands for [`Self::begin_packet`] if the next packet is like the one that was begun last.
+    #[inline(always)]
+    pub fn begin_alike(&mut self) -> Psn {
+        let psn = self.next_psn();
+        if let Some(pacer) = self.pacer.as_deref_mut().filter(|_| self.is_acknowledged) {
+            pacer.take_off(psn, 1, self.charged, self.now);
+        }
+        psn
     }
 
     #[inline(always)]

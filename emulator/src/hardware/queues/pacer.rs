@@ -123,6 +123,17 @@ impl Pacer {
         self.next_packet <= now && (window_open || !needs_window || self.has_paused_unasked)
     }
 
+    /// How many packets of this size can go with no pause after them, and no echo in them.
+    pub fn unhindered(&self, size: u32, needs_window: bool) -> u32 {
+        match self.window.filter(|_| needs_window) {
+            _ if self.bits_per_second.is_some() || self.echo_due => 0,
+            Some(window) => {
+                u64::from(window).saturating_sub(self.bytes_in_flight + 1) as u32 / size
+            }
+            None => u32::MAX,
+        }
+    }
+
     /// Whether the request that has just been charged asks for an acknowledgement. At a rate that
     /// makes a pause after each packet, few of them do.
     pub fn asks_for_ack(&mut self, ends_turn: bool, ends_burst: bool, now: Nanos) -> bool {
@@ -227,6 +238,16 @@ mod tests {
         assert_eq!(asking(Interests::SENT, 1000), 11);
         assert_eq!(asking(Interests::SENT, ACK_REQUEST_INTERVAL), 1000);
         assert_eq!(asking(Interests::ACKNOWLEDGED, 1000), 1000);
+    }
+
+    #[test]
+    fn unhindered_packets_leave_the_window_open() {
+        let mut pacer = Pacer::new(FIRST, Some(4000), Interests::SENT);
+        assert_eq!([1000, 999].map(|size| pacer.unhindered(size, true)), [3, 4]);
+        pacer.take_off(Psn::new(0), 5, 5000, 0);
+        assert_eq!([true, false].map(|needs| pacer.unhindered(1000, needs)), [0, u32::MAX]);
+        pacer.allow(Some(1), None);
+        assert_eq!(pacer.unhindered(1000, false), 0);
     }
 
     #[test]

@@ -105,7 +105,7 @@ impl<'a> Wire<'a> {
         let (before, mut outcome) = (turn.packets, Ok(()));
         while let Some(stem) = stem.filter(|_| turn.packets - before < count) {
             // The next packet's headers are made in the model, which stays in cache.
-            bth::PSN.set(&mut model[bth_start..], cutter.next_psn().value());
+            bth::PSN.set(&mut model[bth_start..], cutter.begin_alike().value());
             let crc = stem.begin(&model[ip_start..payload_start]);
             let mut frame = self.uplink.pool().take_for(payload_start);
             let (headers, tail) = frame.grow(model.len()).split_at_mut(payload_start);
