@@ -50,6 +50,8 @@ fn start_logging() -> Result<()> {
     for talkative in ["cranelift", "regalloc2", "vfio_user", "wasmtime", "wit_"] {
         logger.filter_module(talkative, LevelFilter::Warn);
     }
+    // It warns of its own housekeeping, which no user can help.
+    logger.filter_module("wasmtime_internal_cache", LevelFilter::Error);
     logger.parse_env(LOG_VARIABLE).init();
     Ok(())
 }
