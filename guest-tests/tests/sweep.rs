@@ -35,7 +35,7 @@ fn a_failed_command_of_a_script_is_a_finding_that_repeats() {
 #[test]
 #[ignore = "long"]
 fn shards_and_a_resumed_sweep_try_each_case_once() {
-    let (folder, common) = (test_folder(), "ethtool --faults fail,late MODIFY_CQ");
+    let (folder, common) = (test_folder(), "ethtool --faults fail,late MODIFY_RQT");
     sweep_in(&folder, &format!("{common} --budget 0")).expect(2, &["spent after 0 of 4 cases"]);
     let outputs =
         ["1/2", "2/2"].map(|it| sweep_in(&folder, &format!("{common} --resume --shard {it}")));

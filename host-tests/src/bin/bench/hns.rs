@@ -1,7 +1,7 @@
 //! Bulk transfers between two hns NICs without a VM, beside the same between two mlx5 NICs.
 
 use mlx5_driver::Network;
-use mlx5_driver::hns::layout::cqe;
+use mlx5_driver::hns::layout::{cqe, qpc};
 use mlx5_driver::hns::{Congestion, Hns, HnsQp};
 
 use crate::row::Row;
@@ -28,6 +28,8 @@ fn writes_and_reads(congestion: Congestion, names: [&'static str; 2]) -> [Row; 2
     let [mut qp, _] = [(here, there), (there, here)].map(|(hns, peer)| {
         hns.ram.write(hns.region, &vec![7; LARGE]);
         let mut qp = HnsQp::new(hns, 8);
+        // As Linux has it: an AckReq each 16 KiB under LDCP, and otherwise each 32 KiB.
+        qpc::ACK_REQ_FREQ.set(&mut qp.context, if congestion.is_window { 2 } else { 3 });
         assert!(qp.connect(hns, peer, congestion));
         qp
     });
