@@ -84,7 +84,8 @@ fn three_vendors(kernel: &str) {
 
 fn rdma_cores_tests(kernel: &str) {
     let (_host, mut lab) = (whole_host(), Command::new(LAB));
-    lab.args(["rdma-core", "--memory", "2048", "--timeout", "1200", "--kernel", kernel]);
+    lab.args(["rdma-core", "--strict", "--memory", "2048", "--timeout", "1200"]);
+    lab.args(["--kernel", kernel]);
     lab.arg("--config").arg(repository_path("configs/hns.toml"));
     lab.arg("--expected").arg(script("rdma-core-hns.txt")).arg("--out").arg(test_folder());
     Outcome::of(&mut lab).expect(0, &["pass test_qpex.QpExTestCase.test_qp_ex_rc_send "]);
