@@ -13,6 +13,7 @@
 //! | `plugin` | Loading components, containing them, and their imports |
 //! | `hardware` | One NIC's tables and queues: all that an import can reach |
 //! | `switch` | Addresses, links, wire faults, and the frames between NICs |
+//! | `subnet` | The management agents and tables of InfiniBand |
 //! | `fault` | Rules for faults on demand |
 //! | `memory` | Guest RAM, and the keys that lead to it |
 //! | `journal` | The record of a run's inputs and outputs |
@@ -34,16 +35,18 @@ mod memory;
 mod net;
 mod nic;
 mod plugin;
+mod subnet;
 mod switch;
 mod wit;
 
 pub use base::ids::{NicId, PortId};
-pub use base::limits::{CABLES, CONGESTION_PLUGINS, FRAME_BYTES, SWITCHES};
+pub use base::limits::{CABLES, CONGESTION_PLUGINS, FRAME_BYTES, SWITCH_PORTS, SWITCHES};
 pub use base::log_limit::LogLimit;
 pub use base::record::{Record, Value};
 pub use engine::{Attendant, Brake, Engine, Hold, Live, Replay, Standstill};
 pub use journal::{Difference, OPENING as JOURNAL_OPENING};
 pub use memory::{GuestMemory, Unmapped};
+pub use net::LinkLayer;
 pub use net::decode::decode_frame;
 pub use nic::{Nic, Page};
 pub use plugin::{AlgorithmSpec, Kin, NicSpec, PluginError, PluginKind, PluginSpec, WIT};

@@ -39,6 +39,7 @@ class Address:
     """What one end must know of the other."""
 
     gid: str
+    lid: int
     queue_pair: int
     buffer: int
     rkey: int
@@ -84,11 +85,12 @@ class Device:
 
     def address(self, queue_pair: Any) -> Address:
         gid = self.context.query_gid(PORT, self.gid_index).gid
-        return Address(gid, queue_pair.qp_num, self.base, self.region.rkey)
+        lid = self.context.query_port(PORT).lid
+        return Address(gid, lid, queue_pair.qp_num, self.base, self.region.rkey)
 
     def path_to(self, peer: Address) -> Any:
         route = GlobalRoute(dgid=GID(peer.gid), sgid_index=self.gid_index, hop_limit=64)
-        return AHAttr(port_num=PORT, is_global=1, gr=route)
+        return AHAttr(port_num=PORT, dlid=peer.lid, is_global=1, gr=route)
 
     def connect(self, queue_pair: Any, peer: Address, reads_in_flight: int = 4) -> None:
         attributes = QPAttr(port_num=PORT, path_mtu=self.mtu_code)

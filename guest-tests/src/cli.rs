@@ -274,12 +274,15 @@ pub struct Options {
     /// Put the NIC behind an IOMMU
     #[arg(long)]
     pub iommu: bool,
-    /// The NIC's MTU; the default leaves room for RoCE packets of 4096 bytes
-    #[arg(long, value_name = "BYTES", default_value_t = 4200, value_parser = value_parser!(u16).range(1280..))]
+    /// The MTU of an Ethernet NIC; the default leaves room for RoCE packets of 4096 bytes
+    #[arg(long, value_name = "BYTES", default_value_t = DEFAULT_MTU, value_parser = value_parser!(u16).range(1280..))]
     pub mtu: u16,
     /// Start the script with the NIC's driver not yet loaded
     #[arg(long)]
     pub no_nic_up: bool,
+    /// On InfiniBand, leave it to the script to start a subnet manager
+    #[arg(long)]
+    pub no_opensm: bool,
     /// Mount this folder, writable, at /share in every guest
     #[arg(long, value_name = "FOLDER")]
     pub share: Option<PathBuf>,
@@ -290,6 +293,8 @@ pub struct Options {
     #[arg(long, value_name = "ARGUMENT", allow_hyphen_values = true)]
     pub qemu_arg: Vec<String>,
 }
+
+pub const DEFAULT_MTU: u16 = 4200;
 
 impl Options {
     pub fn all_nics(&self) -> usize {

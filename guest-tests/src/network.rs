@@ -10,7 +10,7 @@ use std::{env, fs};
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
-use crate::cli::Options;
+use crate::cli::{DEFAULT_MTU, Options};
 use crate::folder::Folder;
 use crate::logs::{EMULATOR_LOG, Log};
 use crate::process::{self, Process};
@@ -78,6 +78,7 @@ struct Topology {
 struct NicEntry {
     name: String,
     device: String,
+    link_layer: String,
 }
 
 #[derive(Deserialize)]
@@ -199,6 +200,11 @@ fn write_default_config(run_folder: &Path, options: &Options) -> Result<PathBuf>
 }
 
 fn assign_nics(topology: Topology, options: &Options) -> Result<Vec<Nic>> {
+    if topology.nics.iter().any(|nic| nic.link_layer == "infiniband") {
+        ensure!(options.mtu == DEFAULT_MTU, "--mtu is for Ethernet; here opensm sets the MTU");
+    } else {
+        ensure!(!options.no_opensm, "--no-opensm is for InfiniBand, and the config has none");
+    }
     let (guests, socket) = (options.guests, |nic: &NicEntry| format!("{}.sock", nic.name));
     let nics = topology.nics.chunks_exact(options.nics.into()).map(|own| Nic::VfioUser {
         socket: socket(&own[0]),

@@ -122,6 +122,7 @@ fn write_guest(folder: &Path, options: &Options, job: &Job, index: u8) -> Result
         ("is-swept", matches!(job, Job::Sweep { .. })),
         ("wants-coverage", options.coverage.is_some()),
         ("wants-nic", !options.no_nic_up),
+        ("wants-opensm", !options.no_opensm),
     ];
     for (name, _) in flags.into_iter().filter(|(_, is_set)| *is_set) {
         fs::write(folder.join(name), "")?;

@@ -2,13 +2,17 @@
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 
-/// The last byte of the Ethernet address also ends the IP addresses.
+/// The last byte of the Ethernet address also ends the IP addresses, and is the LID.
 #[derive(Clone, Copy)]
 pub struct Address {
     pub mac: u64,
 }
 
 impl Address {
+    pub fn lid(self) -> u16 {
+        (self.mac as u8).into()
+    }
+
     pub fn gid(self, ipv6: bool) -> [u8; 16] {
         let host = self.mac as u8;
         match ipv6 {

@@ -34,6 +34,7 @@ mod ram;
 mod ring;
 mod socket;
 mod start;
+pub mod subnet;
 mod work;
 
 pub use address::Address;

@@ -37,7 +37,7 @@ impl Network {
 
     /// The outside port `cable`, which is added at the first call.
     pub fn cable(&self) -> PortId {
-        *self.0.cable.get_or_init(|| self.engine().add_port("cable", None))
+        *self.0.cable.get_or_init(|| self.engine().add_port("cable", None).unwrap())
     }
 
     /// The frames that wait at an outside port.

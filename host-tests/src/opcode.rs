@@ -49,3 +49,4 @@ pub const SET_FLOW_TABLE_ENTRY: u16 = 0x936;
 pub const ALLOC_FLOW_COUNTER: u16 = 0x939;
 pub const QUERY_FLOW_COUNTER: u16 = 0x93b;
 pub const ALLOC_MODIFY_HEADER_CONTEXT: u16 = 0x940;
+pub const MAD_IFC: u16 = 0x50d;

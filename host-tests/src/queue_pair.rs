@@ -183,6 +183,7 @@ impl Qp {
         ads::ACK_TIMEOUT.set(path, link.ack_timeout);
         ads::SRC_ADDR_INDEX.set(path, link.ipv6.into());
         ads::HOP_LIMIT.set(path, 64);
+        ads::RLID.set(path, peer.lid());
         ads::UDP_SPORT.set(path, 0xc000);
         ads::RMAC.set(path, peer.mac);
         *ads::RGID_RIP.of_mut(path) = peer.gid(link.ipv6);

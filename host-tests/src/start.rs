@@ -50,10 +50,19 @@ impl Driver {
         self.0.pd.set(self.allocate(ALLOC_PD));
         self.0.counter_set.set(self.allocate(ALLOC_Q_COUNTER) as u8);
         self.create_event_queue();
+        if self.is_infiniband() {
+            return;
+        }
         self.enable_port();
         for ipv6 in [false, true] {
             self.set_gid(ipv6.into(), self.gid(ipv6), self.mac(), 2);
         }
+    }
+
+    fn is_infiniband(&self) -> bool {
+        let output =
+            self.try_command(QUERY_HCA_CAP, &[0; command_in::SIZE], query_hca_cap_out::SIZE);
+        cmd_hca_cap::PORT_TYPE.get(query_hca_cap_out::CAPABILITY.of(&output.unwrap())) == 0
     }
 
     /// The first step of [`Self::start`]. The device forgets all that came before.

@@ -9,7 +9,9 @@
 pub mod cm;
 mod field;
 pub mod inet;
+pub mod infiniband;
 mod layout;
+pub mod management;
 pub mod roce;
 pub mod srd;
 #[doc(hidden)]

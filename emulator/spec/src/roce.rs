@@ -5,6 +5,7 @@ pub const ICRC_SIZE: usize = 4;
 /// The queue pair that management datagrams are sent to and from.
 pub const MANAGEMENT_QP: u32 = 1;
 pub const MULTICAST_QP: u32 = 0xff_ffff;
+pub const DATAGRAM_OPCODE: u8 = 0x64;
 pub const CNP_OPCODE: u8 = 0x81;
 /// In the range that the specification leaves to manufacturers.
 pub const GAP_OPCODE: u8 = 0xe0;

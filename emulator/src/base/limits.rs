@@ -41,6 +41,13 @@ pub const TRANSPORT_HEADER: usize = 64;
 pub const SWITCHES: usize = 512;
 /// Between switches.
 pub const CABLES: usize = 4096;
+/// Of one InfiniBand switch.
+pub const SWITCH_PORTS: usize = 254;
+pub const MULTICAST_LIDS: usize = 4096;
+/// The switches that an InfiniBand packet and its answer may pass, however their tables loop.
+pub const RELAYS: u8 = 130;
+/// The answers and traps that wait in a NIC's agent.
+pub const AGENT_DATAGRAMS: usize = 1024;
 /// The records that one frame collects from switches.
 pub const HOPS: usize = 16;
 /// The values that a congestion plugin may publish for each queue pair.

@@ -112,7 +112,8 @@ impl Engine {
                 let added = match nic {
                     Some(nic) => nic.add_fault(now, rule, keys.rest()),
                     None => {
-                        WireFault::parse(keys).and_then(|it| self.switch.lock().add_fault(rule, it))
+                        let fault = WireFault::parse(keys, self.link_layer());
+                        fault.and_then(|fault| self.switch.lock().add_fault(rule, fault))
                     }
                 };
                 self.tape.output(|| Output::Answer(added.is_ok().into()));

@@ -14,6 +14,7 @@ use crate::base::limits;
 use crate::base::log_limit::LogLimit;
 use crate::journal::entry::Input;
 use crate::journal::{Tape, Writer};
+use crate::net::LinkLayer;
 use crate::nic::Nic;
 use crate::plugin::{Blame, Kin, NicSpec, PluginError, PluginKind, Programs, Runtime};
 use crate::switch::{ArrivalObserver, DropCause, FabricSpec, LinkSpec, Switch};
@@ -99,6 +100,9 @@ impl Engine {
 
     /// Loads and starts the NIC's plugins, and plugs it into the switch.
     pub fn add_nic(&mut self, spec: NicSpec) -> Result<NicId, PluginError> {
+        if spec.link_layer == LinkLayer::Infiniband {
+            self.tape.note(0, || Input::Infiniband);
+        }
         if spec.kin != Kin::default() {
             self.tape.note(0, || setup::store_kin(spec.kin));
         }
@@ -118,11 +122,12 @@ impl Engine {
         Programs::compile(spec, &self.runtime, self.limits_plugin_logs)
     }
 
-    /// Adds a switch port whose frames the caller carries.
-    pub fn add_port(&mut self, name: &str, link: Option<LinkSpec>) -> PortId {
+    /// Adds an Ethernet port whose frames the caller carries.
+    pub fn add_port(&mut self, name: &str, link: Option<LinkSpec>) -> anyhow::Result<PortId> {
+        self.switch.lock().set_link_layer(LinkLayer::Ethernet)?;
         self.tape
             .note(0, || Input::AddPort { name: name.into(), link: link.map(setup::store_link) });
-        self.switch.lock().add_outside_port(name, link)
+        Ok(self.switch.lock().add_outside_port(name, link))
     }
 
     /// Puts several switches in place of the one. It comes once, after all NICs and ports.
@@ -134,6 +139,10 @@ impl Engine {
     /// Those with a rate, on one of the shortest ways.
     pub fn links_between(&self, from: NicId, to: NicId) -> Vec<LinkSpec> {
         self.switch.lock().links_between(self.nic_ports[from.0], self.nic_ports[to.0])
+    }
+
+    pub fn link_layer(&self) -> LinkLayer {
+        self.switch.lock().link_layer()
     }
 
     pub fn nic(&self, nic: NicId) -> MutexGuard<'_, Nic> {

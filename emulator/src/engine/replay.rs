@@ -12,6 +12,7 @@ use super::setup;
 use crate::base::ids::{Nanos, NicId, PortId};
 use crate::journal::entry::{Input, NicInput, NicSetup};
 use crate::journal::{Reader, Tape};
+use crate::net::LinkLayer;
 use crate::nic::Nic;
 use crate::plugin::{Kin, NicSpec};
 use crate::wit::CapabilityAccess;
@@ -28,6 +29,7 @@ pub struct Replay<'a> {
     nic_names: Vec<String>,
     /// By NIC, for those that have any.
     kins: BTreeMap<usize, Kin>,
+    link_layer: LinkLayer,
     date: Duration,
     /// The first input that `open` has left.
     waiting: Option<(Nanos, Input)>,
@@ -43,10 +45,13 @@ impl<'a> Replay<'a> {
     ) -> Result<Self> {
         let engine = Engine::on(Tape::replaying(Reader::checked(journal)?))?;
         let waiting = engine.tape.next_input()?;
-        let (nic_names, kins, date, inputs, latest) = Default::default();
-        let mut replay = Self { engine, adjust, nic_names, kins, date, waiting, inputs, latest };
-        while let Some((_, Input::Begin { .. } | Input::Kin { .. } | Input::AddNic(_))) =
-            replay.waiting
+        let (nic_names, kins, link_layer, date, inputs, latest) = Default::default();
+        let mut replay =
+            Self { engine, adjust, nic_names, kins, link_layer, date, waiting, inputs, latest };
+        while let Some((
+            _,
+            Input::Begin { .. } | Input::Kin { .. } | Input::Infiniband | Input::AddNic(_),
+        )) = replay.waiting
         {
             replay.step()?;
         }
@@ -90,6 +95,7 @@ impl<'a> Replay<'a> {
             Input::AddFault { .. } | Input::RemoveFault { .. } => "a change of the faults".into(),
             Input::Begin { .. }
             | Input::Kin { .. }
+            | Input::Infiniband
             | Input::AddNic(_)
             | Input::AddPort { .. }
             | Input::Wire { .. } => "the start".into(),
@@ -109,13 +115,14 @@ impl<'a> Replay<'a> {
                 let kin = Kin { hosts, subfunctions, behind, is_subfunction };
                 self.kins.insert(engine.nics.len(), kin);
             }
+            Input::Infiniband => self.link_layer = LinkLayer::Infiniband,
             Input::AddNic(setup) => {
                 let spec = self.spec(NicId(engine.nics.len()), *setup)?;
                 self.nic_names.push(spec.name.clone());
                 self.engine.add_nic(spec)?;
             }
             Input::AddPort { name, link } => {
-                self.engine.add_port(&name, link.map(setup::restore_link).transpose()?);
+                self.engine.add_port(&name, link.map(setup::restore_link).transpose()?)?;
             }
             Input::Wire { switches, homes, cables } => {
                 self.engine.wire(setup::restore_fabric(switches, &homes, cables)?)?;
@@ -158,7 +165,8 @@ impl<'a> Replay<'a> {
     }
 
     fn spec(&self, NicId(nic): NicId, setup: NicSetup) -> Result<NicSpec> {
-        let mut spec = setup::restore_nic(setup, self.kins.get(&nic).copied().unwrap_or_default())?;
+        let kin = self.kins.get(&nic).copied().unwrap_or_default();
+        let mut spec = setup::restore_nic(setup, kin, self.link_layer)?;
         (self.adjust)(&mut spec);
         Ok(spec)
     }

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use crate::base::ids::{NicId, nanos};
 use crate::base::limits;
 use crate::journal::entry::{Cable, Code, Digest, Input, Link, NicSetup, Plugin};
+use crate::net::LinkLayer;
 use crate::plugin::{AlgorithmSpec, Kin, NicSpec, PluginKind, PluginSpec};
 use crate::switch::{CableSpec, EcnSpec, FabricSpec, LinkSpec};
 
@@ -26,7 +27,7 @@ pub fn store_nic(spec: &NicSpec) -> Box<NicSetup> {
     })
 }
 
-pub fn restore_nic(setup: NicSetup, kin: Kin) -> Result<NicSpec> {
+pub fn restore_nic(setup: NicSetup, kin: Kin, link_layer: LinkLayer) -> Result<NicSpec> {
     let count = setup.congestion.len();
     ensure!((1..=limits::CONGESTION_PLUGINS).contains(&count), "a NIC has {count} algorithms");
     let algorithm = |(name, plugin)| {
@@ -43,6 +44,7 @@ pub fn restore_nic(setup: NicSetup, kin: Kin) -> Result<NicSpec> {
         window_limit: setup.window_limit,
         window_bytes: setup.window_bytes,
         kin,
+        link_layer,
     })
 }
 

@@ -2,16 +2,18 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use wasmnic_spec::inet::ethernet;
-use wasmnic_spec::roce::{self, bth};
+use wasmnic_spec::infiniband::SUBNET_QP;
+use wasmnic_spec::management::{ATTRIBUTES, class, sa, smp};
+use wasmnic_spec::roce::{self, DATAGRAM_OPCODE, bth};
 use wasmnic_spec::{Layout, Span, cm};
 
 use super::keys::{RuleKeys, parse_number};
 use crate::base::ids::Nanos;
 use crate::base::limits;
+use crate::net::LinkLayer;
 use crate::net::decode::{self, Layer};
 
 const EFFECTS: &str = "drop, repeat, reorder, delay, corrupt, mark, set, inject and link-down";
-const DATAGRAM_SEND: u8 = 0x64;
 
 pub struct WireFault {
     /// The name of the NIC or port that sends the frame.
@@ -43,7 +45,7 @@ pub enum Effect {
 }
 
 impl WireFault {
-    pub fn parse(mut keys: RuleKeys) -> Result<Self> {
+    pub fn parse(mut keys: RuleKeys, link_layer: LinkLayer) -> Result<Self> {
         let mut fault = Self {
             sender: keys.text("port"),
             headers: Vec::new(),
@@ -60,15 +62,27 @@ impl WireFault {
         if only_roce || fault.opcode.is_some() || fault.qp.is_some() || fault.psn.is_some() {
             fault.headers.push(bth::LAYOUT.name);
         }
-        let message = keys.word("cm").map(|name| message_named(&name)).transpose()?;
-        fault.headers.extend(message.map(|message| message.name));
-        let possible = fault.possible_headers(message);
-        let is_possible = |name| possible.iter().any(|layout| layout.name == name);
+        let messages = cm::MESSAGES.map(|(_, layout)| layout);
+        let attributes = ATTRIBUTES.map(|(.., layout)| layout);
+        let message = named(&mut keys, "cm", &messages)?;
+        let attribute = named(&mut keys, "attribute", &attributes)?;
         ensure!(
-            message.is_none_or(|message| is_possible(message.name)),
+            message.and(attribute).is_none(),
+            "this can never match: `cm` excludes `attribute`"
+        );
+        let content = message.or(attribute);
+        fault.headers.extend(content.map(|content| content.name));
+        let possible = fault.possible_headers(link_layer, content);
+        let is_possible = |it: Layout| possible.iter().any(|layout| layout.name == it.name);
+        ensure!(
+            message.is_none_or(is_possible),
             "this can never match: `cm` messages are `ud-send-only` packets for QP 1"
         );
-        fault.effect = parse_effect(&mut keys, &possible)?;
+        ensure!(
+            attribute.is_none_or(is_possible),
+            "this can never match: an `attribute` is in a `ud-send-only` packet for its QP, on InfiniBand"
+        );
+        fault.effect = parse_effect(&mut keys, link_layer, &possible)?;
         if let Effect::Set { header, .. } = fault.effect {
             fault.headers.push(header);
         }
@@ -76,16 +90,29 @@ impl WireFault {
     }
 
     /// The headers that a frame which matches can have.
-    fn possible_headers(&self, message: Option<Layout>) -> Vec<Layout> {
+    fn possible_headers(&self, link_layer: LinkLayer, content: Option<Layout>) -> Vec<Layout> {
         let allows = |code| self.opcode.is_none_or(|opcode| opcode == code);
         let codes = (0..=u8::MAX).filter(|&code| allows(code));
-        let codes = codes.filter(|&code| message.is_none() || code == DATAGRAM_SEND);
-        let mut headers = decode::OUTER_HEADERS.to_vec();
+        let codes = codes.filter(|&code| content.is_none() || code == DATAGRAM_OPCODE);
+        let mut headers = decode::outer_headers(link_layer);
         headers.extend(codes.filter_map(decode::opcode).flat_map(|(_, headers)| headers));
-        if allows(DATAGRAM_SEND) && self.qp.is_none_or(|qp| qp == roce::MANAGEMENT_QP) {
-            headers.push(cm::mad::LAYOUT);
-            let messages = cm::MESSAGES.into_iter().map(|(_, layout)| layout);
-            headers.extend(messages.filter(|it| message.is_none_or(|only| only.name == it.name)));
+
+        // Each with its queue pair, and the header of its class.
+        let messages = cm::MESSAGES.map(|(_, layout)| (layout, roce::MANAGEMENT_QP, None));
+        let attributes = ATTRIBUTES.map(|(class, _, layout)| match class {
+            class::SUBNET => (layout, SUBNET_QP, Some(smp::LAYOUT)),
+            _ => (
+                layout,
+                roce::MANAGEMENT_QP,
+                (class == class::ADMINISTRATION).then_some(sa::LAYOUT),
+            ),
+        });
+        let attributes = attributes.into_iter().filter(|_| link_layer == LinkLayer::Infiniband);
+        for (layout, qp, own_header) in messages.into_iter().chain(attributes) {
+            let is_wanted = content.is_none_or(|only| only.name == layout.name);
+            if is_wanted && allows(DATAGRAM_OPCODE) && self.qp.is_none_or(|wanted| wanted == qp) {
+                headers.extend([cm::mad::LAYOUT, layout].into_iter().chain(own_header));
+            }
         }
         headers
     }
@@ -93,12 +120,13 @@ impl WireFault {
     /// Whether it could match any frame of this sender with this opcode and destination.
     pub fn may_match(&self, sender: &str, roce: Option<(u8, u32)>) -> bool {
         let needs = |layout: &Layout| self.headers.contains(&layout.name);
-        let needs_message = cm::MESSAGES.iter().any(|(_, layout)| needs(layout));
+        let needs_datagram = cm::MESSAGES.iter().any(|(_, layout)| needs(layout))
+            || ATTRIBUTES.iter().any(|(.., layout)| needs(layout));
         self.sender.as_ref().is_none_or(|name| name == sender)
             && roce.map_or(!needs(&bth::LAYOUT), |(opcode, qp)| {
                 self.opcode.is_none_or(|wanted| wanted == opcode)
                     && self.qp.is_none_or(|wanted| wanted == qp)
-                    && (!needs_message || (opcode, qp) == (DATAGRAM_SEND, roce::MANAGEMENT_QP))
+                    && (!needs_datagram || (opcode == DATAGRAM_OPCODE && qp <= roce::MANAGEMENT_QP))
             })
     }
 
@@ -120,15 +148,16 @@ fn opcode_named(name: &str) -> Result<u8> {
     })
 }
 
-fn message_named(name: &str) -> Result<Layout> {
-    let messages = cm::MESSAGES.map(|(_, layout)| layout);
-    messages
-        .into_iter()
-        .find(|known| known.name == name.replace('-', "_"))
-        .with_context(|| format!("`cm` is one of {}", messages.map(|known| known.name).join(", ")))
+/// The layout that a key names, if it is given.
+fn named(keys: &mut RuleKeys, key: &str, known: &[Layout]) -> Result<Option<Layout>> {
+    let Some(name) = keys.word(key) else { return Ok(None) };
+    let found = known.iter().find(|known| known.name == name.replace('-', "_"));
+    let names = || Vec::from_iter(known.iter().map(|known| known.name)).join(", ");
+    found.map(|&layout| Some(layout)).with_context(|| format!("`{key}` is one of {}", names()))
 }
 
-fn parse_effect(keys: &mut RuleKeys, headers: &[Layout]) -> Result<Effect> {
+fn parse_effect(keys: &mut RuleKeys, link_layer: LinkLayer, headers: &[Layout]) -> Result<Effect> {
+    let is_ethernet = link_layer == LinkLayer::Ethernet;
     let effect = keys.word("effect").context("a rule needs the key `effect`")?;
     Ok(match effect.as_str() {
         "drop" => Effect::Drop,
@@ -136,10 +165,14 @@ fn parse_effect(keys: &mut RuleKeys, headers: &[Layout]) -> Result<Effect> {
         "reorder" => Effect::Reorder,
         "delay" => Effect::Delay(keys.duration("delay_us")? * 1_000),
         "corrupt" => Effect::Corrupt,
-        "mark" => Effect::Mark,
+        "mark" if is_ethernet => Effect::Mark,
+        "mark" => bail!("this `effect` needs ECN, which InfiniBand lacks"),
         "link-down" => Effect::LinkDown(keys.duration("down_ms")? * 1_000_000),
         "inject" => {
-            let frames = keys.text("frames").context("this effect needs the key `capture`")?;
+            let (own, other) =
+                if is_ethernet { ("frames", "packets") } else { ("packets", "frames") };
+            ensure!(keys.text(other).is_none(), "this `effect` needs a `capture` of {link_layer}");
+            let frames = keys.text(own).context("this effect needs the key `capture`")?;
             Effect::Inject(frames.split(',').map(parse_frame).collect::<Result<_>>()?)
         }
         "set" => {

@@ -3,7 +3,7 @@
 //!
 //! `state` owns one of each table of the other rooms, and does what takes several of them.
 //!
-//! May import: `memory`, `fault`.
+//! May import: `memory`, `fault`, `subnet`.
 
 pub mod eswitch;
 pub mod inbound;

@@ -79,6 +79,8 @@ pub enum Input {
         behind: Option<(u32, u16)>,
         is_subfunction: bool,
     },
+    /// The link layer of the NICs that are added from here on.
+    Infiniband,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]

@@ -1,4 +1,4 @@
-//! Ethernet and IP addresses.
+//! Addresses of links and networks.
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 
@@ -7,6 +7,13 @@ use wasmnic_spec::inet::ethernet;
 /// In the low 48 bits, first byte most significant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Mac(pub u64);
+
+/// Whom a link delivers a frame to.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Station {
+    Mac(Mac),
+    Lid(u16),
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Cast {
@@ -49,6 +56,11 @@ pub struct Ip(pub u128);
 impl Ip {
     pub fn from_v4(address: u32) -> Self {
         Self(Ipv4Addr::from_bits(address).to_ipv6_mapped().to_bits())
+    }
+
+    /// Within a subnet, a peer is known by its LID.
+    pub fn of_lid(lid: u16) -> Self {
+        Self(lid.into())
     }
 
     pub fn v4(self) -> Option<u32> {

@@ -4,11 +4,15 @@
 use std::net::Ipv6Addr;
 
 use wasmnic_spec::inet::{ethernet, ipv4, ipv6, pause, pfc, tcp, udp, vlan};
+use wasmnic_spec::infiniband::{SUBNET_QP, lrh};
+use wasmnic_spec::management::{self, class, sa, smp};
 use wasmnic_spec::roce::{self, aeth, atomic_ack_eth, atomic_eth, bth, cnp, dceth, deth, gap};
 use wasmnic_spec::roce::{reth, trailer, xrceth};
 use wasmnic_spec::{Layout, Span, cm, srd};
 
 use super::headers::Headers;
+use super::infiniband;
+use super::link_layer::LinkLayer;
 use super::pause::Pause;
 use crate::base::record::{Record, Value};
 use crate::wit::device::Network;
@@ -54,8 +58,22 @@ const OPERATIONS: [(u8, &str, &[Layout]); 23] = [
 const GRH: Layout = Layout { name: "grh", ..ipv6::LAYOUT };
 
 /// The headers that may come before a BTH, and the BTH.
-pub const OUTER_HEADERS: [Layout; 7] =
-    [ethernet::LAYOUT, vlan::LAYOUT, ipv4::LAYOUT, ipv6::LAYOUT, udp::LAYOUT, GRH, bth::LAYOUT];
+pub fn outer_headers(link_layer: LinkLayer) -> Vec<Layout> {
+    match link_layer {
+        LinkLayer::Ethernet => {
+            vec![
+                ethernet::LAYOUT,
+                vlan::LAYOUT,
+                ipv4::LAYOUT,
+                ipv6::LAYOUT,
+                udp::LAYOUT,
+                GRH,
+                bth::LAYOUT,
+            ]
+        }
+        LinkLayer::Infiniband => vec![lrh::LAYOUT, GRH, bth::LAYOUT],
+    }
+}
 
 /// An opcode's name and extension headers, unless no service has it.
 pub fn opcode(code: u8) -> Option<(String, Vec<Layout>)> {
@@ -83,7 +101,24 @@ pub fn opcode(code: u8) -> Option<(String, Vec<Layout>)> {
 }
 
 /// The headers that the frame holds whole, outermost first.
-pub fn layers(frame: &[u8]) -> Vec<Layer> {
+pub fn layers(link_layer: LinkLayer, frame: &[u8]) -> Vec<Layer> {
+    match link_layer {
+        LinkLayer::Ethernet if frame.len() >= ethernet::SIZE => ethernet_layers(frame),
+        LinkLayer::Infiniband if frame.len() >= lrh::SIZE => infiniband_layers(frame),
+        _ => Vec::new(),
+    }
+}
+
+fn infiniband_layers(packet: &[u8]) -> Vec<Layer> {
+    let mut layers = vec![(lrh::LAYOUT, 0)];
+    if let Some(start) = infiniband::bth_start(packet).filter(|&start| start <= packet.len()) {
+        layers.extend((start > lrh::SIZE).then_some((GRH, lrh::SIZE)));
+        add_transport_layers(&mut layers, packet, start);
+    }
+    layers
+}
+
+fn ethernet_layers(frame: &[u8]) -> Vec<Layer> {
     let headers = Headers::parse(frame);
     let mut layers = vec![(ethernet::LAYOUT, 0)];
     layers.extend(headers.vlan.map(|_| (vlan::LAYOUT, ethernet::SIZE)));
@@ -96,12 +131,12 @@ pub fn layers(frame: &[u8]) -> Vec<Layer> {
     }
     if let Some(route) = headers.roce(frame) {
         layers.extend((route.network == Network::Grh).then_some((GRH, route.ip.start)));
-        add_roce_layers(&mut layers, frame, route.bth_start);
+        add_transport_layers(&mut layers, frame, route.bth_start);
     }
     layers
 }
 
-fn add_roce_layers(layers: &mut Vec<Layer>, frame: &[u8], mut offset: usize) -> Option<()> {
+fn add_transport_layers(layers: &mut Vec<Layer>, frame: &[u8], mut offset: usize) -> Option<()> {
     let mut add = |layout: Layout| {
         let bytes = frame.get(offset..offset + layout.size)?;
         layers.push((layout, offset));
@@ -109,14 +144,41 @@ fn add_roce_layers(layers: &mut Vec<Layer>, frame: &[u8], mut offset: usize) -> 
         Some(bytes)
     };
     let base = add(bth::LAYOUT)?;
-    let (name, extensions) = opcode(bth::OPCODE.get(base))?;
+    let (_, extensions) = opcode(bth::OPCODE.get(base))?;
     extensions.into_iter().try_for_each(|layout| add(layout).map(drop))?;
-    if name == "ud-send-only" && bth::DESTINATION_QP.get(base) == roce::MANAGEMENT_QP {
-        let mad = add(cm::mad::LAYOUT).filter(|mad| cm::mad::CLASS.get(mad) == cm::CLASS)?;
-        let attribute = cm::mad::ATTRIBUTE_ID.get(mad);
-        add(cm::MESSAGES.iter().find(|(id, _)| *id == attribute)?.1)?;
+    let is_management = [SUBNET_QP, roce::MANAGEMENT_QP].contains(&bth::DESTINATION_QP.get(base));
+    if bth::OPCODE.get(base) == roce::DATAGRAM_OPCODE && is_management {
+        let own = datagram_layers(&frame[offset..]).into_iter();
+        layers.extend(own.map(|(layout, start)| (layout, offset + start)));
     }
     Some(())
+}
+
+/// Those of a management datagram.
+fn datagram_layers(datagram: &[u8]) -> Vec<Layer> {
+    let Some(header) = datagram.get(..cm::mad::SIZE) else { return Vec::new() };
+    let (class, id) = (cm::mad::CLASS.get(header), cm::mad::ATTRIBUTE_ID.get(header));
+    let attribute = |class, start| {
+        let found = management::ATTRIBUTES.iter().find(|it| (it.0, it.1) == (class, id));
+        found.map(|&(.., layout)| (layout, start))
+    };
+    let (own_header, attribute) = match class {
+        cm::CLASS => {
+            let message = cm::MESSAGES.iter().find(|it| it.0 == id);
+            (None, message.map(|&(_, layout)| (layout, cm::mad::SIZE)))
+        }
+        class::SUBNET | class::DIRECTED => {
+            (Some(smp::LAYOUT), attribute(class::SUBNET, management::ATTRIBUTE_START))
+        }
+        class::ADMINISTRATION => {
+            // A later segment of a table starts anywhere in a record.
+            let is_first = datagram.len() >= sa::SIZE && sa::SEGMENT.get(datagram) <= 1;
+            (Some(sa::LAYOUT), attribute(class, management::RECORD_START).filter(|_| is_first))
+        }
+        _ => (None, attribute(class, management::ATTRIBUTE_START)),
+    };
+    let all = [Some((cm::mad::LAYOUT, 0)), own_header.map(|layout| (layout, 0)), attribute];
+    all.into_iter().flatten().filter(|(it, start)| start + it.size <= datagram.len()).collect()
 }
 
 /// Where the header of this name starts.
@@ -128,19 +190,27 @@ pub fn field_name(layout: &Layout, field: &Span) -> String {
     format!("{}.{}", layout.name, field.name.to_lowercase())
 }
 
-/// Every field of an Ethernet frame's headers, as `header.field`.
-pub fn decode_frame(frame: &[u8]) -> Record {
-    let mut record = Record::of("length", frame.len() as u64);
-    if frame.len() < ethernet::SIZE {
-        return record;
-    }
-    let layers = layers(frame);
+/// Every field of a frame's headers, as `header.field`.
+pub fn decode_frame(link_layer: LinkLayer, frame: &[u8]) -> Record {
+    let (mut record, layers) =
+        (Record::of("length", frame.len() as u64), layers(link_layer, frame));
     if let Some((name, _)) = find(&layers, "bth").and_then(|at| opcode(frame[at])) {
         record = record.with("opcode", name);
     }
+    with_fields(record, layers, frame)
+}
+
+pub fn decode_datagram(datagram: &[u8]) -> Record {
+    with_fields(Record::default(), datagram_layers(datagram), datagram)
+}
+
+fn with_fields(mut record: Record, layers: Vec<Layer>, frame: &[u8]) -> Record {
     for (layout, offset) in layers {
         if cm::MESSAGES.iter().any(|(_, message)| message.name == layout.name) {
             record = record.with("cm", layout.name);
+        }
+        if management::ATTRIBUTES.iter().any(|(.., attribute)| attribute.name == layout.name) {
+            record = record.with("attribute", layout.name);
         }
         for field in layout.fields {
             record =

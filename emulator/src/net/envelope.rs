@@ -1,12 +1,15 @@
-//! The headers around a RoCE packet: Ethernet, and then IP and UDP or a GRH.
+//! The headers before a BTH: Ethernet, and then IP and UDP or a GRH; or an LRH, and maybe a GRH.
 
 use wasmnic_spec::inet::{ethernet, ethertype, ipv4, ipv6, protocol, udp, vlan};
+use wasmnic_spec::infiniband::{BTH_FOLLOWS, GRH_FOLLOWS, is_multicast, lrh};
 use wasmnic_spec::roce;
 
-use super::address::{Ip, Mac};
+use super::address::{Cast, Ip, Mac, Station};
 use super::checksum;
+use super::infiniband::GRH_END;
+use super::link_layer::LinkLayer;
 use crate::wit::RoceVersion;
-use crate::wit::queue_pairs::Path;
+use crate::wit::queue_pairs::{GlobalRoute, InfinibandPath, Path, RocePath};
 
 const LONGEST: usize = ethernet::SIZE + vlan::SIZE + ipv6::SIZE + udp::SIZE;
 
@@ -14,16 +17,50 @@ const LONGEST: usize = ethernet::SIZE + vlan::SIZE + ipv6::SIZE + udp::SIZE;
 #[derive(Clone, PartialEq)]
 pub struct Envelope {
     bytes: [u8; LONGEST],
-    ip_start: u8,
+    link_layer: LinkLayer,
+    /// Where the ICRC begins: at the IP header, or at the LRH.
+    covered_start: u8,
     ip_end: u8,
     bth_start: u8,
     /// Of the IP header as it is here.
     ip_sum: u16,
+    /// The peer, or the multicast group.
     pub destination: Ip,
 }
 
 impl Envelope {
+    #[inline]
     pub fn new(path: &Path) -> Self {
+        match path {
+            Path::Roce(path) => Self::of_roce(path),
+            Path::Infiniband(path) => Self::of_infiniband(path),
+        }
+    }
+
+    pub fn of_infiniband(path: &InfinibandPath) -> Self {
+        let mut bytes = [0; LONGEST];
+        let (next_header, bth_start) =
+            path.global.map_or((BTH_FOLLOWS, lrh::SIZE), |_| (GRH_FOLLOWS, GRH_END));
+        lrh::LANE.set(&mut bytes, path.lane);
+        lrh::SERVICE_LEVEL.set(&mut bytes, path.service_level);
+        lrh::NEXT_HEADER.set(&mut bytes, next_header);
+        lrh::DLID.set(&mut bytes, path.destination_lid);
+        lrh::SLID.set(&mut bytes, path.source_lid);
+        path.global.inspect(|route| write_ipv6(&mut bytes[lrh::SIZE..], route, protocol::BTH));
+        let group = path.global.filter(|_| is_multicast(path.destination_lid));
+        Self {
+            bytes,
+            link_layer: LinkLayer::Infiniband,
+            covered_start: 0,
+            ip_end: bth_start as u8,
+            bth_start: bth_start as u8,
+            ip_sum: 0,
+            destination: group
+                .map_or(Ip::of_lid(path.destination_lid), |it| it.destination_gid.into()),
+        }
+    }
+
+    fn of_roce(path: &RocePath) -> Self {
         let (source, destination) = (Ip::from(path.source_ip), Ip::from(path.destination_ip));
         let has_udp = path.version == RoceVersion::V2;
         let v4_addresses = source.v4().zip(destination.v4()).filter(|_| has_udp);
@@ -57,13 +94,11 @@ impl Envelope {
             ipv4::DESTINATION.set(ip, destination);
             ip_start + ipv4::SIZE
         } else {
-            ipv6::VERSION.set(ip, 6);
-            ipv6::TRAFFIC_CLASS.set(ip, path.traffic_class);
-            ipv6::FLOW_LABEL.set(ip, path.flow_label);
-            ipv6::NEXT_HEADER.set(ip, if has_udp { protocol::UDP } else { protocol::BTH });
-            ipv6::HOP_LIMIT.set(ip, path.hop_limit);
-            *ipv6::SOURCE.of_mut(ip) = source.0.to_be_bytes();
-            *ipv6::DESTINATION.of_mut(ip) = destination.0.to_be_bytes();
+            let &RocePath { traffic_class, hop_limit, flow_label, .. } = path;
+            let (source_gid, destination_gid) = (path.source_ip, path.destination_ip);
+            let route =
+                GlobalRoute { source_gid, destination_gid, traffic_class, hop_limit, flow_label };
+            write_ipv6(ip, &route, if has_udp { protocol::UDP } else { protocol::BTH });
             ip_start + ipv6::SIZE
         };
 
@@ -75,8 +110,9 @@ impl Envelope {
             bth_start += udp::SIZE;
         }
         let ip_sum = checksum::sum(&bytes[ip_start..ip_end]);
-        let [ip_start, ip_end, bth_start] = [ip_start, ip_end, bth_start].map(|at| at as u8);
-        Self { bytes, ip_start, ip_end, bth_start, ip_sum, destination }
+        let [covered_start, ip_end, bth_start] = [ip_start, ip_end, bth_start].map(|at| at as u8);
+        let link_layer = LinkLayer::Ethernet;
+        Self { bytes, link_layer, covered_start, ip_end, bth_start, ip_sum, destination }
     }
 
     #[inline(always)]
@@ -85,8 +121,8 @@ impl Envelope {
     }
 
     #[inline(always)]
-    pub fn ip_start(&self) -> usize {
-        self.ip_start.into()
+    pub fn covered_start(&self) -> usize {
+        self.covered_start.into()
     }
 
     /// What follows a packet's headers: its payload, the padding and the ICRC.
@@ -95,8 +131,19 @@ impl Envelope {
         payload.next_multiple_of(4) + roce::ICRC_SIZE
     }
 
-    pub fn destination_mac(&self) -> Mac {
-        Mac::destination_of(&self.bytes)
+    #[inline(always)]
+    pub fn link_layer(&self) -> LinkLayer {
+        self.link_layer
+    }
+
+    #[inline(always)]
+    pub fn station(&self) -> Station {
+        self.link_layer.destination_of(&self.bytes)
+    }
+
+    #[inline(always)]
+    pub fn is_multicast(&self) -> bool {
+        self.link_layer.cast_of(&self.bytes) != Cast::Unicast
     }
 
     pub fn source_mac(&self) -> Mac {
@@ -106,8 +153,15 @@ impl Envelope {
     /// Fills in the lengths of a frame that begins with this envelope and has its final size.
     #[inline(always)]
     pub fn seal(&self, frame: &mut [u8]) {
-        let (ip_start, ip_end) = (self.ip_start(), usize::from(self.ip_end));
+        let (ip_start, ip_end) = (self.covered_start(), usize::from(self.ip_end));
         let payload_length = (frame.len() - ip_end) as u16;
+        if self.link_layer == LinkLayer::Infiniband {
+            lrh::WORDS.set(frame, (frame.len() / 4) as u16);
+            if ip_end == GRH_END {
+                ipv6::PAYLOAD_LENGTH.set(&mut frame[lrh::SIZE..], payload_length);
+            }
+            return;
+        }
         if self.bth_start > self.ip_end {
             udp::LENGTH.set(&mut frame[ip_end..], payload_length);
         }
@@ -120,4 +174,14 @@ impl Envelope {
             ipv6::PAYLOAD_LENGTH.set(ip, payload_length);
         }
     }
+}
+
+fn write_ipv6(header: &mut [u8], route: &GlobalRoute, next_header: u8) {
+    ipv6::VERSION.set(header, 6);
+    ipv6::TRAFFIC_CLASS.set(header, route.traffic_class);
+    ipv6::FLOW_LABEL.set(header, route.flow_label);
+    ipv6::NEXT_HEADER.set(header, next_header);
+    ipv6::HOP_LIMIT.set(header, route.hop_limit);
+    *ipv6::SOURCE.of_mut(header) = Ip::from(route.source_gid).0.to_be_bytes();
+    *ipv6::DESTINATION.of_mut(header) = Ip::from(route.destination_gid).0.to_be_bytes();
 }

@@ -179,7 +179,12 @@ impl Frame {
 
     /// Another of the same sender.
     pub fn with_bytes(&self, bytes: Box<[u8]>) -> Self {
-        Self(Bytes::Shared(Arc::new((self.sender(), bytes))))
+        Self::unpooled(self.sender(), bytes)
+    }
+
+    /// One that needs no credit.
+    pub fn unpooled(sender: PortId, bytes: Box<[u8]>) -> Self {
+        Self(Bytes::Shared(Arc::new((sender, bytes))))
     }
 
     /// Takes another's content.

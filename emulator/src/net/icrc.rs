@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use wasmnic_spec::inet::{ipv4, ipv6, protocol, udp};
+use wasmnic_spec::infiniband::{GRH_FOLLOWS, lrh};
 use wasmnic_spec::roce::bth;
 
 use super::crc::Crc;
@@ -10,15 +11,40 @@ use crate::wit::icrc::{self, ByteOrder, Header};
 const IPV4_HEADERS: usize = ipv4::SIZE + udp::SIZE + bth::SIZE;
 const IPV6_HEADERS: usize = ipv6::SIZE + udp::SIZE + bth::SIZE;
 const GRH_HEADERS: usize = ipv6::SIZE + bth::SIZE;
+const LOCAL_HEADERS: usize = lrh::SIZE + bth::SIZE;
+const GLOBAL_HEADERS: usize = lrh::SIZE + GRH_HEADERS;
 const PSN_WORD: usize = bth::SIZE - bth::ACK_REQUEST.byte_offset();
 
 #[derive(Clone)]
 pub struct Recipe {
     seed: u32,
-    ipv4_mask: [u8; IPV4_HEADERS],
-    ipv6_mask: [u8; IPV6_HEADERS],
-    grh_mask: [u8; GRH_HEADERS],
+    masks: Masks,
     byte_order: ByteOrder,
+}
+
+#[derive(Clone)]
+enum Masks {
+    Roce { ipv4: [u8; IPV4_HEADERS], ipv6: [u8; IPV6_HEADERS], grh: [u8; GRH_HEADERS] },
+    Infiniband { local: [u8; LOCAL_HEADERS], global: [u8; GLOBAL_HEADERS] },
+}
+
+/// Evaluates an expression with the mask that fits a packet, whose length is then a constant.
+macro_rules! with_mask {
+    ($masks:expr, $packet:expr, |$mask:ident| $use:expr) => {
+        match $masks {
+            Masks::Roce { ipv4: $mask, .. } if ipv4::VERSION.get($packet) == 4 => $use,
+            Masks::Roce { grh: $mask, .. } if ipv6::NEXT_HEADER.get($packet) == protocol::BTH => {
+                $use
+            }
+            Masks::Roce { ipv6: $mask, .. } => $use,
+            Masks::Infiniband { global: $mask, .. }
+                if lrh::NEXT_HEADER.get($packet) == GRH_FOLLOWS =>
+            {
+                $use
+            }
+            Masks::Infiniband { local: $mask, .. } => $use,
+        }
+    };
 }
 
 /// What the checksums of a run of packets have in common.
@@ -59,16 +85,25 @@ impl Stem {
 
 impl Recipe {
     pub fn new(declared: &icrc::Recipe) -> Result<Self> {
-        Ok(Self {
-            seed: declared.seed,
-            ipv4_mask: mask(&declared.masked, Header::Ipv4, udp::SIZE)?,
-            ipv6_mask: mask(&declared.masked, Header::Ipv6, udp::SIZE)?,
-            grh_mask: mask(&declared.masked, Header::Ipv6, 0)?,
-            byte_order: declared.byte_order,
-        })
+        let masks = Masks::Roce {
+            ipv4: mask(&declared.masked, Header::Ipv4, udp::SIZE)?,
+            ipv6: mask(&declared.masked, Header::Ipv6, udp::SIZE)?,
+            grh: mask(&declared.masked, Header::Ipv6, 0)?,
+        };
+        Ok(Self { seed: declared.seed, masks, byte_order: declared.byte_order })
     }
 
-    /// Takes a packet from its IP header through its padding, and leaves it as it was.
+    /// A switch may change an LRH's lane, and the router that a GRH allows all of it.
+    pub fn on_infiniband(self) -> Self {
+        let Masks::Roce { grh, .. } = self.masks else { return self };
+        let (mut local, mut global) = ([0; LOCAL_HEADERS], [u8::MAX; GLOBAL_HEADERS]);
+        lrh::LANE.set(&mut local, u8::MAX);
+        local[lrh::SIZE..].copy_from_slice(&grh[ipv6::SIZE..]);
+        global[lrh::SIZE..].copy_from_slice(&grh);
+        Self { seed: 0, masks: Masks::Infiniband { local, global }, ..self }
+    }
+
+    /// Takes a packet from its IP header or LRH through its padding, and leaves it as it was.
     #[inline(always)]
     pub fn checksum(&self, packet: &mut [u8]) -> [u8; 4] {
         self.finish(&self.begin(packet))
@@ -77,20 +112,15 @@ impl Recipe {
     /// The same for the start of a packet, at least through its BTH.
     #[inline(always)]
     pub fn begin(&self, packet: &mut [u8]) -> Crc {
-        match ipv4::VERSION.get(packet) {
-            4 => self.masked_crc(packet, &self.ipv4_mask),
-            _ if ipv6::NEXT_HEADER.get(packet) == protocol::BTH => {
-                self.masked_crc(packet, &self.grh_mask)
-            }
-            _ => self.masked_crc(packet, &self.ipv6_mask),
-        }
+        with_mask!(&self.masks, packet, |mask| self.masked_crc(packet, mask))
     }
 
     /// The CRC of a packet's headers up to the BTH's last word, which holds all that differs between
     /// the middle packets of a message. Nothing if the recipe masks a part of that word.
     #[inline]
     pub fn stem(&self, packet: &[u8]) -> Option<Stem> {
-        let (mask, last_word) = self.mask_for(packet).split_last_chunk::<PSN_WORD>()?;
+        let mask = with_mask!(&self.masks, packet, |mask| &mask[..]);
+        let (mask, last_word) = mask.split_last_chunk::<PSN_WORD>()?;
         let mut headers = [0; IPV6_HEADERS];
         headers
             .iter_mut()
@@ -99,14 +129,6 @@ impl Recipe {
         let crc = Crc::after(self.seed);
         crc.update(&headers[..mask.len()]);
         (*last_word == [0; _]).then(|| Stem { crc: crc.value(), length: mask.len() })
-    }
-
-    fn mask_for(&self, packet: &[u8]) -> &[u8] {
-        match ipv4::VERSION.get(packet) {
-            4 => &self.ipv4_mask,
-            _ if ipv6::NEXT_HEADER.get(packet) == protocol::BTH => &self.grh_mask,
-            _ => &self.ipv6_mask,
-        }
     }
 
     #[inline(always)]

@@ -11,12 +11,14 @@ pub mod ecn;
 mod encapsulation;
 mod endpoints;
 mod envelope;
-#[cfg(target_arch = "x86_64")]
 mod flow;
+#[cfg(target_arch = "x86_64")]
 mod folding;
 mod frame;
 mod headers;
 mod icrc;
+pub mod infiniband;
+mod link_layer;
 pub mod merge;
 pub mod offload;
 mod pause;
@@ -25,7 +27,7 @@ pub mod reshaping;
 pub mod rss;
 mod tunnel;
 
-pub use address::{Cast, Ip, Mac};
+pub use address::{Cast, Ip, Mac, Station};
 pub use arbiter::Arbiter;
 pub use crc::Crc;
 pub use envelope::Envelope;
@@ -33,6 +35,7 @@ pub use flow::flow_of;
 pub use frame::{Course, Echo, Frame, FramePool, Notes, SHORTEST as SHORTEST_FRAME, Telemetry};
 pub use headers::{Headers, IpHeader, Route};
 pub use icrc::{PayloadCheck, Recipe};
+pub use link_layer::LinkLayer;
 pub use pause::{FlowControlCounts, Pause, PauseCounts};
 pub use priority::{Dcb, PRIORITIES, Priority, PrioritySet};
 pub use tunnel::{Tunnel, TunnelKind};

@@ -6,6 +6,8 @@ use anyhow::{Context, Result, ensure};
 use wasmnic_spec::inet::{ethernet, ethertype, traffic_class, vlan_tag};
 
 use super::headers::Headers;
+use super::infiniband;
+use super::link_layer::LinkLayer;
 use crate::wit::priorities::{Buffer, Pausing, Settings, TrafficClass};
 
 pub const PRIORITIES: usize = 8;
@@ -88,6 +90,7 @@ impl Pausing {
 
 /// `wit/nic/priorities.wit` says what each part means.
 pub struct Dcb {
+    pub link_layer: LinkLayer,
     by_dscp: Option<[u8; DSCPS]>,
     class_of: [u8; PRIORITIES],
     classes: [TrafficClass; PRIORITIES],
@@ -99,6 +102,7 @@ pub struct Dcb {
 impl Default for Dcb {
     fn default() -> Self {
         Self {
+            link_layer: LinkLayer::Ethernet,
             by_dscp: None,
             class_of: array::from_fn(|priority| priority as u8),
             classes: [TrafficClass { rank: 0, share: 1, bits_per_second: None }; _],
@@ -121,12 +125,26 @@ impl Dcb {
         let by_dscp = by_dscp.map(|list| list.try_into().ok().context("it did not map 64 DSCPs"));
         let eight = class_of.try_into().ok().zip(classes.try_into().ok());
         let (class_of, classes) = eight.context("it did not set eight priorities and classes")?;
-        Ok(Self { by_dscp: by_dscp.transpose()?, class_of, classes, obeys, asks, buffers })
+        let (link_layer, by_dscp) = (LinkLayer::Ethernet, by_dscp.transpose()?);
+        Ok(Self { link_layer, by_dscp, class_of, classes, obeys, asks, buffers })
+    }
+
+    /// Data has priority 0 and is never dropped for want of room. Management has priority 1.
+    pub fn of_infiniband() -> Self {
+        Self { link_layer: LinkLayer::Infiniband, obeys: Pausing::Priorities(1), ..Self::default() }
+    }
+
+    #[inline(always)]
+    pub fn lane_of(packet: &[u8]) -> Priority {
+        Priority(infiniband::is_for_management(packet).into())
     }
 
     /// The frame need only have its headers.
     #[inline(always)]
     pub fn classify(&self, frame: &[u8]) -> Priority {
+        if self.link_layer == LinkLayer::Infiniband {
+            return Self::lane_of(frame);
+        }
         let kind = ethernet::ETHERTYPE.get(frame);
         let is_tagged = matches!(kind, ethertype::CUSTOMER_VLAN | ethertype::SERVICE_VLAN);
         if is_tagged || self.by_dscp.is_some() {

@@ -10,7 +10,7 @@ use crate::base::limits;
 use crate::base::record::Record;
 use crate::hardware::queues::{Algorithm, QueuePair};
 use crate::memory::{BackedBar, GuestMemory, Unmapped};
-use crate::net::{Dcb, Ip};
+use crate::net::{Dcb, Ip, LinkLayer};
 use crate::wit::{
     Counter, DropCause, IpAddress, QpState, Service, bus, clock, counters, diagnostics, keys, port,
     priorities, queue_pairs, receive_queues, steering, tuning, virtqueues,
@@ -34,7 +34,7 @@ impl Sandbox {
     }
 
     /// For imports that queue something for later, and so could be used to fill the heap.
-    fn ensure_room_for_event(&self) -> Result<()> {
+    pub(super) fn ensure_room_for_event(&self) -> Result<()> {
         ensure!(self.hardware.backlog() < limits::PENDING_EVENTS, "it queued too much work");
         Ok(())
     }
@@ -154,6 +154,8 @@ impl queue_pairs::Host for Sandbox {
     fn configure(&mut self, qp: u32, settings: queue_pairs::Settings) -> Result<()> {
         self.ensure_room_for_event()?;
         self.algorithm(settings.congestion.algorithm)?;
+        let checked = settings.path.map_or(Ok(()), |path| self.hardware.check_path(&path));
+        checked.map_err(wasmtime::Error::from_anyhow)?;
         self.hardware.configure_qp(self.existing(qp)?, settings);
         Ok(())
     }
@@ -242,6 +244,8 @@ impl steering::Host for Sandbox {
     }
 
     fn set_root(&mut self, point: steering::Point, table: Option<u32>) -> Result<()> {
+        let is_ethernet = self.hardware.link_layer() == LinkLayer::Ethernet;
+        ensure!(is_ethernet || table.is_none(), "its port has no steering");
         self.hardware.steering().set_root(point, table);
         Ok(())
     }
@@ -282,6 +286,7 @@ impl port::Host for Sandbox {
 
 impl priorities::Host for Sandbox {
     fn set(&mut self, settings: priorities::Settings) -> Result<()> {
+        ensure!(self.hardware.link_layer() == LinkLayer::Ethernet, "its port has no priorities");
         self.hardware.set_dcb(Dcb::new(settings).map_err(wasmtime::Error::from_anyhow)?.into());
         Ok(())
     }

@@ -15,6 +15,7 @@ mod programs;
 mod runtime;
 mod sandbox;
 mod spec;
+mod subnet_imports;
 mod transport_imports;
 
 pub use error::{Blame, PluginError};

@@ -1,6 +1,6 @@
 //! The plugins of a NIC: compiled once, and started afresh at each reset.
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use wasmtime::component::{HasSelf, InstancePre, Linker};
 
 use super::error::{Blame, PluginError};
@@ -14,7 +14,7 @@ use super::spec::{NicSpec, PluginSpec};
 use crate::hardware::inbound::Opcodes;
 use crate::hardware::queues::Algorithm;
 use crate::hardware::{Hardware, queues};
-use crate::net::{Mac, Recipe};
+use crate::net::{LinkLayer, Mac, Recipe};
 use crate::wit::bindings::congestion::{CongestionPlugin, CongestionPluginPre};
 use crate::wit::bindings::device::{DevicePlugin, DevicePluginPre};
 use crate::wit::bindings::icrc::{IcrcPlugin, IcrcPluginPre};
@@ -72,9 +72,12 @@ impl Programs {
 
     /// Starts them once, on hardware that no guest sees.
     pub fn try_out(&self) -> Result<PciFunction, PluginError> {
-        let hardware = &mut Box::new(Hardware::new(&self.spec.name, 0, self.spec.kin.family()));
+        let hardware = &mut self.spec.hardware(0);
         let (mut plugins, function) = self.start(hardware, false)?;
-        let (needed, offered) = (plugins.device.services(hardware)?, plugins.transport.services()?);
+        let (mut needed, offered) =
+            (plugins.device.services(hardware)?, plugins.transport.services()?);
+        let is_infiniband = self.spec.link_layer == LinkLayer::Infiniband;
+        needed.extend(is_infiniband.then_some(Service::SubnetManagement));
         ensure_services(&self.spec, &needed, &offered).blame(PluginKind::Transport)?;
         pci_function::check(&function).blame(PluginKind::Device)?;
         Ok(function)
@@ -129,6 +132,12 @@ impl Programs {
         if let Some(recipe) = &recipe {
             recipe.compare(|packet| store.call(|store| calls.call_checksum(store, packet)))?;
         }
+        let recipe = match self.spec.link_layer {
+            LinkLayer::Ethernet => recipe,
+            LinkLayer::Infiniband => {
+                Some(recipe.context("InfiniBand needs a recipe")?.on_infiniband())
+            }
+        };
         Ok(Checksum { store, calls, recipe, verify: description.verify })
     }
 

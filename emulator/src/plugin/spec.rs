@@ -8,6 +8,8 @@ use super::exports;
 use super::kin::Kin;
 use super::kind::PluginKind;
 use crate::base::limits;
+use crate::hardware::Hardware;
+use crate::net::LinkLayer;
 use crate::switch::LinkSpec;
 
 #[derive(Clone, Debug)]
@@ -79,6 +81,7 @@ pub struct NicSpec {
     pub window_limit: Option<bool>,
     pub window_bytes: u32,
     pub kin: Kin,
+    pub link_layer: LinkLayer,
 }
 
 impl NicSpec {
@@ -107,7 +110,12 @@ impl NicSpec {
             window_limit: None,
             window_bytes: 128 << 10,
             kin: Kin::default(),
+            link_layer: LinkLayer::Ethernet,
         })
+    }
+
+    pub(crate) fn hardware(&self, vectors: u16) -> Box<Hardware> {
+        Box::new(Hardware::new(&self.name, vectors, self.kin.family(), self.link_layer))
     }
 
     pub(crate) fn is_all_built_in(&self) -> bool {

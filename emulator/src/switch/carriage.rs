@@ -39,6 +39,7 @@ impl Fabric {
             Event::Land(wire) => self.land(wire, now),
             Event::Pause(wire, pause) => self.obey(wire, pause, now),
             Event::Refresh(wire, priority) => self.refresh(wire, priority, now),
+            Event::Train(port) => self.train(port, now),
             Event::Release(port, ticket) => self.release(port, ticket, now),
         }
     }

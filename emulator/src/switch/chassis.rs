@@ -17,7 +17,7 @@ use crate::base::record::Record;
 use crate::base::trace::Tracer;
 use crate::fault::{Effect, Rule, WireFault};
 use crate::journal::Tape;
-use crate::net::{Frame, Mac, Recipe};
+use crate::net::{Frame, LinkLayer, Mac};
 
 /// After this, a frame that nothing has overtaken goes on.
 const LONGEST_REORDER: Nanos = 10_000_000;
@@ -29,6 +29,21 @@ pub struct Switch {
 }
 
 impl Switch {
+    pub fn link_layer(&self) -> LinkLayer {
+        self.fabric.link_layer
+    }
+
+    /// The first port decides.
+    pub fn set_link_layer(&mut self, link_layer: LinkLayer) -> Result<()> {
+        let own = self.link_layer();
+        ensure!(
+            self.port_count() == 0 || own == link_layer,
+            "the switch is {own}, not {link_layer}"
+        );
+        self.fabric.link_layer = link_layer;
+        Ok(())
+    }
+
     pub fn add_outside_port(&mut self, name: &str, link: Option<LinkSpec>) -> PortId {
         self.fabric.add_port(name, Attachment::Outside { is_stalled: false }, link)
     }
@@ -52,6 +67,7 @@ impl Switch {
         }
         (fabric.topology, fabric.is_instant) = (Topology::new(switches), false);
         fabric.find_ways();
+        fabric.build_subnet();
         Ok(())
     }
 
@@ -112,6 +128,7 @@ impl Switch {
             self.fabric[peer].down_until = down_until;
             self.fabric.find_ways();
         }
+        self.fabric.train(port, self.fabric.now);
     }
 
     pub fn count_drops(&mut self, port: PortId, cause: DropCause, frames: u64) {
@@ -123,7 +140,7 @@ impl Switch {
             ensure!(self.find_sender(sender).is_some(), "`port` names no NIC or port: {sender}");
         }
         ensure!(
-            !matches!(fault.effect, Effect::Set { .. }) || any_recipe(&self.fabric).is_some(),
+            !matches!(fault.effect, Effect::Set { .. }) || self.fabric.any_recipe().is_some(),
             "this `effect` must mend the ICRC, and no NIC's ICRC plugin declares a recipe"
         );
         self.faults.add(rule, fault);
@@ -168,7 +185,7 @@ impl Switch {
     }
 
     pub fn has_credit(&self, from: PortId, frame: &[u8]) -> bool {
-        self.fabric.has_credit(from, Mac::destination_of(frame))
+        self.fabric.has_credit(from, self.link_layer().destination_of(frame))
     }
 
     /// Whether a frame from an outside port may enter now.
@@ -212,13 +229,14 @@ impl Switch {
 
     fn forward_through_faults(&mut self, mut frame: Frame) {
         let (from, now, fabric) = (frame.sender(), self.fabric.now, &self.fabric);
-        let recipe = || fabric[from].icrc.as_ref().or_else(|| any_recipe(fabric));
-        let fate = self.faults.apply(&fabric[from].name, &mut frame, recipe);
+        let recipe = || fabric[from].icrc.as_ref().or_else(|| fabric.any_recipe());
+        let fate = self.faults.apply(&fabric[from].name, (fabric.link_layer, &mut frame), recipe);
         self.observe(&frame, &fate.notes.join("; "));
 
         let fabric = &mut self.fabric;
         if fate.outage > 0 {
             fabric[from].down_until = fabric[from].down_until.max(now + fate.outage);
+            fabric.train(from, now);
         }
         if fate.dropped {
             fabric.drop_at(from, DropCause::Fault, frame);
@@ -237,11 +255,8 @@ impl Switch {
 
     #[inline(always)]
     fn observe(&mut self, frame: &Frame, note: &str) {
-        let (now, (port, observers, _)) = (self.fabric.now, self.fabric.observed(frame.sender()));
-        observers.show(now, &port.name, frame, note);
+        let (now, link_layer) = (self.fabric.now, self.link_layer());
+        let (port, observers, _) = self.fabric.observed(frame.sender());
+        observers.show(now, &port.name, (link_layer, frame), note);
     }
-}
-
-fn any_recipe(fabric: &Fabric) -> Option<&Recipe> {
-    fabric.ports().iter().find_map(|port| port.icrc.as_ref())
 }

@@ -18,6 +18,8 @@ pub enum Event {
     Refresh(WireId, Priority),
     /// A fault has held this frame of the port back for long enough.
     Release(PortId, u64),
+    /// The outage of an InfiniBand link is over.
+    Train(PortId),
 }
 
 #[derive(Default)]

@@ -13,16 +13,20 @@ use super::events::Events;
 use super::link::LinkSpec;
 use super::observers::Observers;
 use super::port::{Attachment, Port};
+use super::subnet::Subnet;
 use super::topology::Topology;
 use super::wire::{Wire, WireId};
 use crate::base::ids::{Nanos, PortId};
-use crate::net::{Frame, Mac};
+use crate::net::{Frame, LinkLayer, Mac, Recipe, Station};
 
 const REAL_TIMER_SLACK: Nanos = 200_000;
 
 pub(super) struct Fabric {
     ports: Vec<Port>,
+    pub link_layer: LinkLayer,
     pub topology: Topology,
+    /// Empty on Ethernet.
+    pub subnet: Subnet,
     pub learned: FxHashMap<Mac, PortId>,
     /// The latest frame's port, source and destination, and where it went.
     pub latest_route: Option<((PortId, Mac, Mac), PortId)>,
@@ -45,7 +49,9 @@ impl Default for Fabric {
     fn default() -> Self {
         Self {
             ports: Vec::new(),
+            link_layer: LinkLayer::Ethernet,
             topology: Topology::default(),
+            subnet: Subnet::default(),
             learned: FxHashMap::default(),
             latest_route: None,
             is_instant: true,
@@ -109,6 +115,10 @@ impl Fabric {
         &self.ports
     }
 
+    pub fn any_recipe(&self) -> Option<&Recipe> {
+        self.ports.iter().find_map(|port| port.icrc.as_ref())
+    }
+
     /// One port, and those who are shown what it does.
     #[inline(always)]
     pub fn observed(&mut self, port: PortId) -> (&mut Port, &mut Observers, &Topology) {
@@ -120,8 +130,11 @@ impl Fabric {
         self[port].trunk().map_or(WireId::Up(port), WireId::Down)
     }
 
-    pub fn has_credit(&self, from: PortId, destination: Mac) -> bool {
-        let next = self[from].manager.or_else(|| self.learned.get(&destination).copied());
+    pub fn has_credit(&self, from: PortId, destination: Station) -> bool {
+        let next = self[from].manager.or_else(|| match destination {
+            Station::Mac(mac) => self.learned.get(&mac).copied(),
+            Station::Lid(lid) => self.subnet.owner_of(lid),
+        });
         next.is_none_or(|to| self[to].gives_credit_to(from))
     }
 

@@ -8,7 +8,7 @@ use super::shortlist::Shortlists;
 use crate::base::ids::Nanos;
 use crate::fault::{Effect, Rule, WireFault};
 use crate::net::decode::{self, Layer};
-use crate::net::{Frame, Headers, IpHeader, Recipe, checksum, ecn};
+use crate::net::{Frame, Headers, IpHeader, LinkLayer, Recipe, checksum, ecn, infiniband};
 
 #[derive(Default)]
 pub struct WireFaults {
@@ -53,11 +53,13 @@ impl WireFaults {
     pub fn apply<'a>(
         &mut self,
         sender: &str,
-        frame: &mut Frame,
+        (link_layer, frame): (LinkLayer, &mut Frame),
         recipe: impl Fn() -> Option<&'a Recipe>,
     ) -> Fate {
-        let shortlist = self.shortlists.of(frame, sender, self.rules.iter().map(|(_, it)| it));
-        let layers = if shortlist.is_empty() { Vec::new() } else { decode::layers(frame) };
+        let shortlist =
+            self.shortlists.of((link_layer, frame), sender, self.rules.iter().map(|(_, it)| it));
+        let layers =
+            if shortlist.is_empty() { Vec::new() } else { decode::layers(link_layer, frame) };
         let mut fate = Fate::default();
         for position in shortlist {
             let (rule, fault) = &mut self.rules[position as usize];
@@ -74,7 +76,7 @@ impl WireFaults {
                 Effect::Inject(frames) => {
                     fate.followers.extend(frames.iter().map(|it| (note.clone(), it.clone())));
                 }
-                Effect::Corrupt => corrupt(frame),
+                Effect::Corrupt => corrupt(link_layer, frame),
                 Effect::Mark => {
                     Headers::parse(frame).ip.inspect(|ip| ecn::mark(frame, ip));
                 }
@@ -82,7 +84,11 @@ impl WireFaults {
                     (fate.outage, fate.dropped) = (fate.outage.max(*time), true);
                 }
                 Effect::Set { header, field, value } => {
-                    set_field(frame, &layers, (header, field), *value, recipe());
+                    let set = match link_layer {
+                        LinkLayer::Ethernet => set_field,
+                        LinkLayer::Infiniband => set_infiniband_field,
+                    };
+                    set(frame, &layers, (header, field), *value, recipe());
                 }
             }
             fate.notes.push(note);
@@ -98,8 +104,9 @@ fn network_header(frame: &[u8]) -> Option<IpHeader> {
 }
 
 /// Flips a bit at the end of the IP packet, where the ICRC or the TCP or UDP checksum notices.
-fn corrupt(frame: &mut [u8]) {
-    let end = network_header(frame).map_or(frame.len(), |ip| ip.claimed_end);
+fn corrupt(link_layer: LinkLayer, frame: &mut [u8]) {
+    let ip = (link_layer == LinkLayer::Ethernet).then(|| network_header(frame)).flatten();
+    let end = ip.map_or(frame.len(), |ip| ip.claimed_end);
     frame[end.clamp(1, frame.len()) - 1] ^= 1;
 }
 
@@ -130,5 +137,19 @@ fn set_field(
         let (packet, icrc) =
             frame[ip.start..ip.claimed_end].split_last_chunk_mut().expect("it is whole");
         *icrc = recipe.checksum(packet);
+    }
+}
+
+fn set_infiniband_field(
+    packet: &mut [u8],
+    layers: &[Layer],
+    (header, field): (&str, &Span),
+    value: u64,
+    recipe: Option<&Recipe>,
+) {
+    decode::find(layers, header).inspect(|&start| field.set(&mut packet[start..], value.into()));
+    if let Some(recipe) = recipe.filter(|_| infiniband::check(packet).is_some()) {
+        let (covered, icrc) = packet.split_last_chunk_mut().expect("it is whole");
+        *icrc = recipe.checksum(covered);
     }
 }

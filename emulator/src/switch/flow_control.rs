@@ -7,7 +7,7 @@ use super::fabric::Fabric;
 use super::port::{Attachment, Port};
 use super::wire::WireId;
 use crate::base::ids::{Nanos, PortId};
-use crate::net::{FlowControlCounts, Frame, Mac, Pause, Priority, PrioritySet};
+use crate::net::{FlowControlCounts, Frame, LinkLayer, Mac, Pause, Priority, PrioritySet};
 use crate::wit::priorities::Pausing;
 
 /// A locally administered address, to which a port adds its number.
@@ -138,6 +138,10 @@ impl Fabric {
             WireId::Up(port) => (port, WireId::Down(port)),
             WireId::Down(port) => (self[port].trunk().unwrap_or(port), self.feeder(port)),
         };
+        // InfiniBand's credits act much like pauses, and no capture has them.
+        if self.link_layer == LinkLayer::Infiniband {
+            return (way_back, 0);
+        }
         let (port, observers, topology) = self.observed(id);
         let own = Mac(SWITCH_ADDRESSES | id.0 as u64);
         let (sender, source, note) = match (&port.attachment, way_back) {
@@ -148,7 +152,7 @@ impl Fabric {
             _ => (topology.name(port.switch), own, format!("to {}", port.name)),
         };
         let frame = port.pool.copy_of(&pause.frame(source));
-        observers.show(now, sender, &frame, &note);
+        observers.show(now, sender, (LinkLayer::Ethernet, &frame), &note);
         let length = frame.len();
         port.pool.recycle(frame);
         (way_back, length)

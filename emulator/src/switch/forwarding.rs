@@ -5,9 +5,9 @@ use wasmnic_spec::inet::ethernet;
 use super::drops::DropCause;
 use super::fabric::Fabric;
 use super::link::LinkSpec;
-use super::wire::{Journey, WireId};
+use super::wire::{Journey, Trail, WireId};
 use crate::base::ids::{Nanos, PortId};
-use crate::net::{Course, Frame, Headers, Mac, Pause, ecn, flow_of};
+use crate::net::{Course, Frame, Headers, LinkLayer, Mac, Pause, ecn, flow_of};
 
 const LEARNED_ADDRESSES: usize = 1 << 14;
 
@@ -85,13 +85,23 @@ impl Fabric {
         let (priority, is_far) =
             (dcb.classify(&frame), self[to].switch != self[frame.sender()].switch);
         let flow = if is_far { flow_of(&frame) } else { 0 };
-        Journey { frame, priority, is_lossless: dcb.obeys.covers(priority), to, flow }
+        Journey {
+            frame,
+            priority,
+            is_lossless: dcb.obeys.covers(priority),
+            to,
+            flow,
+            trail: Trail::default(),
+        }
     }
 
     /// A frame has reached its first switch.
     #[inline(always)]
     pub fn route(&mut self, frame: Frame, now: Nanos) {
         let from = frame.sender();
+        if self.link_layer == LinkLayer::Infiniband {
+            return self.relay(from, frame, Trail::default(), now);
+        }
         let way = (from, Mac(ethernet::SOURCE.get(&frame)), Mac::destination_of(&frame));
         if self.latest_route.is_none_or(|(latest, _)| latest != way) {
             self.learn(way.1, from);
@@ -131,12 +141,19 @@ impl Fabric {
         }
     }
 
-    /// A switch has got the frame on this port. The queue in front of a link with a rate drops,
-    /// marks and pauses.
-    pub fn pass_on(&mut self, entrance: PortId, mut journey: Journey, now: Nanos) {
-        let Some(exit) = self.exit(self[entrance].switch, journey.to, journey.flow) else {
-            return self.drop_at(entrance, DropCause::NoDestination, journey.frame);
-        };
+    /// A switch has got the frame on this port.
+    pub fn pass_on(&mut self, entrance: PortId, journey: Journey, now: Nanos) {
+        if self.link_layer == LinkLayer::Infiniband {
+            return self.relay(entrance, journey.frame, journey.trail, now);
+        }
+        match self.exit(self[entrance].switch, journey.to, journey.flow) {
+            Some(exit) => self.queue_at(entrance, exit, journey, now),
+            None => self.drop_at(entrance, DropCause::NoDestination, journey.frame),
+        }
+    }
+
+    /// The queue in front of a link with a rate drops, marks and pauses.
+    pub fn queue_at(&mut self, entrance: PortId, exit: PortId, mut journey: Journey, now: Nanos) {
         let Some(&link) = self[exit].down.spec() else {
             return self.enter(WireId::Down(exit), journey, now);
         };
@@ -146,7 +163,9 @@ impl Fabric {
         if after > link.pauses_above() && (link.pfc || is_lossless) {
             self.hold_sender(entrance, exit, priority, now);
         }
-        if after > link.buffer_bytes {
+        // InfiniBand's credits leave no frame in flight without room, however long the link.
+        let has_credit = is_lossless && self.link_layer == LinkLayer::Infiniband;
+        if after > link.buffer_bytes && !has_credit {
             return self.drop_at(exit, DropCause::BufferFull, journey.frame);
         }
         let chance = link.chance_of_mark(before);

@@ -6,12 +6,12 @@ use wasmnic_spec::roce::bth;
 
 use crate::base::ids::PortId;
 use crate::fault::WireFault;
-use crate::net::{Frame, Headers};
+use crate::net::{Frame, LinkLayer};
 
 /// With the most rules, their lists take 24 MiB.
 const FLOWS: usize = 2048;
 
-/// A sender, and the opcode and destination of a RoCE packet.
+/// A sender, and the opcode and destination of an RDMA packet.
 type Flow = (PortId, Option<(u8, u32)>);
 
 /// For each flow, the positions of its rules behind the PSN that each wants, in order.
@@ -28,12 +28,12 @@ impl Shortlists {
     #[inline]
     pub fn of<'a>(
         &mut self,
-        frame: &Frame,
+        (link_layer, frame): (LinkLayer, &Frame),
         sender: &str,
         faults: impl Iterator<Item = &'a WireFault>,
     ) -> SmallVec<[u32; 4]> {
-        let route = Headers::parse(frame).roce(frame);
-        let base = route.and_then(|it| frame.get(it.bth_start..it.bth_start + bth::SIZE));
+        let base =
+            link_layer.bth_start(frame).and_then(|start| frame.get(start..start + bth::SIZE));
         let roce = base.map(|base| (bth::OPCODE.get(base), bth::DESTINATION_QP.get(base)));
         if self.0.len() == FLOWS {
             self.clear();

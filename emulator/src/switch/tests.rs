@@ -10,7 +10,7 @@ use wasmnic_spec::inet::ethernet;
 use super::{CableSpec, FabricSpec, LinkSpec, Switch, Uplink};
 use crate::base::ids::{Nanos, PortId};
 use crate::base::limits::CREDIT_FRAMES;
-use crate::net::{Dcb, Frame, Mac, Pause, Priority};
+use crate::net::{Dcb, Frame, Mac, Pause, Priority, Station};
 use crate::wit::priorities::{Buffer, Pausing};
 
 /// Each NIC has the address 2 x its position.
@@ -35,7 +35,7 @@ fn send(nic: &mut Uplink, destination: u64, numbers: impl IntoIterator<Item = u1
 fn receive_all(nic: &mut Uplink, now: Nanos) -> Vec<Frame> {
     let mut frames = Vec::new();
     while nic.deadline(true, None).is_some() {
-        nic.fetch(now, &Arc::default());
+        nic.fetch(now, &Arc::default(), None);
         frames.extend(iter::from_fn(|| nic.receive()));
     }
     frames
@@ -65,15 +65,21 @@ fn only_an_unknown_address_floods_and_its_receivers_share_the_frame() {
 fn credit_runs_out_for_one_sender_and_destination_and_comes_back_with_the_buffers() {
     let (switch, [mut a, mut b, mut c]) = nics([None; 3]);
     send(&mut a, 2, 0..CREDIT_FRAMES as u16);
-    c.fetch(0, &Arc::default());
-    assert!(!a.has_credit_for(Mac(2)) && a.has_credit_for(Mac(4)) && c.has_credit_for(Mac(2)));
+    c.fetch(0, &Arc::default(), None);
+    assert!(
+        !a.has_credit_for(Station::Mac(Mac(2)))
+            && a.has_credit_for(Station::Mac(Mac(4)))
+            && c.has_credit_for(Station::Mac(Mac(2)))
+    );
 
     let frames = receive_all(&mut b, 0);
     let buffer = frames[CREDIT_FRAMES - 1].as_ptr();
     assert_eq!(b.aftermath().0, [a.port()]);
     frames.into_iter().for_each(|frame| b.pool().recycle(frame));
     b.hand_over();
-    assert!(a.fetch(0, &Arc::default()).has_new_credit && a.has_credit_for(Mac(2)));
+    assert!(
+        a.fetch(0, &Arc::default(), None).has_new_credit && a.has_credit_for(Station::Mac(Mac(2)))
+    );
     assert_eq!((a.pool().take().as_ptr(), drops(&switch)), (buffer, vec![0; 3]));
 }
 
@@ -81,7 +87,7 @@ fn credit_runs_out_for_one_sender_and_destination_and_comes_back_with_the_buffer
 fn a_flood_needs_no_credit_and_is_dropped_at_a_nic_that_is_behind() {
     let (switch, [mut a, _]) = nics([None; 2]);
     send(&mut a, 0xffff_ffff_ffff, 0..3000);
-    assert!(a.has_credit_for(Mac(2)));
+    assert!(a.has_credit_for(Station::Mac(Mac(2))));
     assert_eq!(drops(&switch), [0, 952]);
 }
 
@@ -91,10 +97,12 @@ fn a_sender_waits_for_an_outside_port_only_until_that_stalls() {
     let outside = switch.lock().add_outside_port("outside", None);
     switch.lock().learn(Mac(2), outside);
     send(&mut a, 2, 0..1000);
-    assert!(!a.has_credit_for(Mac(2)));
+    assert!(!a.has_credit_for(Station::Mac(Mac(2))));
 
     switch.lock().collect(outside, |_| false);
-    assert!(a.fetch(0, &Arc::default()).has_new_credit && a.has_credit_for(Mac(2)));
+    assert!(
+        a.fetch(0, &Arc::default(), None).has_new_credit && a.has_credit_for(Station::Mac(Mac(2)))
+    );
     send(&mut a, 2, 0..2000);
     assert_eq!(drops(&switch), [0, 952]);
 }
@@ -137,10 +145,10 @@ fn only_the_priority_that_a_driver_has_made_lossless_is_paused_and_by_frames() {
     let mut dcb = Dcb::default();
     dcb.obeys = Pausing::Priorities(1 << 3);
     let dcb = Arc::new(dcb);
-    from.fetch(0, &dcb);
+    from.fetch(0, &dcb, None);
     send_tagged(&mut from, 2, &[0, 3], 2000);
 
-    let counts = from.fetch(SECOND, &dcb).flow_control.unwrap().received;
+    let counts = from.fetch(SECOND, &dcb, None).flow_control.unwrap().received;
     let frames = receive_all(&mut to, SECOND);
     assert!(count_on(&frames, 3) == 1000 && count_on(&frames, 0) < 500);
     let third = Priority::all().nth(3);
@@ -159,11 +167,11 @@ fn a_nics_buffer_drops_or_asks_for_a_pause_while_the_nic_is_late() {
     let mut dcb = Dcb::default();
     (dcb.asks, dcb.buffers) = (Pausing::Priorities(1 << 3), vec![buffer(1), buffer(1 << 3)]);
     let dcb = Arc::new(dcb);
-    to.fetch(0, &dcb);
+    to.fetch(0, &dcb, None);
     send_tagged(&mut from, 2, &[0, 3], 200);
     let mut frames = Vec::new();
     for second in 1..20 {
-        to.fetch(second * SECOND / 10, &dcb);
+        to.fetch(second * SECOND / 10, &dcb, None);
         frames.extend(iter::from_fn(|| to.receive()));
     }
     assert_eq!(([0, 3].map(|it| count_on(&frames, it)), drops(&switch)), ([20, 100], vec![0, 80]));

@@ -42,6 +42,10 @@ impl Topology {
         Self { names, ways: Vec::new() }
     }
 
+    pub fn len(&self) -> usize {
+        self.names.len()
+    }
+
     pub fn name(&self, switch: usize) -> &str {
         &self.names[switch]
     }

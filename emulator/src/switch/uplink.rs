@@ -14,7 +14,9 @@ use super::drops::DropCause;
 use super::link::LinkSpec;
 use super::port::Attachment;
 use crate::base::ids::{Nanos, PortId, earlier};
-use crate::net::{Dcb, Echo, FlowControlCounts, Frame, FramePool, Mac, PrioritySet, Recipe};
+use crate::net::{
+    Dcb, Echo, FlowControlCounts, Frame, FramePool, Mac, PrioritySet, Recipe, Station,
+};
 
 /// What a NIC takes in one round, and hands over before others get a turn at the lock.
 const FRAMES_AT_ONCE: usize = 256;
@@ -28,7 +30,9 @@ pub struct Uplink {
     outbox: Vec<Frame>,
     seen: Seen,
     /// The switch's latest answer about credit, which holds for the round.
-    credit: Option<(Mac, bool)>,
+    credit: Option<(Station, bool)>,
+    /// What the switch has last heard of an InfiniBand port.
+    offer: Option<u32>,
     sent_bytes: u64,
     stirred: Vec<PortId>,
 }
@@ -47,6 +51,8 @@ struct Seen {
 /// What has changed since the round before.
 pub struct News {
     pub is_up: bool,
+    /// Which of its lives an InfiniBand link is in, unless it is down.
+    pub training: Option<u32>,
     pub flow_control: Option<Box<FlowControlCounts>>,
     pub has_new_credit: bool,
 }
@@ -61,14 +67,32 @@ impl Uplink {
         let has_news = Arc::<AtomicBool>::default();
         let attachment = Attachment::Nic { address, has_news: has_news.clone(), is_listed: false };
         let port = switch.lock().fabric.add_port(name, attachment, link);
-        let (inbox, outbox, credit, sent_bytes, stirred) = Default::default();
+        switch.lock().fabric.build_subnet();
+        let (inbox, outbox, credit, offer, sent_bytes, stirred) = Default::default();
         let seen = Seen::of(&mut switch.lock(), port);
         let (switch, pool) = (switch.clone(), FramePool::of(port));
-        Self { switch, port, has_news, pool, inbox, outbox, seen, credit, sent_bytes, stirred }
+        Self {
+            switch,
+            port,
+            has_news,
+            pool,
+            inbox,
+            outbox,
+            seen,
+            credit,
+            offer,
+            sent_bytes,
+            stirred,
+        }
     }
 
     pub fn port(&self) -> PortId {
         self.port
+    }
+
+    #[inline]
+    pub fn offer(&self) -> Option<u32> {
+        self.offer
     }
 
     pub fn put_behind(&self, manager: PortId) {
@@ -101,7 +125,7 @@ impl Uplink {
     }
 
     /// The first visit of a round: takes frames, and the buffers that have come back.
-    pub fn fetch(&mut self, now: Nanos, dcb: &Arc<Dcb>) -> News {
+    pub fn fetch(&mut self, now: Nanos, dcb: &Arc<Dcb>, offer: Option<u32>) -> News {
         let mut switch = self.switch.lock();
         let fabric = &mut switch.fabric;
         if !Arc::ptr_eq(&fabric[self.port].dcb, dcb) {
@@ -110,6 +134,7 @@ impl Uplink {
         // What this stirs is left to the tending thread, since this NIC's round may be slow.
         fabric.advance(now);
         let older = fabric.stirred_count();
+        let training = fabric.take_offer(self.port, offer);
         let room = FRAMES_AT_ONCE.saturating_sub(self.inbox.len());
         for _ in 0..room {
             let Some(frame) = fabric.take(self.port) else { break };
@@ -124,8 +149,13 @@ impl Uplink {
         self.has_news.store(port.inbox.len() > 0, Ordering::Relaxed);
         self.pool.refill_from(&mut port.pool);
         let has_new_credit = mem::take(&mut port.has_new_credit);
-        (self.seen, self.credit) = (Seen::of(&mut switch, self.port), None);
-        News { is_up: self.seen.down_until <= self.seen.now, flow_control, has_new_credit }
+        (self.seen, self.credit, self.offer) = (Seen::of(&mut switch, self.port), None, offer);
+        News {
+            is_up: self.seen.down_until <= self.seen.now,
+            training,
+            flow_control,
+            has_new_credit,
+        }
     }
 
     /// The second visit: forwards what the round has sent, and returns its senders' buffers.
@@ -197,12 +227,12 @@ impl Uplink {
 
     /// If not, the NIC gets news when it has. Only a NIC that is in debt asks the switch.
     #[inline(always)]
-    pub fn has_credit_for(&mut self, destination: Mac) -> bool {
+    pub fn has_credit_for(&mut self, destination: Station) -> bool {
         !self.seen.has_debts || self.ask_for_credit(destination)
     }
 
     #[cold]
-    fn ask_for_credit(&mut self, destination: Mac) -> bool {
+    fn ask_for_credit(&mut self, destination: Station) -> bool {
         self.credit.take_if(|(asked, _)| *asked != destination);
         let ask = || (destination, self.switch.lock().fabric.has_credit(self.port, destination));
         self.credit.get_or_insert_with(ask).1

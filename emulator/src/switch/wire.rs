@@ -2,6 +2,10 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
 
 use super::link::{LinkSpec, on_the_wire, time_at};
 use crate::base::ids::{Nanos, PortId, earlier};
@@ -26,6 +30,21 @@ pub struct Journey {
     pub to: PortId,
     /// Chooses among equal ways.
     pub flow: u64,
+    pub trail: Trail,
+}
+
+/// What keeps an InfiniBand packet from circling, whatever the tables say.
+#[derive(Clone, Default)]
+pub struct Trail {
+    pub relays: u8,
+    /// The switches that any copy of a multicast packet has passed.
+    passed: Option<Arc<Mutex<FxHashSet<usize>>>>,
+}
+
+impl Trail {
+    pub fn is_first_copy_at(&mut self, switch: usize) -> bool {
+        self.passed.get_or_insert_default().lock().insert(switch)
+    }
 }
 
 #[derive(Default)]

@@ -15,7 +15,7 @@ pub use bindings::device::exports::wasmnic::nic::device::{
 pub use bindings::device::wasmnic::nic::types::{self, *};
 pub use bindings::device::wasmnic::nic::{
     bus, clock, counters, diagnostics, eswitch, keys, port, priorities, queue_pairs,
-    receive_queues, steering, tuning, virtqueues,
+    receive_queues, steering, subnet, tuning, virtqueues,
 };
 pub use bindings::device::wasmnic::plugin::logging;
 pub use bindings::device::wasmnic::plugin::types::{self as common, Boot, IpAddress, Parameter};

@@ -2,6 +2,7 @@
 
 use super::bindings::device::wasmnic::nic::diagnostics::Rule;
 use super::bindings::device::wasmnic::nic::steering::{Field, Point};
+use super::bindings::device::wasmnic::nic::subnet::Change;
 use super::bindings::device::wasmnic::nic::types::{
     Alarm, Counter, DropCause, QpState, Service, Status,
 };
@@ -32,6 +33,7 @@ names! {
         Unreliable => "unreliable",
         Datagram => "datagram",
         Management => "management",
+        SubnetManagement => "subnet-management",
         Extended => "extended",
         DynamicInitiator => "dynamic-initiator",
         DynamicTarget => "dynamic-target",
@@ -69,6 +71,16 @@ names! {
         InvalidRequest => "invalid-request",
         AccessViolation => "access-violation",
         LastEntry => "last-entry",
+    }
+    Change {
+        Down => "down",
+        Initialized => "initialized",
+        Active => "active",
+        Lid => "lid",
+        Mtu => "mtu",
+        Partitions => "partitions",
+        Gids => "gids",
+        Reregister => "reregister",
     }
     Rule {
         UnmappedDma => "unmapped-dma",
@@ -153,6 +165,7 @@ names! {
         Malformed => "dropped_malformed",
         NoQueuePair => "dropped_no_queue_pair",
         WrongPeer => "dropped_wrong_peer",
+        WrongPartition => "dropped_wrong_partition",
         WrongService => "dropped_wrong_service",
         Stale => "dropped_stale",
         AfterGap => "dropped_after_gap",

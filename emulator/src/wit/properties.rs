@@ -4,7 +4,11 @@ use super::bindings::device::wasmnic::nic::types::{QpState, Service};
 
 impl Service {
     pub fn is_datagram(self) -> bool {
-        matches!(self, Self::Datagram | Self::Management)
+        self == Self::Datagram || self.is_management()
+    }
+
+    pub fn is_management(self) -> bool {
+        matches!(self, Self::Management | Self::SubnetManagement)
     }
 
     /// It takes packets from anyone, and has no peer of its own.

@@ -9,7 +9,7 @@ const ETHERNET: u32 = 1;
 const COOKED_V1: u32 = 113;
 const COOKED_V2: u32 = 276;
 
-fn pcap(link_type: u32, snap_length: usize, frames: &[Vec<u8>]) -> Vec<u8> {
+pub fn pcap(link_type: u32, snap_length: usize, frames: &[Vec<u8>]) -> Vec<u8> {
     let header = [0xa1b2_c3d4, 0x0004_0002, 0, 0, snap_length as u32, link_type];
     let mut file = header.map(u32::to_le_bytes).concat();
     for frame in frames {

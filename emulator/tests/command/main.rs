@@ -6,6 +6,7 @@ mod control;
 mod decode;
 mod fabrics;
 mod function;
+mod infiniband;
 mod isolation;
 mod journal;
 mod limits;

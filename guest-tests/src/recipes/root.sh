@@ -3,7 +3,7 @@
 unpack tree trixie '?essential' \
     busybox-static kmod mount mawk procps less strace jq \
     iproute2 iputils-ping ethtool pciutils tcpdump iperf3 \
-    rdma-core ibverbs-utils ibverbs-providers rdmacm-utils perftest ucx-utils \
+    rdma-core ibverbs-utils ibverbs-providers rdmacm-utils perftest ucx-utils opensm infiniband-diags \
     python3-pyverbs python3-scapy nvme-cli nfs-kernel-server nfs-common open-iscsi udev "$@"
 
 # What the maintainer scripts would have done, as far as these tools need it.
@@ -16,7 +16,7 @@ ln -sf mawk tree/usr/bin/awk
 ln -sf busybox tree/usr/bin/vi
 ln -sfn /run tree/var/run
 ln -sf /proc/mounts tree/etc/mtab
-mkdir -p tree/{lab,mnt,share,usr/lib/modules}
+mkdir -p tree/{lab,mnt,share,usr/lib/modules,var/cache/opensm}
 
 # UCX would load ROCm, and with it LLVM, at every start.
 rm -f tree/usr/lib/x86_64-linux-gnu/{ucx/*rocm*,lib{LLVM,amd_comgr,amdhip64,hsa-runtime64,z3}*}

@@ -131,6 +131,8 @@ pub fn abuse_frames(rig: &mut Rig, input: &mut Input) {
                 _ => input.spoil(&mut packet.0[headers], &rig.known),
             }
         }
-        packets.iter().take(2).for_each(|packet| drop(wasmnic::decode_frame(&packet.0)));
+        packets.iter().take(2).for_each(|packet| {
+            drop(wasmnic::decode_frame(wasmnic::LinkLayer::Ethernet, &packet.0))
+        });
     });
 }

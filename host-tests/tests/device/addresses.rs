@@ -3,7 +3,7 @@
 use mlx5_driver::layout::{ads, attach_to_mcg_in, av, object, qpc};
 use mlx5_driver::opcode::ATTACH_TO_MCG;
 use mlx5_driver::{Cable, Driver, Endpoint, Kind, Link, Network, Packet, Work};
-use wasmnic::decode_frame;
+use wasmnic::{LinkLayer, decode_frame};
 
 use crate::random_bytes;
 
@@ -31,7 +31,7 @@ fn roce_v1_has_a_grh_in_place_of_ip_and_udp() {
     let cable = Cable::default();
     cable.drivers.iter().for_each(use_roce_v1);
     let (packet, here, _there) = one_write(&cable, |_, _| {});
-    let fields = decode_frame(&packet.0).to_string();
+    let fields = decode_frame(LinkLayer::Ethernet, &packet.0).to_string();
     for expected in [
         "ethernet.ethertype=35093 ",
         "grh.next_header=27 ",
@@ -90,7 +90,10 @@ fn the_dscp_counts_in_either_field_of_a_path() {
             ads::TCLASS.set(path(context), tclass);
             ads::DSCP.set(path(context), dscp);
         });
-        assert_eq!(decode_frame(&packet.0).number("ipv4.traffic_class"), Some(104));
+        assert_eq!(
+            decode_frame(LinkLayer::Ethernet, &packet.0).number("ipv4.traffic_class"),
+            Some(104)
+        );
         here.qp.fail();
     }
 }

@@ -14,6 +14,7 @@ mod function;
 mod hns;
 mod hostile;
 mod icrc;
+mod infiniband;
 mod inputs;
 mod journal;
 mod keys;

@@ -1,4 +1,4 @@
-//! The firmware of an mlx5 function with one Ethernet port and RoCE.
+//! The firmware of an mlx5 function with one port: Ethernet with RoCE, or InfiniBand.
 //!
 //! # Architecture
 //!
@@ -92,9 +92,9 @@ impl Device for Mlx5 {
     const SERVICES: &[Service] = &[Service::Reliable, Service::Datagram, Service::Management];
 
     fn start(host: &mut impl Host, boot: &Boot) -> Result<(Self, PciFunction), String> {
-        let config = Config::new(boot, host.family())?;
+        let config = Config::new(boot, host.family(), host.is_infiniband())?;
         let (bar, gateway, faults, timer) = Default::default();
-        let device = Self { bar, gateway, faults, function: Function::new(config), timer };
+        let device = Self { bar, gateway, faults, function: Function::start(host, config), timer };
         Ok((device, pci::function(&config)))
     }
 
@@ -148,6 +148,7 @@ impl Device for Mlx5 {
             Event::Alarm((qp, alarm)) => function.alarm(host, Qpn(qp), alarm),
             Event::Progress((qp, progress)) => self.bar.progress(function, host, Qpn(qp), progress),
             Event::Function(vport) => function.follow_function(host, VportId(vport)),
+            Event::Subnet(change) => function.follow_subnet(host, change),
             Event::PageFault(fault) => function.page_fault(host, fault),
         }
         self.settle(host);

@@ -3,13 +3,13 @@
 pub use crate::bindings::device::exports::wasmnic::nic::debugging::{Object, Timing};
 pub use crate::bindings::device::exports::wasmnic::nic::device::{
     Bar, CapabilityAccess, Completion, Demand, Destination, Event, FrameDone, FrameFlags,
-    InnerOffloads, Merged, MessageDone, Network, Offloads, Operation, Origin, PartialChecksum,
-    PciFunction, Place, Receive, ReceiveFailed, Receives, Request, RequestDone, RequestFlags,
-    Requests, Segment, Split, Target, Unused,
+    InfinibandOrigin, InnerOffloads, Merged, MessageDone, Network, Offloads, Operation, Origin,
+    PartialChecksum, PciFunction, Place, Receive, ReceiveFailed, Receives, Request, RequestDone,
+    RequestFlags, Requests, RoceOrigin, Segment, Split, Target, Unused,
 };
 pub use crate::bindings::device::wasmnic::nic::{
     bus, clock, counters, diagnostics, eswitch, keys, port, priorities, queue_pairs,
-    receive_queues, steering, tuning, virtqueues,
+    receive_queues, steering, subnet, tuning, virtqueues,
 };
 use crate::types::{
     Boot, Counter, DropCause, Instant, IpAddress, MacAddress, Parameter, QpState, Qpn, Service,
@@ -86,6 +86,7 @@ defaults! {
         queue, tag, length, flags, inner_flags, sum, stripped_vlan, hash, flow_tag, metadata, place,
         merged, split
     }
+    subnet::Addresses { lid, lmc, mtu, gids, partitions }
     counters::Tally { packets, bytes }
     counters::Pauses { frames, stops, nanoseconds }
     counters::ByCast { unicast, multicast, broadcast }
@@ -99,7 +100,8 @@ defaults! {
     }
     crate::types::Connection {
         remote_qp, mtu, send_psn, receive_psn, initiator_depth, responder_depth, ack_timeout,
-        ack_interval, retry_count, rnr_retry_count, rnr_timer, partition_key, queue_key, access_key
+        ack_interval, retry_count, rnr_retry_count, rnr_timer, partition_key, takes_any_partition,
+        queue_key, speaks_for_management, access_key
     }
     queue_pairs::CongestionChoice { algorithm, window_limit, shared_state }
 }
@@ -130,6 +132,7 @@ impl queue_pairs::Settings {
             deaf_to_itself: false,
             longest_message: u32::MAX,
             path: None,
+            partition_index: 0,
             connection: Default::default(),
             congestion: Default::default(),
         }
@@ -211,6 +214,13 @@ crate::imports::imports! {
         fn has_link() -> bool = port::has_link;
         fn set_addresses(addresses: &[port::LocalAddress]) = port::set_addresses;
         fn set_priorities(settings: &priorities::Settings) = priorities::set;
+
+        fn is_infiniband() -> bool = subnet::is_infiniband;
+        fn start_agents(identity: &subnet::Identity) = subnet::start_agents;
+        fn subnet_addresses() -> subnet::Addresses = subnet::read_addresses;
+        fn set_node_description(text: &[u8]) = subnet::set_description;
+        fn set_port_capabilities(mask: u32) = subnet::set_capabilities;
+        fn ask_agents(request: &[u8], checks_key: bool) -> Option<Vec<u8>> = subnet::answer;
 
         fn port_counters() -> counters::PortCounters = counters::read_port;
         fn link_counters() -> counters::LinkCounters = counters::read_link;

@@ -10,12 +10,13 @@ use crate::types::{
 };
 
 pub trait Transport: Sized {
-    /// What it carries out. Unless it says otherwise, that is all that RoCE has, and DC.
+    /// What it carries out. Unless it says otherwise, that is all that InfiniBand has, and DC.
     const SERVICES: &[Service] = &[
         Service::Reliable,
         Service::Unreliable,
         Service::Datagram,
         Service::Management,
+        Service::SubnetManagement,
         Service::Extended,
         Service::DynamicInitiator,
         Service::DynamicTarget,

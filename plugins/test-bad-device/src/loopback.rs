@@ -2,7 +2,7 @@
 
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::port::LocalAddress;
-use wasmnic_plugin::device::queue_pairs::{Path, Receives, Settings};
+use wasmnic_plugin::device::queue_pairs::{Path, Receives, RocePath, Settings};
 use wasmnic_plugin::device::receive_queues::{QueueState, ReceiveQueue};
 use wasmnic_plugin::types::{
     Connection, IpAddress, MacAddress, QpState, Qpn, RoceVersion, Service,
@@ -37,7 +37,7 @@ pub fn connect(host: &mut dyn Host) {
 }
 
 pub fn settings(mtu: u16) -> Settings {
-    let path = Path {
+    let path = RocePath {
         version: RoceVersion::V2,
         source_mac: MAC,
         destination_mac: MAC,
@@ -51,7 +51,7 @@ pub fn settings(mtu: u16) -> Settings {
     };
     Settings {
         receives: Receives::OwnQueue(RECEIVE_QUEUE),
-        path: Some(path),
+        path: Some(Path::Roce(path)),
         connection: Connection {
             remote_qp: QP,
             mtu,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use wasmnic_plugin::device::keys::{Access, Layout, MemoryKey};
 use wasmnic_plugin::device::port::LocalAddress;
-use wasmnic_plugin::device::queue_pairs::{Path, Settings};
+use wasmnic_plugin::device::queue_pairs::{Path, RocePath, Settings};
 use wasmnic_plugin::device::{
     Bar, Completion, Demand, Device, Event, Host, Operation, PciFunction, Receives, Request,
     RequestFlags, Requests, Segment, Target,
@@ -170,7 +170,7 @@ impl Device for TrafficSource {
 impl TrafficSource {
     fn connect(&self, host: &mut impl Host, peer: MacAddress) {
         let qp = self.selected;
-        let path = Path {
+        let path = RocePath {
             version: RoceVersion::V2,
             source_mac: self.mac,
             destination_mac: peer,
@@ -194,7 +194,7 @@ impl TrafficSource {
         };
         let settings = Settings {
             access: Access::REMOTE_WRITE | Access::REMOTE_READ,
-            path: Some(path),
+            path: Some(Path::Roce(path)),
             connection,
             ..Settings::in_domain(0)
         };

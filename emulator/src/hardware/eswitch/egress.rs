@@ -5,7 +5,7 @@ use super::port::Port;
 use super::steering::Steering;
 use crate::base::ids::Qpn;
 use crate::hardware::report::Counters;
-use crate::net::{Course, Echo, Envelope, Frame, Mac};
+use crate::net::{Cast, Course, Echo, Envelope, Frame, Mac};
 use crate::wit::DropCause;
 use crate::wit::steering::Point;
 
@@ -33,7 +33,7 @@ impl<'a> Egress<'a> {
     }
 
     #[inline(always)]
-    pub fn of_roce(&mut self, frame: &mut Frame, envelope: &Envelope, sender: Qpn) -> Exit {
+    pub fn of_rdma(&mut self, frame: &mut Frame, envelope: &Envelope, sender: Qpn) -> Exit {
         let is_admitted = self.steering.admits(Point::SentRdma, frame, Some(sender), self.counters);
         if !is_admitted || !self.passes(frame) {
             return Exit::Nowhere;
@@ -41,10 +41,9 @@ impl<'a> Egress<'a> {
         if self.port.loops_back(envelope) {
             frame.keep_inside(Echo::default());
         }
-        let is_group = envelope.destination_mac().is_group();
-        let echoes = is_group && !self.port.members(envelope.destination).is_empty();
+        let echoes = envelope.is_multicast() && !self.port.members(envelope.destination).is_empty();
         let exit = self.exit(frame, sender, echoes);
-        self.count_roce(frame, 1);
+        self.count_rdma(frame, 1);
         exit
     }
 
@@ -60,8 +59,10 @@ impl<'a> Egress<'a> {
     /// Whether all packets with these headers and this length go to the switch and nowhere else.
     #[inline(always)]
     pub fn lets_all_pass(&self, like: &Frame) -> bool {
-        let is_open = self.port.is_enabled() && self.port.fits(like);
-        is_open && !self.steering.looks_at_sent() && !Mac::destination_of(like).is_group()
+        let is_open = self.port.is_open_to(like) && self.port.fits(like);
+        is_open
+            && !self.steering.looks_at_sent()
+            && self.port.link_layer().cast_of(like) == Cast::Unicast
     }
 
     #[inline(always)]
@@ -70,8 +71,9 @@ impl<'a> Egress<'a> {
     }
 
     #[inline(always)]
-    pub fn count_roce(&mut self, like: &Frame, packets: u64) {
-        self.counters.port().sent.rdma.count(Mac::destination_of(like), like.len(), packets);
+    pub fn count_rdma(&mut self, like: &Frame, packets: u64) {
+        let cast = self.port.link_layer().cast_of(like);
+        self.counters.port().sent.rdma.count(cast, like.len(), packets);
         self.counters.link().sent(like, packets);
     }
 
@@ -88,7 +90,7 @@ impl<'a> Egress<'a> {
         if !self.passes(frame) {
             return Exit::Nowhere;
         }
-        self.counters.port().sent.ethernet.count(Mac::destination_of(frame), frame.len(), 1);
+        self.counters.port().sent.ethernet.count(Mac::destination_of(frame).cast(), frame.len(), 1);
         let exit = self.exit(frame, sender, self.port.echoes(cast_of(frame)));
         self.counters.link().sent(frame, 1);
         exit
@@ -106,9 +108,9 @@ impl<'a> Egress<'a> {
 
     #[inline(always)]
     pub fn port_takes(&mut self, frame: &Frame) -> bool {
-        if !self.port.is_enabled() {
+        if !self.port.is_open_to(frame) {
             self.counters.count_drops(DropCause::PortDisabled, 1);
-            self.counters.link().sent(frame, 1);
+            self.counters.link().discard(frame);
             return false;
         }
         self.counters.port().too_long_to_send += u64::from(!self.port.fits(frame));

@@ -1,15 +1,19 @@
-//! The NIC's port: whether it passes frames, and which RoCE packets are its own.
+//! The NIC's port: whether it passes frames, and which RDMA packets are its own.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use wasmnic_spec::inet::vlan_tag;
 
 use crate::base::ids::Qpn;
 use crate::base::limits;
-use crate::net::{Envelope, Ip, Mac, Route};
+use crate::net::{Envelope, Ip, LinkLayer, Mac, Route, Station};
+use crate::subnet::Adapter;
 use crate::wit::port::LocalAddress;
 use crate::wit::steering::Casts;
 
 pub struct Port {
+    link_layer: LinkLayer,
+    /// On InfiniBand, once the device has started it.
+    pub adapter: Option<Box<Adapter>>,
     enabled: bool,
     max_frame: usize,
     /// The sent Ethernet frames that this NIC also receives.
@@ -22,7 +26,15 @@ pub struct Port {
 
 impl Default for Port {
     fn default() -> Self {
+        Self::on(LinkLayer::Ethernet)
+    }
+}
+
+impl Port {
+    pub fn on(link_layer: LinkLayer) -> Self {
         Self {
+            link_layer,
+            adapter: None,
             enabled: false,
             max_frame: limits::FRAME_BYTES,
             loopback: Casts::empty(),
@@ -31,9 +43,18 @@ impl Default for Port {
             multicast: FxHashMap::default(),
         }
     }
-}
 
-impl Port {
+    #[inline(always)]
+    pub fn link_layer(&self) -> LinkLayer {
+        self.link_layer
+    }
+
+    /// An InfiniBand port sends only what its state allows.
+    #[inline(always)]
+    pub fn is_open_to(&self, frame: &[u8]) -> bool {
+        self.enabled && self.adapter.as_ref().is_none_or(|adapter| adapter.sends(frame))
+    }
+
     #[inline]
     pub fn is_enabled(&self) -> bool {
         self.enabled
@@ -68,11 +89,13 @@ impl Port {
         self.macs = addresses.iter().map(|local| Mac(local.mac)).collect();
     }
 
-    /// Whether RoCE packets in this envelope are for the NIC that sends them.
+    /// Whether packets in this envelope are for the NIC that sends them.
     #[inline]
     pub fn loops_back(&self, envelope: &Envelope) -> bool {
-        let destination = envelope.destination_mac();
-        destination == envelope.source_mac() || self.macs.contains(&destination)
+        match envelope.station() {
+            Station::Mac(mac) => mac == envelope.source_mac() || self.macs.contains(&mac),
+            Station::Lid(lid) => self.adapter.as_ref().is_some_and(|adapter| adapter.has_lid(lid)),
+        }
     }
 
     pub fn set_members(&mut self, group: Ip, members: Vec<Qpn>) -> bool {

@@ -168,6 +168,6 @@ impl Traffic {
     pub(crate) fn count(&mut self, frame: &[u8]) {
         let is_roce = Headers::parse(frame).roce(frame).is_some();
         let kind = if is_roce { &mut self.rdma } else { &mut self.ethernet };
-        kind.count(Mac::destination_of(frame), frame.len(), 1);
+        kind.count(Mac::destination_of(frame).cast(), frame.len(), 1);
     }
 }

@@ -1,17 +1,17 @@
-//! A received RoCE packet, and where its parts lie.
+//! A received RDMA packet, and where its parts lie.
 
 use std::ops::Range;
 
 use wasmnic_spec::inet::{ethernet, ipv4, ipv6};
+use wasmnic_spec::infiniband::lrh;
 use wasmnic_spec::roce::{ICRC_SIZE, Psn, bth};
 
 use super::opcodes::Opcodes;
 use crate::memory::{Denied, Dma};
-use crate::net::{Frame, Headers, Ip, PayloadCheck, Route, checksum, ecn};
-use crate::wit::device::{Network, Origin};
-use crate::wit::queue_pairs::Path;
-
-const REPLY_HOP_LIMIT: u8 = 64;
+use crate::net::infiniband::{self, REPLY_HOP_LIMIT};
+use crate::net::{Cast, Frame, Headers, Ip, LinkLayer, PayloadCheck, Route, checksum, ecn};
+use crate::wit::device::{InfinibandOrigin, Network, Origin, RoceOrigin};
+use crate::wit::queue_pairs::{Path, RocePath};
 
 pub struct Packet {
     frame: Frame,
@@ -22,13 +22,15 @@ pub struct Packet {
 /// What consecutive middle packets of a message have in common.
 #[derive(Clone, Copy)]
 struct Shape {
+    /// The IP header or GRH, which may be empty.
     ip_start: u16,
     ip_end: u16,
     bth_start: u16,
     payload_start: u16,
     payload_end: u16,
     icrc_start: u16,
-    network: Network,
+    /// InfiniBand has none.
+    network: Option<Network>,
     vlan: Option<u16>,
     is_marked: bool,
 }
@@ -36,7 +38,7 @@ struct Shape {
 impl Packet {
     /// Gives the frame back if it is cut short, or its IP checksum is wrong.
     #[inline]
-    pub fn parse(
+    pub fn of_roce(
         frame: Frame,
         Route { network, ip, bth_start }: Route,
         vlan: Option<u16>,
@@ -46,22 +48,46 @@ impl Packet {
         if !is_whole || !checksum::ip_is_good(&frame, &ip) {
             return Err(frame);
         }
-        let (header, icrc_start) = (&frame[bth_start..], ip.claimed_end - ICRC_SIZE);
-        let payload_start = bth_start + opcodes.header_length(header);
+        let (outer, inner) = (ip.start..ip.payload_start, bth_start..ip.claimed_end);
+        let mut packet = Self::with_parts(frame, outer, inner, opcodes)?;
+        let shape = &mut packet.shape;
+        (shape.network, shape.vlan, shape.is_marked) = (Some(network), vlan, ecn::is_marked(&ip));
+        Ok(packet)
+    }
+
+    #[inline]
+    pub fn of_infiniband(frame: Frame, opcodes: &Opcodes) -> Result<Self, Frame> {
+        let end = frame.len();
+        match infiniband::check(&frame).filter(|_| infiniband::has_sound_grh(&frame)) {
+            Some(start) => Self::with_parts(frame, lrh::SIZE..start, start..end, opcodes),
+            None => Err(frame),
+        }
+    }
+
+    /// `transport` is from the BTH through the ICRC.
+    #[inline(always)]
+    fn with_parts(
+        frame: Frame,
+        ip: Range<usize>,
+        transport: Range<usize>,
+        opcodes: &Opcodes,
+    ) -> Result<Self, Frame> {
+        let (header, icrc_start) = (&frame[transport.start..], transport.end - ICRC_SIZE);
+        let payload_start = transport.start + opcodes.header_length(header);
         let payload_end = icrc_start - usize::from(bth::PAD_COUNT.get(header));
         if payload_end < payload_start {
             return Err(frame);
         }
         let shape = Shape {
             ip_start: ip.start as u16,
-            ip_end: ip.payload_start as u16,
-            bth_start: bth_start as u16,
+            ip_end: ip.end as u16,
+            bth_start: transport.start as u16,
             payload_start: payload_start as u16,
             payload_end: payload_end as u16,
             icrc_start: icrc_start as u16,
-            network,
-            vlan,
-            is_marked: ecn::is_marked(&ip),
+            network: None,
+            vlan: None,
+            is_marked: false,
         };
         Ok(Self { frame, shape, unchecked: None })
     }
@@ -136,13 +162,18 @@ impl Packet {
     /// Where the bytes lie that the ICRC covers. It follows them.
     #[inline(always)]
     pub fn covered(&self) -> Range<usize> {
-        self.shape.ip_start.into()..self.shape.icrc_start.into()
+        self.covered_start()..self.shape.icrc_start.into()
+    }
+
+    #[inline(always)]
+    fn covered_start(&self) -> usize {
+        self.shape.network.map_or(0, |_| self.shape.ip_start.into())
     }
 
     /// The first of those, up to the payload.
     #[inline(always)]
     pub fn covered_headers(&self) -> Range<usize> {
-        self.shape.ip_start.into()..self.shape.payload_start.into()
+        self.covered_start()..self.shape.payload_start.into()
     }
 
     /// All those bytes, and the ICRC that came with them.
@@ -157,18 +188,42 @@ impl Packet {
     pub fn source(&self) -> Ip {
         let header = self.ip_header();
         match self.shape.network {
-            Network::Ipv4 => Ip::from_v4(ipv4::SOURCE.get(header)),
-            Network::Ipv6 | Network::Grh => Ip(u128::from_be_bytes(*ipv6::SOURCE.of(header))),
+            Some(Network::Ipv4) => Ip::from_v4(ipv4::SOURCE.get(header)),
+            Some(Network::Ipv6 | Network::Grh) => Ip(u128::from_be_bytes(*ipv6::SOURCE.of(header))),
+            None => Ip::of_lid(lrh::SLID.get(&self.frame)),
         }
     }
 
-    pub fn destination(&self) -> Ip {
-        self.route().ip.destination
+    #[inline(always)]
+    pub fn cast(&self) -> Cast {
+        self.shape
+            .network
+            .map_or(LinkLayer::Infiniband, |_| LinkLayer::Ethernet)
+            .cast_of(&self.frame)
     }
 
+    /// That of a multicast packet.
+    pub fn group(&self) -> Option<Ip> {
+        match self.shape.network {
+            Some(_) => Some(self.route().ip.destination),
+            None => infiniband::destination_gid(&self.frame),
+        }
+    }
+
+    #[inline]
     pub fn origin(&self) -> Origin {
-        let Shape { network, vlan, .. } = self.shape;
-        Origin { network, vlan, sender: self.source().halves() }
+        match self.shape {
+            Shape { network: Some(network), vlan, .. } => {
+                Origin::Roce(RoceOrigin { network, vlan, sender: self.source().halves() })
+            }
+            Shape { network: None, .. } => Origin::Infiniband(InfinibandOrigin {
+                source_lid: lrh::SLID.get(&self.frame),
+                destination_lid: lrh::DLID.get(&self.frame),
+                service_level: lrh::SERVICE_LEVEL.get(&self.frame),
+                partition_key: bth::PARTITION_KEY.get(self.header()),
+                has_grh: !self.ip_header().is_empty(),
+            }),
+        }
     }
 
     #[inline]
@@ -177,8 +232,11 @@ impl Packet {
     }
 
     pub fn way_back(&self) -> Path {
+        if self.shape.network.is_none() {
+            return Path::Infiniband(infiniband::way_back(&self.frame));
+        }
         let Route { ip, network, .. } = self.route();
-        Path {
+        Path::Roce(RocePath {
             version: network.version(),
             source_mac: ethernet::DESTINATION.get(&self.frame),
             destination_mac: ethernet::SOURCE.get(&self.frame),
@@ -189,7 +247,7 @@ impl Packet {
             hop_limit: REPLY_HOP_LIMIT,
             flow_label: ip.flow_label,
             source_port: ip.transport.map_or(0, |udp| udp.source_port),
-        }
+        })
     }
 
     fn route(&self) -> Route {
@@ -223,7 +281,7 @@ mod tests {
             payload_start: 0,
             payload_end: 1000,
             icrc_start: 1000,
-            network: Network::Ipv4,
+            network: None,
             vlan: None,
             is_marked: false,
         };

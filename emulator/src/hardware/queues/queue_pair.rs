@@ -15,7 +15,7 @@ use crate::base::ids::{Qpn, QueueId};
 use crate::base::limits;
 use crate::base::record::Record;
 use crate::memory::User;
-use crate::net::{Envelope, Ip, Priority};
+use crate::net::{Envelope, Ip, Priority, Station};
 use crate::wit::keys::Access;
 use crate::wit::queue_pairs::{CongestionChoice, Path, Receives, Settings};
 use crate::wit::{Connection, Named, QpState, Service, transport};
@@ -107,6 +107,11 @@ impl QueuePair {
         if !self.service.is_dynamic() {
             self.envelope = path.as_ref().map(Envelope::new);
         }
+    }
+
+    /// Returns whether that is a change.
+    pub fn set_partition(&mut self, key: u16) -> bool {
+        mem::replace(&mut self.settings.connection.partition_key, key) != key
     }
 
     pub fn set_priority(&mut self, priority: Priority) {
@@ -241,8 +246,12 @@ impl QueuePair {
         let (Some(envelope), connection) = (way, self.connection()) else {
             return record;
         };
+        let peer = Ipv6Addr::from(envelope.destination.0).to_canonical();
+        let record = match envelope.station() {
+            Station::Mac(_) => record.with("peer", peer.to_string()),
+            Station::Lid(lid) => record.with("peer_lid", lid),
+        };
         record
-            .with("peer", Ipv6Addr::from(envelope.destination.0).to_canonical().to_string())
             .with("peer_qp", connection.remote_qp)
             .with("mtu", connection.mtu)
             .with("initiator_depth", connection.initiator_depth)
@@ -260,6 +269,7 @@ fn unconfigured() -> Settings {
         deaf_to_itself: false,
         longest_message: 0,
         path: None,
+        partition_index: 0,
         connection: Connection {
             remote_qp: 0,
             mtu: SMALLEST_MTU,
@@ -273,7 +283,9 @@ fn unconfigured() -> Settings {
             rnr_retry_count: 0,
             rnr_timer: 0,
             partition_key: 0,
+            takes_any_partition: false,
             queue_key: 0,
+            speaks_for_management: false,
             access_key: 0,
         },
         congestion: CongestionChoice { algorithm: 0, window_limit: None, shared_state: None },

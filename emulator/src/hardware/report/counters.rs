@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use super::link_counters::Link;
 use crate::base::limits;
 use crate::base::record::Record;
+use crate::subnet::Count;
 use crate::wit::counters::{PortCounters, Tally, Traffic};
 use crate::wit::{Counter, DropCause, Named};
 
@@ -50,6 +51,11 @@ impl Counters {
     #[inline]
     pub fn count_drops(&mut self, cause: DropCause, packets: u32) {
         self.drops[cause as usize] += u64::from(packets);
+    }
+
+    pub fn count_bad_icrc(&mut self) {
+        self.port.bad_icrc += 1;
+        self.link.subnet.add(Count::ReceiveErrors, 1);
     }
 
     #[inline]

@@ -73,6 +73,7 @@ pub fn event(event: &Event) -> Option<Record> {
                 .with("length", fault.length),
         ),
         Event::Function(vport) => Some(Record::of("vport", u32::from(vport))),
+        Event::Subnet(change) => Some(Record::of("subnet", change.name())),
         Event::Timer | Event::Progress(_) => None,
     }
 }

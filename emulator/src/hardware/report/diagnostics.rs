@@ -37,6 +37,10 @@ impl Diagnostics {
         Self { nic: nic.into(), ..Self::default() }
     }
 
+    pub fn nic(&self) -> &str {
+        &self.nic
+    }
+
     /// For what a guest or a peer can cause at will.
     #[cold]
     pub fn warn(&mut self, message: fmt::Arguments) {

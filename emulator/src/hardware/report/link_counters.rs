@@ -5,8 +5,10 @@ use std::sync::Arc;
 use wasmnic_spec::inet::{ethernet, ethertype};
 
 use crate::net::{
-    Dcb, FlowControlCounts, Frame, Mac, PRIORITIES, Pause, PauseCounts, Priority, SHORTEST_FRAME,
+    Dcb, FlowControlCounts, Frame, LinkLayer, Mac, PRIORITIES, Pause, PauseCounts, Priority,
+    SHORTEST_FRAME,
 };
+use crate::subnet::{Count, Counts};
 use crate::wit::counters::{self, ByCast, LinkCounters, Tally};
 
 const CHECK_SEQUENCE: usize = 4;
@@ -26,6 +28,8 @@ pub struct Link {
     discarded: u64,
     looped_back: Tally,
     downs: u64,
+    /// On InfiniBand, these stand for the lines.
+    pub subnet: Counts,
 }
 
 struct Line {
@@ -47,6 +51,7 @@ impl Default for Link {
             discarded: 0,
             looped_back: Tally::ZERO,
             downs: 0,
+            subnet: Counts::default(),
         }
     }
 }
@@ -70,15 +75,24 @@ impl Link {
     pub fn sent(&mut self, frame: &Frame, frames: u64) {
         match (frame.stays_inside(), self.is_up) {
             (true, _) => {}
+            _ if self.dcb.link_layer == LinkLayer::Infiniband => self.subnet.sent(frame, frames),
             (false, true) => self.sent.count(frame, self.dcb.classify(frame), frames),
             (false, false) => self.discarded += frames,
         }
+    }
+
+    pub fn discard(&mut self, frame: &Frame) {
+        self.discarded += u64::from(!frame.stays_inside());
+        self.subnet.add(Count::Discards, 1);
     }
 
     #[inline]
     pub fn received(&mut self, frame: &Frame, frames: u64) {
         if frame.stays_inside() {
             return self.looped_back.count(frame.len(), frames);
+        }
+        if self.dcb.link_layer == LinkLayer::Infiniband {
+            return self.subnet.received(frame, frames);
         }
         self.received.count(frame, self.dcb.classify(frame), frames);
         self.by_size[size_range(frame.len() + CHECK_SEQUENCE)] += frames;
@@ -119,7 +133,7 @@ impl Line {
             self.count_unusual(kind, frame);
         }
         let bytes = frame.len().max(SHORTEST_FRAME);
-        self.frames[priority.index()].count(Mac::destination_of(frame), bytes, frames);
+        self.frames[priority.index()].count(Mac::destination_of(frame).cast(), bytes, frames);
     }
 
     #[cold]

@@ -1,6 +1,6 @@
 //! Counting packets with their bytes.
 
-use crate::net::{Cast, Mac};
+use crate::net::Cast;
 use crate::wit::counters::{ByCast, Tally, Traffic};
 
 impl Tally {
@@ -29,8 +29,8 @@ impl ByCast {
         Self { unicast: Tally::ZERO, multicast: Tally::ZERO, broadcast: Tally::ZERO };
 
     #[inline]
-    pub(crate) fn count(&mut self, destination: Mac, length: usize, packets: u64) {
-        match destination.cast() {
+    pub(crate) fn count(&mut self, cast: Cast, length: usize, packets: u64) {
+        match cast {
             Cast::Unicast => self.unicast.count(length, packets),
             Cast::Multicast => self.multicast.count(length, packets),
             Cast::Broadcast => self.broadcast.count(length, packets),

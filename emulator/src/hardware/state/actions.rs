@@ -71,6 +71,10 @@ impl Hardware {
     }
 
     fn count_for(&mut self, number: Qpn, counter: Counter, amount: u32) {
+        // On InfiniBand, no packet with a wrong partition key gets as far as the transport.
+        if let (Counter::KeyViolations, Some(adapter)) = (counter, &mut self.port.adapter) {
+            adapter.count_wrong_queue_key();
+        }
         if let Some(qp) = self.qps.get(&number) {
             self.counters.count_many(qp.settings().counter_set, counter, amount.into());
         }

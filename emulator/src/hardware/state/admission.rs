@@ -1,13 +1,14 @@
-//! Finds out whom a received frame is for. RoCE packets become events for the transport, and the
+//! Finds out whom a received frame is for. RDMA packets become events for the transport, and the
 //! rest is steered. Each step gives back a frame that nothing wants.
 
+use wasmnic_spec::infiniband::SUBNET_QP;
 use wasmnic_spec::roce::{self, bth, xrceth};
 
 use super::hardware::Hardware;
 use crate::base::ids::{Qpn, QueueId};
 use crate::hardware::inbound::{Opcodes, Packet};
 use crate::hardware::queues::{QueuePair, STAND_IN};
-use crate::net::{Frame, Headers, Mac};
+use crate::net::{Cast, Frame, Headers, LinkLayer, Mac};
 use crate::wit::device::Event;
 use crate::wit::queue_pairs::Receives;
 use crate::wit::steering::Point;
@@ -20,7 +21,7 @@ const EFFORT_OF_A_RECEIVER: u64 = 128;
 /// A frame after its first look.
 pub enum Arriving {
     /// For this NIC's transport, once its ICRC has been checked.
-    Roce(Packet),
+    Rdma(Packet),
     Steered,
     Unwanted(Frame),
 }
@@ -56,6 +57,11 @@ impl Hardware {
         if frame.notes().is_none() && !self.port_admits(&frame) {
             return Arriving::Unwanted(frame);
         }
+        if self.port.link_layer() == LinkLayer::Infiniband {
+            return self
+                .look_at_infiniband(frame, opcodes)
+                .map_or_else(Arriving::Unwanted, Arriving::Rdma);
+        }
         if self.steering.looks_at(Point::ReceivedCopies) {
             self.steer(Point::ReceivedCopies, frame.duplicate());
         }
@@ -65,8 +71,8 @@ impl Hardware {
         let Some(route) = route.filter(|route| self.port.takes_roce_for(mac, route, vlan)) else {
             return self.admit_ethernet(frame);
         };
-        match Packet::parse(frame, route, vlan, opcodes) {
-            Ok(packet) => Arriving::Roce(packet),
+        match Packet::of_roce(frame, route, vlan, opcodes) {
+            Ok(packet) => Arriving::Rdma(packet),
             Err(frame) => Arriving::Unwanted(self.drop_frame(DropCause::Malformed, frame)),
         }
     }
@@ -91,14 +97,14 @@ impl Hardware {
         let (queues, unwanted) = self.steer(Point::ReceivedFrames, frame);
         match queues {
             0 => self.counters.port().not_steered += u64::from(!is_own),
-            _ => self.counters.port().received.ethernet.count(mac, length, 1),
+            _ => self.counters.port().received.ethernet.count(mac.cast(), length, 1),
         }
         unwanted.map_or(Arriving::Steered, Arriving::Unwanted)
     }
 
     #[cold]
     pub fn refuse_bad_icrc(&mut self, packet: Packet) -> Option<Frame> {
-        self.counters.port().bad_icrc += 1;
+        self.counters.count_bad_icrc();
         Some(packet.into_frame())
     }
 
@@ -106,7 +112,7 @@ impl Hardware {
     #[inline(always)]
     pub fn admit(&mut self, packet: Packet, opcodes: &Opcodes) -> Option<Frame> {
         let frame = packet.frame();
-        self.counters.port().received.rdma.count(Mac::destination_of(frame), frame.len(), 1);
+        self.counters.port().received.rdma.count(packet.cast(), frame.len(), 1);
         if !self.steering.admits(Point::ReceivedRdma, frame, None, &mut self.counters) {
             return Some(packet.into_frame());
         }
@@ -123,7 +129,7 @@ impl Hardware {
         let is_signal = packet.is_marked()
             || bth::BECN.get(packet.header())
             || packet.frame().telemetry().is_some();
-        let is_multicast = Mac::destination_of(packet.frame()).is_group();
+        let is_multicast = packet.cast() != Cast::Unicast;
         (is_middle && !is_signal && !is_multicast).then_some(packet)
     }
 
@@ -137,14 +143,14 @@ impl Hardware {
         self.briefing.extend_run(added.len(), last.length(), requests_ack);
         let (frame, count) = (last.frame(), added.len() as u64);
         self.counters.link().received(frame, count);
-        self.counters.port().received.rdma.count(Mac::destination_of(frame), frame.len(), count);
+        self.counters.port().received.rdma.count(last.cast(), frame.len(), count);
     }
 
     #[inline(always)]
     fn find_queue_pair(&mut self, packet: Packet, opcodes: &Opcodes) -> Option<Frame> {
         let header = packet.header();
         let (traits, destination) = (opcodes.traits(header), bth::DESTINATION_QP.get(header));
-        if Mac::destination_of(packet.frame()).is_group() {
+        if packet.cast() != Cast::Unicast {
             return self.add_multicast(packet, traits);
         }
         if bth::OPCODE.get(header) == roce::CNP_OPCODE {
@@ -156,6 +162,12 @@ impl Hardware {
             return Some(packet.into_frame());
         }
         let number = match (destination, opcodes.initiator(header)) {
+            (SUBNET_QP, _) if self.port.adapter.is_some() => {
+                if self.serve_subnet(packet.frame()) {
+                    return Some(packet.into_frame());
+                }
+                self.subnet_qp
+            }
             (roce::MANAGEMENT_QP, _) => self.management_qp.or(Some(STAND_IN)),
             (target, Some(initiator)) => self.responder_for(Qpn(target), initiator, &packet),
             (other, None) => Some(Qpn(other)),
@@ -200,8 +212,9 @@ impl Hardware {
 
     fn add_multicast(&mut self, packet: Packet, traits: Traits) -> Option<Frame> {
         let mut wanted = Err(DropCause::NoQueuePair);
-        if bth::DESTINATION_QP.get(packet.header()) == roce::MULTICAST_QP {
-            for member in self.port.members(packet.destination()).to_vec() {
+        let is_for_group = bth::DESTINATION_QP.get(packet.header()) == roce::MULTICAST_QP;
+        if let Some(group) = packet.group().filter(|_| is_for_group) {
+            for member in self.port.members(group).to_vec() {
                 if packet.frame().echo().unheard_by != Some(member) {
                     wanted = self.begin_run(member, &packet, traits).or(wanted);
                 }
@@ -234,12 +247,6 @@ impl Hardware {
         None
     }
 
-    #[cold]
-    fn drop_frame(&mut self, cause: DropCause, frame: Frame) -> Frame {
-        self.counters.count_drops(cause, 1);
-        frame
-    }
-
     /// Tells the transport of the packet, which the caller then keeps, unless the queue pair is in
     /// no state to take it or is connected to someone else.
     #[inline]
@@ -249,6 +256,15 @@ impl Hardware {
         let Some(qp) = qp else { return self.begin_stray_run(packet, traits) };
         if !qp.listens_to(packet.source()) {
             return Err(DropCause::WrongPeer);
+        }
+        if let Some(adapter) = &mut self.port.adapter
+            && qp.service() != Service::SubnetManagement
+        {
+            let own =
+                (qp.service() != Service::Management).then_some(qp.connection().partition_key);
+            if !adapter.admits_partition(bth::PARTITION_KEY.get(packet.header()), own) {
+                return Err(DropCause::WrongPartition);
+            }
         }
         if qp.establish() {
             self.reports.raise(Event::Alarm((number.0, Alarm::Established)));
@@ -276,7 +292,7 @@ impl Hardware {
     /// A packet that no queue pair is there for goes to the stand-in, if it must have an answer.
     #[cold]
     fn begin_stray_run(&mut self, packet: &Packet, traits: Traits) -> Result<(), DropCause> {
-        let is_multicast = Mac::destination_of(packet.frame()).is_group();
+        let is_multicast = packet.cast() != Cast::Unicast;
         if is_multicast || !traits.contains(Traits::ALWAYS_ANSWERED) {
             return Err(DropCause::NoQueuePair);
         }

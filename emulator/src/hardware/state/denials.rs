@@ -14,7 +14,7 @@ impl Hardware {
     #[cold]
     pub(super) fn may_retry(&mut self, number: Qpn, stream: Stream, cause: Denied) -> bool {
         if cause == Denied::BadIcrc {
-            self.counters.port().bad_icrc += 1;
+            self.counters.count_bad_icrc();
             return true;
         }
         let verdict = match (cause, self.qps.get_mut(&number)) {

@@ -7,8 +7,10 @@ use crate::base::ids::Qpn;
 use crate::base::limits;
 use crate::hardware::queues::{LocalRequest, Task};
 use crate::hardware::report::describe;
+use crate::net::LinkLayer;
 use crate::wit::Status;
 use crate::wit::device::{Demand, Receives, Requests};
+use crate::wit::queue_pairs::Path;
 
 const QPS_PER_ROUND: usize = 64;
 /// Shared evenly by the queue pairs of a round.
@@ -39,6 +41,7 @@ impl Hardware {
     /// An error is the device's fault.
     pub fn accept_requests(&mut self, demands: &[Demand], batch: &Requests) -> Result<()> {
         let mut segments = &batch.segments[..];
+        batch.destinations.iter().try_for_each(|it| self.check_path(&it.path))?;
         for requests in batch.requests.chunk_by(|a, b| a.qp == b.qp) {
             let number = Qpn(requests[0].qp);
             let qp = self.qps.get_mut(&number).with_context(|| format!("no {number}"))?;
@@ -55,6 +58,13 @@ impl Hardware {
                 qp.end_fetch(demand, &mut self.agenda);
             }
         }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn check_path(&self, path: &Path) -> Result<()> {
+        let own = self.link_layer();
+        ensure!(LinkLayer::of(path) == own, "it gave a path that is not for {own}");
         Ok(())
     }
 

@@ -17,7 +17,8 @@ use crate::hardware::report::{Counters, DeviceFaults, Diagnostics, Reports};
 use crate::journal::Tape;
 use crate::journal::entry::Output;
 use crate::memory::{BackedBar, Dma, GuestMemory, Keys, Virtqueues};
-use crate::net::{Dcb, FlowControlCounts, Ip, PrioritySet};
+use crate::net::{Dcb, FlowControlCounts, Frame, Ip, LinkLayer, PrioritySet};
+use crate::wit::DropCause;
 use crate::wit::counters::LinkCounters;
 use crate::wit::device::Event;
 use crate::wit::eswitch::Family;
@@ -35,6 +36,8 @@ pub struct Hardware {
     raise_interrupt: Option<Box<dyn FnMut(u16) + Send>>,
     has_cable: bool,
     has_link: bool,
+    /// How often an InfiniBand port has asked for its link to be trained.
+    pub(super) retrainings: u32,
     pub(super) vports: Vports,
     flow_control: Box<FlowControlCounts>,
 
@@ -42,6 +45,7 @@ pub struct Hardware {
     pub(super) keys: Keys,
     pub(super) qps: QueuePairs,
     pub(super) management_qp: Option<Qpn>,
+    pub(super) subnet_qp: Option<Qpn>,
     pub(super) receive_queues: ReceiveQueues,
     pub(super) steering: Steering,
     pub(super) port: Port,
@@ -65,9 +69,22 @@ pub struct Hardware {
 }
 
 impl Hardware {
-    pub fn new(name: &str, vectors: u16, family: Family) -> Self {
+    pub fn new(name: &str, vectors: u16, family: Family, link_layer: LinkLayer) -> Self {
         let (diagnostics, vports) = (Diagnostics::of(name), Vports::of(family));
-        Self { diagnostics, vectors, has_cable: true, has_link: true, vports, ..Self::default() }
+        let new = Self::on(link_layer);
+        Self { diagnostics, vectors, has_cable: true, has_link: true, vports, ..new }
+    }
+
+    fn on(link_layer: LinkLayer) -> Self {
+        let mut new = Self { port: Port::on(link_layer), ..Self::default() };
+        if link_layer == LinkLayer::Infiniband {
+            new.set_dcb(Dcb::of_infiniband().into());
+        }
+        new
+    }
+
+    pub fn link_layer(&self) -> LinkLayer {
+        self.port.link_layer()
     }
 
     #[inline(always)]
@@ -76,12 +93,13 @@ impl Hardware {
     }
 
     pub fn reset(&mut self) {
-        let old = mem::take(self);
+        let old = mem::replace(self, Self::on(self.link_layer()));
         (self.now, self.memory, self.diagnostics) = (old.now, old.memory, old.diagnostics);
         (self.faults, self.vectors, self.raise_interrupt) =
             (old.faults, old.vectors, old.raise_interrupt);
         (self.has_link, self.flow_control) = (old.has_link, old.flow_control);
-        (self.has_cable, self.vports) = (old.has_cable, old.vports);
+        (self.has_cable, self.vports, self.retrainings) =
+            (old.has_cable, old.vports, old.retrainings);
         self.vports.reset();
         self.memory.set_own(0).expect("nothing is allocated");
     }
@@ -100,7 +118,8 @@ impl Hardware {
     /// Leaves out packets that wait to be sent, since it is the link that says when they can go.
     #[inline]
     pub fn deadline(&self) -> Option<Nanos> {
-        if self.pending_events() > 0 || self.vports.has_any_to_wake() {
+        let has_answers = self.port.adapter.as_ref().is_some_and(|it| it.has_datagrams());
+        if self.pending_events() > 0 || has_answers || self.vports.has_any_to_wake() {
             return Some(0);
         }
         let receiving = earlier(self.receive_queues.deadline(), self.merger.deadline());
@@ -200,7 +219,15 @@ impl Hardware {
         }
     }
 
+    #[cold]
+    pub(super) fn drop_frame(&mut self, cause: DropCause, frame: Frame) -> Frame {
+        self.counters.count_drops(cause, 1);
+        frame
+    }
+
     pub fn enable_port(&mut self, enabled: bool) {
+        self.retrainings =
+            self.retrainings.wrapping_add((self.port.is_enabled() && !enabled).into());
         self.port.set_enabled(enabled);
         self.counters.link().follow(self.has_link && enabled);
     }

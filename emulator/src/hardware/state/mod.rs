@@ -7,6 +7,7 @@
 //! | `sending` | Queue pairs take turns at the link |
 //! | `switching` | Frames cross the eswitch |
 //! | `admission` | Received frames find their queue pairs |
+//! | `subnet` | The agents of an InfiniBand port answer |
 //! | `placement`, `delivery` | RoCE payload, and Ethernet frames, go to guest memory |
 //! | `transitions` | Queue pairs are made, change state, fail and end |
 //! | `denials` | Memory was not accessible |
@@ -24,6 +25,7 @@ mod fetching;
 mod hardware;
 mod placement;
 mod sending;
+mod subnet;
 mod switching;
 mod transitions;
 

@@ -7,7 +7,7 @@ use crate::base::ids::Key;
 use crate::hardware::inbound::Run;
 use crate::hardware::queues::{QueuePair, Stream};
 use crate::memory::{Denied, User};
-use crate::wit::device::{Completion, MessageDone, Operation, Segment};
+use crate::wit::device::{Completion, MessageDone, Operation, Origin, Segment};
 use crate::wit::keys::Access;
 use crate::wit::placement::Fault;
 use crate::wit::{
@@ -145,7 +145,10 @@ impl Hardware {
         let qp = self.qps.get_mut(&run.qp).ok_or(Fault::InvalidRequest)?;
         let (queue, entry) = qp.end_receiving().ok_or(Fault::NoBuffer)?;
         arrival.length = arrival.length.saturating_add(header_room(qp) as u32);
-        let origin = self.runs.first(run).origin();
+        let mut origin = self.runs.first(run).origin();
+        if let (Origin::Infiniband(origin), Some(adapter)) = (&mut origin, &self.port.adapter) {
+            origin.partition_key = adapter.key_for(origin.partition_key);
+        }
         let done = MessageDone {
             qp: qp.public_number().0,
             queue: queue.0,

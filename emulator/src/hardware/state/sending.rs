@@ -8,6 +8,7 @@ use crate::hardware::eswitch::Egress;
 use crate::hardware::queues::{Lane, QueuePair, Stop, Task, Turn};
 use crate::memory::{Denied, Dma};
 use crate::net::{Dcb, Priority, PrioritySet};
+use crate::subnet::Datagram;
 use crate::wit::Status;
 use crate::wit::transport::{Event, Sent, Stalled};
 
@@ -53,6 +54,15 @@ impl Hardware {
         let egress = Egress::new(&self.port, &self.steering, &mut self.counters);
         let (dma, dcb) = (Dma::new(&self.keys, &self.memory), self.scheduler.dcb());
         Some(Sending { qp, dma, egress, dcb, now: self.now })
+    }
+
+    /// The answers and traps of an InfiniBand port's agent, each with its way out.
+    #[inline]
+    pub fn send_datagrams(&mut self, mut send: impl FnMut(Datagram, Egress)) {
+        let Some(adapter) = &mut self.port.adapter else { return };
+        for datagram in adapter.take_datagrams() {
+            send(datagram, Egress::new(&self.port, &self.steering, &mut self.counters));
+        }
     }
 
     /// The queue pair has more to send, in its next turn or once nothing stops it.

@@ -4,20 +4,26 @@ use super::hardware::Hardware;
 use crate::base::ids::{Qpn, QueueId};
 use crate::base::limits;
 use crate::hardware::queues::{Lane, QueuePair};
-use crate::net::Envelope;
+use crate::net::{Envelope, LinkLayer};
 use crate::wit::device::{Completion, Event, ReceiveFailed};
-use crate::wit::queue_pairs::{Receives, Settings};
+use crate::wit::queue_pairs::{Path, Receives, Settings};
 use crate::wit::receive_queues::QueueState;
 use crate::wit::{Alarm, Named, QpState, RoceVersion, Service, Status};
 
 impl Hardware {
     pub fn create_qp(&mut self, number: Qpn, service: Service) -> bool {
-        if self.qps.len() >= limits::QUEUE_PAIRS {
+        let foreign = match self.link_layer() {
+            LinkLayer::Ethernet => Service::SubnetManagement,
+            LinkLayer::Infiniband => Service::Ethernet,
+        };
+        if self.qps.len() >= limits::QUEUE_PAIRS || service == foreign {
             return false;
         }
         self.qps.insert(number, Box::new(QueuePair::new(number, service)));
-        if service == Service::Management {
-            self.management_qp = Some(number);
+        match service {
+            Service::Management => self.management_qp = Some(number),
+            Service::SubnetManagement => self.subnet_qp = Some(number),
+            _ => {}
         }
         true
     }
@@ -26,6 +32,7 @@ impl Hardware {
         self.set_qp_state(number, QpState::Reset);
         self.qps.remove(&number);
         self.management_qp.take_if(|management| *management == number);
+        self.subnet_qp.take_if(|subnet| *subnet == number);
     }
 
     pub fn configure_qp(&mut self, number: Qpn, mut settings: Settings) {
@@ -35,7 +42,13 @@ impl Hardware {
             settings.congestion = self.congestion.choice_at(priority, settings.congestion);
             qp.set_priority(priority);
         }
-        if let Some(path) = settings.path.as_mut().filter(|path| path.version == RoceVersion::V2) {
+        if let Some(adapter) = &self.port.adapter {
+            settings.connection.partition_key = adapter.partition(settings.partition_index);
+            settings.connection.takes_any_partition = qp.service().is_management();
+        }
+        if let Some(Path::Roce(path)) = &mut settings.path
+            && path.version == RoceVersion::V2
+        {
             path.traffic_class =
                 self.congestion.traffic_class(settings.congestion, path.traffic_class);
         }

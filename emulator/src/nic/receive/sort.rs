@@ -1,4 +1,4 @@
-//! Takes the frames that have arrived, and checks the ICRC of each RoCE packet.
+//! Takes the frames that have arrived, and checks the ICRC of each RDMA packet.
 
 use crate::hardware::inbound::Opcodes;
 use crate::hardware::{Arriving, Hardware};
@@ -29,7 +29,7 @@ pub fn sort_frames(
             continue;
         }
         let mut packet = match hardware.classify(frame, opcodes) {
-            Arriving::Roce(packet) => packet,
+            Arriving::Rdma(packet) => packet,
             Arriving::Steered => continue,
             Arriving::Unwanted(frame) => {
                 uplink.pool().recycle(frame);

@@ -12,6 +12,7 @@ use crate::hardware::eswitch::Bond;
 use crate::hardware::queues::Brief;
 use crate::journal::entry::{NicInput, Output};
 use crate::journal::{Tape, Turn};
+use crate::net::LinkLayer;
 use crate::nic::send;
 use crate::plugin::{Blame, PluginError, PluginKind, Plugins, Programs};
 use crate::switch::{Switch, Uplink};
@@ -46,12 +47,16 @@ impl Nic {
         tape: Tape,
     ) -> Result<Self, PluginError> {
         let (spec, function) = (programs.spec(), programs.try_out()?);
-        let mut hardware = Box::new(Hardware::new(&spec.name, function.vectors, spec.kin.family()));
+        let mut hardware = spec.hardware(function.vectors);
         let (plugins, _) = programs.start(&mut hardware, false)?;
         if spec.kin.functions() > 0 && !hardware.vports().is_managed() {
             return Err(anyhow!("it has no eswitch for other functions")).blame(PluginKind::Device);
         }
+        if spec.link_layer == LinkLayer::Infiniband && hardware.adapter().is_err() {
+            return Err(anyhow!("it has no InfiniBand port")).blame(PluginKind::Device);
+        }
         hardware.memory().follow(tape);
+        switch.lock().set_link_layer(spec.link_layer).blame(PluginKind::Device)?;
         let uplink = Uplink::plug_in(switch, &spec.name, spec.mac.into(), spec.link);
         uplink.set_icrc(plugins.icrc.recipe().cloned());
         let (plugins, batches) = (Some(plugins), Batches::default());

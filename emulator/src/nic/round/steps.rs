@@ -17,6 +17,9 @@ impl Nic {
     #[inline]
     pub(crate) fn deadline(&self) -> Option<Nanos> {
         let hardware = &self.hardware;
+        if hardware.link_offer() != self.uplink.offer() {
+            return Some(0);
+        }
         let sends_at = hardware.sends_at(self.uplink.paused());
         let for_link = self.uplink.deadline(hardware.has_cable(), sends_at);
         earlier(hardware.deadline(), for_link)
@@ -35,7 +38,8 @@ impl Nic {
     pub(crate) fn run(&mut self, now: Duration) {
         let _turn = self.take_input(now, || NicInput::Round);
         self.hardware.advance(nanos(now));
-        let news = self.uplink.fetch(nanos(now), self.hardware.dcb());
+        let news = self.uplink.fetch(nanos(now), self.hardware.dcb(), self.hardware.link_offer());
+        self.hardware.follow_training(news.training);
         self.hardware.follow_cable(news.is_up, news.flow_control);
         if self.hardware.vports().has_any_to_wake() {
             self.uplink.wake(self.hardware.vports().take_those_to_wake());

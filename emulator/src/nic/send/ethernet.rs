@@ -8,7 +8,7 @@ use crate::hardware::queues::Stop;
 use crate::hardware::{Hardware, Sending};
 use crate::memory::Denied;
 use crate::net::offload::{self, Refusal};
-use crate::net::{Echo, Frame, FramePool, Mac, Priority};
+use crate::net::{Echo, Frame, FramePool, LinkLayer, Priority};
 use crate::switch::Uplink;
 use crate::wit::Status;
 use crate::wit::device::{Offloads, Operation, Segment};
@@ -47,7 +47,8 @@ pub fn take_turn(
         if gathered.is_ok() && posted.len() >= ethernet::SIZE {
             let own = dcb.classify_with(posted, offloads.vlan);
             let stop = (own != priority).then_some(Stop::OtherPriority(own)).or_else(|| {
-                (!uplink.has_credit_for(Mac::destination_of(posted))).then_some(Stop::NoCredit)
+                (!uplink.has_credit_for(LinkLayer::Ethernet.destination_of(posted)))
+                    .then_some(Stop::NoCredit)
             });
             if stop.is_some() {
                 hardware.defer(number, stop);

@@ -1,15 +1,16 @@
 //! Shares the link among the queue pairs that have something to send.
 
+use wasmnic_spec::infiniband::SUBNET_QP;
 use wasmnic_spec::roce::{CNP_OPCODE, bth, cnp};
 
 use super::ethernet::{self, Buffers};
-use super::wire::Wire;
+use super::wire::{Wire, leave};
 use crate::base::ids::{Nanos, Qpn};
 use crate::base::limits::CREDIT_FRAMES;
 use crate::hardware::queues::{Cutter, Lane, QueuePair, Stop, Turn};
 use crate::hardware::{Hardware, Sending};
 use crate::memory::Dma;
-use crate::net::{Dcb, Priority};
+use crate::net::{Dcb, Echo, Envelope, Priority};
 use crate::plugin::{Checksum, PluginError};
 use crate::switch::Uplink;
 use crate::wit::Service;
@@ -38,6 +39,7 @@ pub fn transmit(
     buffers: &mut Buffers,
 ) -> Result<(), PluginError> {
     send_notifications(hardware, icrc, uplink)?;
+    send_datagrams(hardware, icrc, uplink);
     let mut budget = if icrc.recipe().is_some() { PACKETS_PER_ROUND } else { SHORTEST_TURN };
     for waiting in (1..=hardware.count_senders()).rev() {
         let length = (budget / waiting).max(SHORTEST_TURN).min(uplink.room());
@@ -132,4 +134,16 @@ fn send_notifications(
         sent.expect("it has no payload");
     }
     Ok(())
+}
+
+/// Nor do those of an InfiniBand port's agent.
+#[inline]
+fn send_datagrams(hardware: &mut Hardware, icrc: &Checksum, uplink: &mut Uplink) {
+    let Some(recipe) = icrc.recipe() else { return };
+    hardware.send_datagrams(|datagram, mut egress| {
+        let mut frame = uplink.pool().copy_of(&datagram.packet(recipe));
+        let envelope = Envelope::of_infiniband(&datagram.path);
+        let exit = egress.of_rdma(&mut frame, &envelope, Qpn(SUBNET_QP));
+        leave(uplink, frame, exit, Echo::default());
+    });
 }

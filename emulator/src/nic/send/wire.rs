@@ -1,4 +1,4 @@
-//! The last stage of every RoCE packet: its payload, padding and ICRC, and the way to the switch.
+//! The last stage of every RDMA packet: its payload, padding and ICRC, and the way to the switch.
 
 use wasmnic_spec::roce::bth;
 
@@ -6,7 +6,7 @@ use crate::base::ids::Qpn;
 use crate::hardware::eswitch::{Egress, Exit};
 use crate::hardware::queues::{Cutter, QueuePair, Turn};
 use crate::memory::{Denied, Dma};
-use crate::net::{Crc, Echo, Envelope, Frame, FramePool};
+use crate::net::{Crc, Echo, Envelope, Frame, FramePool, LinkLayer};
 use crate::plugin::{Checksum, PluginError};
 use crate::switch::Uplink;
 
@@ -38,7 +38,7 @@ impl<'a> Wire<'a> {
 
     #[inline(always)]
     pub fn has_credit_for(&mut self, envelope: &Envelope) -> bool {
-        self.uplink.has_credit_for(envelope.destination_mac())
+        self.uplink.has_credit_for(envelope.station())
     }
 
     /// Takes a frame of headers, and has `fill` copy in the payload and add it to the CRC. That is
@@ -51,7 +51,7 @@ impl<'a> Wire<'a> {
         payload_length: usize,
         fill: impl FnOnce(&mut [u8], Option<&Crc>) -> Result<(), Denied>,
     ) -> Result<Result<(), Denied>, PluginError> {
-        let (ip_start, payload_start) = (envelope.ip_start(), frame.len());
+        let (covered_start, payload_start) = (envelope.covered_start(), frame.len());
         frame.grow(Envelope::tail_length(payload_length));
         envelope.seal(&mut frame);
         let (packet, icrc) = frame.split_last_chunk_mut().expect("it was just grown");
@@ -60,7 +60,7 @@ impl<'a> Wire<'a> {
         bth::PAD_COUNT.set(&mut headers[envelope.bytes().len()..], padding.len() as u8);
 
         let recipe = self.icrc.recipe();
-        let crc = recipe.map(|recipe| recipe.begin(&mut headers[ip_start..]));
+        let crc = recipe.map(|recipe| recipe.begin(&mut headers[covered_start..]));
         if let Err(cause) = fill(payload, crc.as_ref()) {
             self.pool().recycle(frame);
             return Ok(Err(cause));
@@ -71,10 +71,12 @@ impl<'a> Wire<'a> {
                 crc.update(padding);
                 recipe.finish(&crc)
             }
-            None => self.icrc.of(&mut packet[ip_start..])?,
+            None => self.icrc.of(&mut packet[covered_start..])?,
         };
-        frame.pad_to_minimum();
-        let exit = self.egress.of_roce(&mut frame, envelope, self.sender);
+        if envelope.link_layer() == LinkLayer::Ethernet {
+            frame.pad_to_minimum();
+        }
+        let exit = self.egress.of_rdma(&mut frame, envelope, self.sender);
         leave(self.uplink, frame, exit, self.echo);
         Ok(Ok(()))
     }
@@ -92,21 +94,22 @@ impl<'a> Wire<'a> {
             return Ok(());
         };
         let (mut model, payload_length) = cutter.begin_packet(self.uplink.pool(), false);
-        let (ip_start, bth_start, payload_start) =
-            (envelope.ip_start(), envelope.bytes().len(), model.len());
+        let (covered_start, bth_start, payload_start) =
+            (envelope.covered_start(), envelope.bytes().len(), model.len());
         model.grow(Envelope::tail_length(payload_length));
         envelope.seal(&mut model);
         bth::PAD_COUNT.set(&mut model[bth_start..], 0);
         if self.egress.loops_back(envelope) {
             model.keep_inside(Echo::default());
         }
-        let stem = recipe.stem(&model[ip_start..]).filter(|_| self.egress.lets_all_pass(&model));
+        let stem =
+            recipe.stem(&model[covered_start..]).filter(|_| self.egress.lets_all_pass(&model));
 
         let (before, mut outcome) = (turn.packets, Ok(()));
         while let Some(stem) = stem.filter(|_| turn.packets - before < count) {
             // The next packet's headers are made in the model, which stays in cache.
             bth::PSN.set(&mut model[bth_start..], cutter.begin_alike().value());
-            let crc = stem.begin(&model[ip_start..payload_start]);
+            let crc = stem.begin(&model[covered_start..payload_start]);
             let mut frame = self.uplink.pool().take_for(payload_start);
             let (headers, tail) = frame.grow(model.len()).split_at_mut(payload_start);
             let (payload, icrc) = tail.split_last_chunk_mut().expect("it was just grown");
@@ -124,7 +127,7 @@ impl<'a> Wire<'a> {
             self.uplink.send(frame);
             cutter.end_packet(turn);
         }
-        self.egress.count_roce(&model, (turn.packets - before) as u64);
+        self.egress.count_rdma(&model, (turn.packets - before) as u64);
         self.pool().recycle(model);
         outcome
     }

@@ -10,6 +10,7 @@ mod efa;
 mod eswitch;
 mod guests;
 mod hns;
+mod infiniband;
 mod isolation;
 mod misbehaviour;
 mod plot;
@@ -32,10 +33,11 @@ use crate::row::Row;
 /// It gets the path of `wasmnic`.
 type Group = fn(&Path) -> Result<Vec<Row>>;
 
-const GROUPS: [(&str, Group); 12] = [
+const GROUPS: [(&str, Group); 13] = [
     ("no-vm", |_| Ok(without_vm::rows())),
     ("efa", |_| Ok(efa::rows())),
     ("hns", |_| Ok(hns::rows())),
+    ("infiniband", |_| Ok(infiniband::rows())),
     ("eswitch", |_| Ok(eswitch::rows())),
     ("plot", plot_sizes),
     ("simulate", simulation::rows),

@@ -36,10 +36,13 @@ pub struct Bench {
 impl Bench {
     pub fn new() -> Self {
         let network = Network::new();
-        let (here, there) =
-            Endpoint::pair(&network.add_nic(0), &network.add_nic(1), Link::default());
+        Self::between([0, 1].map(|index| network.add_nic(index)))
+    }
+
+    pub fn between([a, b]: [Driver; 2]) -> Self {
+        let (here, there) = Endpoint::pair(&a, &b, Link::default());
         fill(&here, &there);
-        Self { network, here, there }
+        Self { network: a.network().clone(), here, there }
     }
 
     /// Messages per second, posted and completed in batches.

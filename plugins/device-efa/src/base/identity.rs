@@ -4,7 +4,7 @@
 use std::net::Ipv6Addr;
 
 use wasmnic_plugin::device::port::LocalAddress;
-use wasmnic_plugin::device::queue_pairs::Path;
+use wasmnic_plugin::device::queue_pairs::RocePath;
 use wasmnic_plugin::types::{Boot, IpAddress, MacAddress, RoceVersion};
 
 const LINK_LOCAL: u64 = 0xfe80 << 48;
@@ -61,8 +61,8 @@ impl Node {
     }
 
     /// `flow` tells this sender's packets from those of its other queue pairs.
-    pub fn path_to(self, peer: Self, flow: u16) -> Path {
-        Path {
+    pub fn path_to(self, peer: Self, flow: u16) -> RocePath {
+        RocePath {
             version: RoceVersion::V2,
             source_mac: self.mac,
             destination_mac: peer.mac,

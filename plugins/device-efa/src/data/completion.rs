@@ -2,7 +2,7 @@
 
 use efa_layout::work_status::{self, LOCAL_ERROR_INVALID_AH, LOCAL_ERROR_UNREACH_REMOTE};
 use efa_layout::{cdesc_common, op_type, queue_type, rx_cdesc, rx_cdesc_ex, rx_cdesc_rdma_write};
-use wasmnic_plugin::device::{Completion, Host, MessageDone, ReceiveFailed, RequestDone};
+use wasmnic_plugin::device::{Completion, Host, MessageDone, Origin, ReceiveFailed, RequestDone};
 use wasmnic_plugin::types::{Status, Trailer};
 
 use crate::base::identity::Gid;
@@ -72,7 +72,8 @@ fn of_message(function: &mut Function, done: &MessageDone) -> Option<(Cqn, Cqe)>
     let (qp, arrival) = (function.qps.get(Qpn(done.qp)).ok()?, done.arrival);
     let op_type = if arrival.written { op_type::RDMA_WRITE } else { op_type::SEND };
     let mut entry = begin(done.qp, queue_type::RECV, done.tag as u16, op_type, work_status::OK);
-    let sender = Gid(done.origin.sender);
+    let Origin::Roce(origin) = done.origin else { return None };
+    let sender = Gid(origin.sender);
     let ah = function.ahs.find(qp.pd, sender);
     rx_cdesc::AH.set(&mut entry, ah.unwrap_or(NO_AH).0);
     rx_cdesc::SRC_QP_NUM.set(&mut entry, arrival.source_qp);

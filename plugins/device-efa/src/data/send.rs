@@ -4,6 +4,7 @@ use efa_layout::{op_type, remote_mem_addr, tx_buf_desc, tx_meta_desc, tx_wqe};
 use firmware::error::WorkResult;
 use firmware::{bail, ensure, error};
 use wasmnic_plugin::device::diagnostics::Rule;
+use wasmnic_plugin::device::queue_pairs::Path;
 use wasmnic_plugin::device::{
     Demand, Destination, Host, Operation, Request, RequestFlags, Requests, Segment, Target,
 };
@@ -54,7 +55,7 @@ fn start(
     let decoded = decode(host, entry, qp.is_reliable(), inline_slot, &mut batch.segments);
     let (operation, target) = match (decoded, peer) {
         (Ok(message), Some(peer)) => {
-            let path = function.identity.node.path_to(peer, number.0 as u16);
+            let path = Path::Roce(function.identity.node.path_to(peer, number.0 as u16));
             batch.destinations.push(Destination { path, recipient: recipient(meta) });
             (Operation::Message(message), Target::Destination(batch.destinations.len() as u32 - 1))
         }

@@ -71,6 +71,8 @@ wasmnic_spec::layouts! {
         UMR_PTR_RLKY: bool = (0x230, 1),
         IMAICL: bool = (0x231, 1),
         QKV: bool = (0x236, 1),
+        PKV: bool = (0x237, 1),
+        SET_DETH_SQPN: bool = (0x238, 1),
         XRC: bool = (0x23c, 1),
         UD: bool = (0x23d, 1),
         UC: bool = (0x23e, 1),

@@ -137,9 +137,9 @@ wasmnic_spec::layouts! {
     /// A queue pair's path.
     mod ads[0x2c] {
         PKEY_INDEX: u16 = (0x10, 16),
-        GRH: ignored = (0x28, 1),
-        MLID: ignored = (0x29, 7),
-        RLID: ignored = (0x30, 16),
+        GRH: bool = (0x28, 1),
+        MLID: u8 = (0x29, 7),
+        RLID: u16 = (0x30, 16),
         ACK_TIMEOUT: u8 = (0x40, 5),
         SRC_ADDR_INDEX: u8 = (0x48, 8),
         STAT_RATE: u8 = (0x54, 4),
@@ -150,7 +150,7 @@ wasmnic_spec::layouts! {
         DSCP: u8 = (0x10a, 6),
         UDP_SPORT: u16 = (0x110, 16),
         ETH_PRIO: u8 = (0x121, 3),
-        SL: ignored = (0x124, 4),
+        SL: u8 = (0x124, 4),
         VHCA_PORT_NUM: u8 = (0x128, 8),
         RMAC: u64 = (0x130, 48),
     }
@@ -187,6 +187,7 @@ wasmnic_spec::layouts! {
         FRE: ignored = (0x394, 1),
         NEXT_SEND_PSN: u32 = (0x3c8, 24),
         CQN_SND: u32 = (0x3e8, 24),
+        DETH_SQPN: u32 = (0x408, 24),
         LOG_RRA_MAX: u8 = (0x488, 3),
         ATOMIC_MODE: ignored = (0x48c, 4),
         RRE: bool = (0x490, 1),
@@ -240,6 +241,7 @@ wasmnic_spec::layouts! {
         DC_ACCESS_KEY: u64 = (0x100, 64),
         MTU: u8 = (0x145, 3),
         PORT: u8 = (0x148, 8),
+        PKEY_INDEX: u16 = (0x150, 16),
         MY_ADDR_INDEX: ignored = (0x168, 8),
         HOP_LIMIT: ignored = (0x178, 8),
         ETH_PRIO: ignored = (0x1b5, 3),

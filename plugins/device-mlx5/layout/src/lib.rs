@@ -18,13 +18,14 @@ mod entries;
 mod eswitch;
 mod ethernet;
 mod firmware;
+mod infiniband;
 mod port;
 mod priorities;
 mod steering;
 
 pub use self::{
     capabilities::*, commands::*, contexts::*, devx::*, entries::*, eswitch::*, ethernet::*,
-    firmware::*, port::*, priorities::*, steering::*,
+    firmware::*, infiniband::*, port::*, priorities::*, steering::*,
 };
 
 /// Every layout that the device uses.
@@ -38,6 +39,7 @@ pub fn all() -> impl Iterator<Item = &'static Layout> {
         eswitch::LAYOUTS,
         firmware::LAYOUTS,
         ethernet::LAYOUTS,
+        infiniband::LAYOUTS,
         port::LAYOUTS,
         priorities::LAYOUTS,
         steering::LAYOUTS,

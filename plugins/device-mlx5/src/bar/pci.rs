@@ -3,7 +3,7 @@
 use wasmnic_plugin::device::{Bar, PciFunction};
 
 use super::gateway;
-use crate::base::config::Config;
+use crate::base::config::{CONNECTX_6, Config};
 use crate::base::family::Identity;
 use crate::base::limits;
 use crate::base::limits::PAGE_SIZE;
@@ -14,6 +14,7 @@ const MLX5_VIRTUAL_FUNCTION: u16 = 0x101e;
 const CONNECTX_6_DX: u16 = 0x101d;
 const BLUEFIELD_2: u16 = 0xa2d6;
 const ETHERNET_CONTROLLER: u32 = 0x02_0000;
+const INFINIBAND_CONTROLLER: u32 = 0x02_0700;
 
 pub fn function(config: &Config) -> PciFunction {
     let size = u64::from(limits::BAR_PAGES) * PAGE_SIZE;
@@ -25,13 +26,14 @@ pub fn function(config: &Config) -> PciFunction {
     PciFunction {
         vendor_id: MELLANOX,
         device_id: match family.identity {
+            _ if config.is_infiniband => CONNECTX_6,
             Identity::PhysicalFunction => CONNECTX_6_DX,
             Identity::Embedded => BLUEFIELD_2,
             Identity::VirtualFunction | Identity::Subfunction => MLX5_VIRTUAL_FUNCTION,
         },
         subsystem_vendor_id: MELLANOX,
         subsystem_id: 0,
-        class_code: ETHERNET_CONTROLLER,
+        class_code: if config.is_infiniband { INFINIBAND_CONTROLLER } else { ETHERNET_CONTROLLER },
         revision: 0,
         bars,
         vectors: 1 << limits::LOG_EQS,

@@ -10,6 +10,8 @@ use super::family::{Family, Identity};
 use super::limits;
 
 pub const IEEE_VENDOR_ID: u32 = 0x02c9;
+/// Its successor has no InfiniBand.
+pub const CONNECTX_6: u16 = 0x101b;
 pub const BOARD_ID: &[u8; 16] = b"WASMNIC000000001";
 
 /// What the parameter `disable` can switch off.
@@ -62,6 +64,8 @@ pub struct Config {
     pub guid: u64,
     /// Major, minor and subminor.
     pub firmware_version: [u16; 3],
+    pub is_infiniband: bool,
+    pub bits_per_second: u64,
     pub link: LinkMode,
     pub family: Family,
     pub blueflame: bool,
@@ -75,13 +79,19 @@ pub struct Config {
 }
 
 impl Config {
-    pub fn new(boot: &Boot, family: eswitch::Family) -> Result<Self, String> {
+    pub fn new(boot: &Boot, family: eswitch::Family, is_infiniband: bool) -> Result<Self, String> {
         let is_enough =
             |mode: &LinkMode| u64::from(mode.gbps) * 1_000_000_000 >= boot.bits_per_second;
         let [slower @ .., fastest] = LINK_MODES.map(|(_, mode)| mode);
         let link = slower.into_iter().find(is_enough).unwrap_or(fastest);
         boot.read_parameters(|given| {
-            let family = Family::new(given, family)?;
+            let (family, link) = match is_infiniband {
+                true => (Family { identity: Identity::PhysicalFunction, ..Family::ALONE }, link),
+                false => (
+                    Family::new(given, family)?,
+                    given.choice("link_gbps", &LINK_MODES)?.unwrap_or(link),
+                ),
+            };
             let is_own = |_: &u64| family.identity != Identity::Subfunction;
             let mac = given.parse_with("mac", |text| hex_bytes(text, 6))?.filter(is_own);
             let guid = given.parse_with("guid", |text| hex_bytes(text, 8))?.filter(is_own);
@@ -90,10 +100,14 @@ impl Config {
             Ok(Self {
                 mac,
                 guid: guid.unwrap_or(eui64(mac)),
-                firmware_version: given
-                    .parse_with("firmware_version", version)?
-                    .unwrap_or([22, 40, 1000]),
-                link: given.choice("link_gbps", &LINK_MODES)?.unwrap_or(link),
+                firmware_version: given.parse_with("firmware_version", version)?.unwrap_or([
+                    if is_infiniband { 20 } else { 22 },
+                    40,
+                    1000,
+                ]),
+                is_infiniband,
+                bits_per_second: boot.bits_per_second,
+                link,
                 family,
                 blueflame: given.get("blueflame")?.unwrap_or(false),
                 log_qps: log_limit(given, "max_qps", 6, limits::LOG_QPS)?,

@@ -8,6 +8,7 @@ use wasmnic_plugin::device::Host;
 use crate::base::command::Command;
 use crate::base::config::{BOARD_ID, IEEE_VENDOR_ID};
 use crate::objects::pages::Pages;
+use crate::objects::port::Port;
 use crate::objects::vxlan::VxlanPorts;
 
 /// The revision of the command set in which shared receive queues are RMPs.
@@ -23,12 +24,16 @@ pub use acknowledge as query_lag;
 
 pub fn initialize(
     pages: &mut Pages,
+    port: &mut Port,
     vxlan_ports: &VxlanPorts,
     host: &mut dyn Host,
     _: &mut Command,
 ) -> Result {
     vxlan_ports.apply(host);
-    pages.start()
+    pages.start()?;
+    // An Ethernet port waits for its netdev.
+    port.subnet().is_some().then(|| port.enable(host, true));
+    Ok(())
 }
 
 pub fn query_issi(_: &mut dyn Host, command: &mut Command) -> Result {

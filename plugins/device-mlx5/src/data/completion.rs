@@ -2,19 +2,21 @@
 
 use firmware::error::Result;
 use firmware::fault::Faults;
-use mlx5_layout::{cqe64, err_cqe, striding_cqe};
+use mlx5_layout::{cqe64, err_cqe, infiniband_cqe, striding_cqe};
 use wasmnic_plugin::device::receive_queues::Strides;
 use wasmnic_plugin::device::{
-    Completion, FrameDone, Host, MessageDone, Network, ReceiveFailed, RequestDone, Unused,
+    Completion, FrameDone, Host, InfinibandOrigin, MessageDone, Network, Origin, ReceiveFailed,
+    RequestDone, RoceOrigin, Unused,
 };
 use wasmnic_plugin::types::{Service, Status, Trailer};
+use wasmnic_spec::infiniband::DEFAULT_PARTITION;
 
 use super::{events, frame};
 use crate::base::number::{Cqn, Qpn, Rqn};
 use crate::objects::counter_set::CounterSets;
 use crate::objects::cqs::Cqs;
 use crate::objects::eqs::Eqs;
-use crate::objects::port::DEFAULT_PARTITION;
+use crate::objects::port::Port;
 use crate::objects::queues::Queues;
 use crate::objects::receive_queue::Kind;
 use crate::ring::cq::Cqe;
@@ -31,7 +33,7 @@ const RESPONDER_ERROR: u8 = 14;
 const NO_USER_INDEX: u32 = 0xff_ffff;
 
 pub fn report(
-    queues: &Queues,
+    (port, queues): (&Port, &Queues),
     cqs: &mut Cqs,
     eqs: &mut Eqs,
     counter_sets: &mut CounterSets,
@@ -47,7 +49,7 @@ pub fn report(
             Completion::Request(done) => {
                 (Some(done.qp), request(queues, counter_sets, done, &mut cqe))
             }
-            Completion::Message(done) => (Some(done.qp), message(queues, done, &mut cqe)),
+            Completion::Message(done) => (Some(done.qp), message(port, queues, done, &mut cqe)),
             Completion::Frame(done) => (None, frame(queues, done, &mut cqe)),
             Completion::Unused(done) => (None, filler(queues, done, &mut cqe)),
             Completion::ReceiveFailed(done) => {
@@ -91,7 +93,7 @@ fn request(
     Ok(qp.sends().cq)
 }
 
-fn message(queues: &Queues, done: &MessageDone, cqe: &mut Cqe) -> Result<Cqn> {
+fn message(port: &Port, queues: &Queues, done: &MessageDone, cqe: &mut Cqe) -> Result<Cqn> {
     let MessageDone { arrival, origin, .. } = done;
     let (opcode, immediate) = match arrival.trailer {
         Trailer::None => (SEND, 0),
@@ -105,24 +107,44 @@ fn message(queues: &Queues, done: &MessageDone, cqe: &mut Cqe) -> Result<Cqn> {
     cqe64::SOLICITED.set(cqe, arrival.solicited);
 
     let service = queues.senders().get(Qpn(done.qp))?.service();
-    if let Service::Datagram | Service::Management = service {
-        cqe64::GRH.set(cqe, 1);
-        cqe64::RQPN.set(cqe, arrival.source_qp);
-        let l3_type = match origin.network {
-            Network::Grh => 0,
-            Network::Ipv6 => 1,
-            Network::Ipv4 => 2,
-        };
-        cqe64::ROCE_L3_TYPE.set(cqe, l3_type);
-        frame::mark_vlan(cqe, origin.vlan);
-    }
-    if service == Service::DynamicTarget {
+    let is_datagram =
+        matches!(service, Service::Datagram | Service::Management | Service::SubnetManagement);
+    if is_datagram || service == Service::DynamicTarget {
         cqe64::RQPN.set(cqe, arrival.source_qp);
     }
+    let partition_key = match origin {
+        Origin::Roce(origin) => {
+            is_datagram.then(|| describe_roce(origin, cqe));
+            DEFAULT_PARTITION
+        }
+        Origin::Infiniband(origin) => {
+            describe_infiniband(port, origin, cqe);
+            cqe64::GRH.set(cqe, (is_datagram && origin.has_grh).into());
+            origin.partition_key
+        }
+    };
     if service == Service::Management {
-        cqe64::IMMEDIATE.set(cqe, DEFAULT_PARTITION.into());
+        cqe64::IMMEDIATE.set(cqe, partition_key.into());
     }
     address_receive(queues, Some(Qpn(done.qp)), Rqn(done.queue), done.tag, cqe)
+}
+
+fn describe_roce(origin: &RoceOrigin, cqe: &mut Cqe) {
+    let l3_type = match origin.network {
+        Network::Grh => 0,
+        Network::Ipv6 => 1,
+        Network::Ipv4 => 2,
+    };
+    cqe64::GRH.set(cqe, 1);
+    cqe64::ROCE_L3_TYPE.set(cqe, l3_type);
+    frame::mark_vlan(cqe, origin.vlan);
+}
+
+fn describe_infiniband(port: &Port, origin: &InfinibandOrigin, cqe: &mut Cqe) {
+    let path_bits = port.subnet().map_or(0, |subnet| subnet.path_bits(origin.destination_lid));
+    infiniband_cqe::ML_PATH.set(cqe, path_bits as u8);
+    infiniband_cqe::SLID.set(cqe, origin.source_lid);
+    infiniband_cqe::SL.set(cqe, origin.service_level);
 }
 
 fn frame(queues: &Queues, done: &FrameDone, cqe: &mut Cqe) -> Result<Cqn> {

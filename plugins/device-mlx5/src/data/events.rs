@@ -5,6 +5,7 @@ use firmware::fault::Raised;
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::keys::PageFault;
 use wasmnic_plugin::device::receive_queues::{QueueState, ReceiveQueue};
+use wasmnic_plugin::device::subnet::Change;
 use wasmnic_plugin::types::{Alarm, QpState, Service};
 
 use crate::base::number::Qpn;
@@ -12,7 +13,7 @@ use crate::objects::cqs::Cqs;
 use crate::objects::eqs::Eqs;
 use crate::objects::port::Port;
 use crate::objects::queues::Queues;
-use crate::ring::event::Event;
+use crate::ring::event::{Event, PortEvent};
 
 /// For a failure that no completion can report.
 pub fn fail(queues: &Queues, eqs: &mut Eqs, host: &mut dyn Host, qpn: Qpn) {
@@ -44,7 +45,21 @@ pub fn page_fault(eqs: &mut Eqs, host: &mut dyn Host, fault: PageFault) {
 /// mlx5e reads the carrier before it enables the port, and again only after this event.
 pub fn link(port: &Port, eqs: &mut Eqs, host: &mut dyn Host) {
     let up = port.is_up(host);
-    eqs.broadcast(host, Event::Port { up });
+    eqs.broadcast(host, Event::link(up));
+}
+
+pub fn subnet(eqs: &mut Eqs, host: &mut dyn Host, change: Change) {
+    let event = match change {
+        Change::Down => PortEvent::Down,
+        Change::Initialized => PortEvent::Initialized,
+        Change::Active => PortEvent::Active,
+        Change::Lid => PortEvent::Lid,
+        Change::Partitions => PortEvent::Partitions,
+        Change::Gids => PortEvent::Guids,
+        Change::Reregister => PortEvent::Reregister,
+        Change::Mtu => return,
+    };
+    eqs.broadcast(host, Event::Port(event));
 }
 
 /// The object also gets into the state that the event speaks of.
@@ -75,7 +90,7 @@ pub fn raise(
         }
         // The driver polls for it.
         Raised::Health => return Ok(()),
-        Raised::Port { up } => Event::Port { up },
+        Raised::Port { up } => Event::link(up),
         Raised::Qp(alarm) => {
             let qpn = queues.senders().known(number)?;
             // The driver looks each kind of queue up by its own type of event.

@@ -123,9 +123,8 @@ impl Decoder<'_> {
             (SEND | LARGE_SEND | MULTI_PACKET_SEND, Ethernet) => {
                 Ok((transmit::decode(opcode, wqe, &mut self.batch.segments)?, Target::Peer))
             }
-            (SEND | SEND_WITH_IMMEDIATE, Datagram | Management) | (_, DynamicInitiator) => {
-                self.addressed(host, control, wqe)
-            }
+            (SEND | SEND_WITH_IMMEDIATE, Datagram | Management | SubnetManagement)
+            | (_, DynamicInitiator) => self.addressed(host, control, wqe),
             (SEND | SEND_WITH_IMMEDIATE | WRITE | WRITE_WITH_IMMEDIATE, Unreliable)
             | (_, Reliable) => Ok((self.message(control, wqe)?, Target::Peer)),
             (_, Extended) => {
@@ -164,7 +163,7 @@ impl Decoder<'_> {
         mut wqe: Wqe,
     ) -> WorkResult<(Operation, Target)> {
         let vector = wqe.take(av::SIZE)?;
-        let path = self.port.gids().datagram_path(vector);
+        let path = self.port.datagram_path(vector, self.service);
         let Some(path) = path.map_err(|error| error.with_status(Status::LocalOperation))? else {
             host.count_drop(DropCause::NoSourceAddress);
             let is_reliable = self.service == Service::DynamicInitiator;
@@ -192,7 +191,7 @@ impl Decoder<'_> {
         let payload = self.batch.segments[first_segment..].iter();
         let length: u64 = payload.map(|segment| u64::from(segment.length)).sum();
         let fits =
-            length <= self.port.roce_mtu().into() || self.service == Service::DynamicInitiator;
+            length <= self.port.active_mtu().into() || self.service == Service::DynamicInitiator;
         ensure!(fits, Status::LocalLength, "{length} bytes");
 
         let destinations = &mut self.batch.destinations;

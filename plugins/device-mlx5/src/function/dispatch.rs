@@ -14,7 +14,7 @@ use super::state::Function;
 use crate::base::command::Command;
 use crate::commands::eswitch::{functions, vports};
 use crate::commands::ethernet::{entry, flow, reformat, rewrite, rq, rss, sq, vxlan};
-use crate::commands::port::{congestion, counters, gid, registers, vport};
+use crate::commands::port::{congestion, counters, gid, infiniband, registers, vport};
 use crate::commands::rdma::{dct, device_memory, key, multicast, qp, srq, transition};
 use crate::commands::{capabilities, cq, eq, pages, plain, start, umem};
 
@@ -56,7 +56,7 @@ const TABLE: &[Row] = table! {
     0x100 "QUERY_HCA_CAP" [0..=u16::MAX]: query_hca_cap_in -> command_out
         = capabilities::query(config, pages, queues, keys);
     0x101 "QUERY_ADAPTER": command_in -> query_adapter_out = start::query_adapter();
-    0x102 "INIT_HCA": command_in -> command_out = start::initialize(pages, vxlan_ports);
+    0x102 "INIT_HCA": command_in -> command_out = start::initialize(pages, port, vxlan_ports);
     0x103 "TEARDOWN_HCA": command_in -> command_out = Function::tear_down;
     0x104 "ENABLE_HCA": function_in -> command_out
         = functions::enable(config, port, subfunctions, eqs);
@@ -106,6 +106,7 @@ const TABLE: &[Row] = table! {
     0x507 "2ERR_QP": object -> command_out = transition::to_error(queues);
     0x50a "2RST_QP": object -> command_out = transition::to_reset(queues);
     0x50b "QUERY_QP": object -> query_qp_out = qp::query(queues);
+    0x50d "MAD_IFC" [0..=3]: mad_ifc_in -> mad_ifc_out = infiniband::ask(port);
     0x50e "INIT2INIT_QP": object + modify_qp_in -> command_out
         = transition::step(config, port, pds, counter_sets, queues);
 
@@ -113,7 +114,7 @@ const TABLE: &[Row] = table! {
     0x706 "DESTROY_XRC_SRQ": object -> command_out = srq::destroy(queues);
     0x707 "QUERY_XRC_SRQ": object -> query_xrc_srq_out = srq::query_xrc(queues);
     0x708 "ARM_XRC_SRQ" [1..=1]: object + arm_xrc_srq_in -> command_out = srq::arm_xrc(queues);
-    0x710 "CREATE_DCT": create_dct_in -> object = dct::create(config, pds, cqs, queues);
+    0x710 "CREATE_DCT": create_dct_in -> object = dct::create(config, port, pds, cqs, queues);
     0x711 "DESTROY_DCT": object -> command_out = dct::destroy(queues);
     0x712 "DRAIN_DCT": object -> command_out = dct::drain(queues, eqs);
     0x713 "QUERY_DCT": object -> query_dct_out = dct::query(queues);
@@ -133,6 +134,8 @@ const TABLE: &[Row] = table! {
         = vport::modify(config, port);
     0x760 "QUERY_ROCE_ADDRESS": query_roce_address_in -> query_roce_address_out = gid::query(port);
     0x761 "SET_ROCE_ADDRESS": set_roce_address_in -> command_out = gid::set(port);
+    0x762 "QUERY_HCA_VPORT_CONTEXT": query_hca_vport_context_in -> query_hca_vport_context_out
+        = infiniband::query_context(config);
     0x765 "QUERY_HCA_VPORT_PKEY": command_in -> query_hca_vport_pkey_out = vport::query_pkey();
     0x76f "QUERY_VNIC_ENV": command_in -> query_vnic_env_out = counters::query_environment();
     0x770 "QUERY_VPORT_COUNTER": vport_in -> query_vport_counter_out = counters::query_vport(config);
@@ -240,8 +243,21 @@ pub fn row(opcode: u16) -> Option<&'static Row> {
     TABLE.iter().find(|row| row.opcode == opcode)
 }
 
+fn fits_link_layer(opcode: u16, is_infiniband: bool) -> bool {
+    match opcode {
+        0x50d | 0x762 => is_infiniband,
+        // Addresses and congestion, the queues of frames, and steering but for its counters.
+        0x760..=0x765 | 0x824..=0x828 | 0x900..=0x90b | 0x912..=0x938 | 0x93c..=0x941 => {
+            !is_infiniband
+        }
+        _ => true,
+    }
+}
+
 pub fn execute(function: &mut Function, host: &mut dyn Host, command: &mut Command) -> Result {
-    let Some(row) = row(command.opcode()) else {
+    let is_infiniband = function.config.is_infiniband;
+    let Some(row) = row(command.opcode()).filter(|row| fits_link_layer(row.opcode, is_infiniband))
+    else {
         bail!(BadOpcode, "refused command {:#x}: not implemented", command.opcode());
     };
     let result = row.run(function, host, command);

@@ -65,12 +65,12 @@ pub struct Function {
 }
 
 impl Function {
-    pub fn new(config: Config) -> Self {
+    pub fn start(host: &mut dyn Host, config: Config) -> Self {
         let bytes = &Quota::new(limits::OBJECT_BYTES, "bytes of objects");
         Self {
             config,
             pages: Pages::default(),
-            port: Port::new(&config),
+            port: Port::new(host, &config),
             priorities: Priorities::default(),
             eswitch: Eswitch::new(config.family),
             subfunctions: Subfunctions::new(config.family),
@@ -176,14 +176,16 @@ impl Function {
     /// Starts afresh. The port closes at once, and what the driver left behind goes in steps, here
     /// and in the emulator.
     pub fn discard(&mut self, host: &mut dyn Host) {
-        let mut old = std::mem::replace(self, Self::new(self.config));
+        let mut old = std::mem::replace(self, Self::start(host, self.config));
         // One that was still clearing has run no command, and so has nothing of its own.
         self.remains = Some(old.remains.take().unwrap_or_else(|| Box::new(old)));
         remove_discarding_key(host);
         self.flows.apply_roots(host);
         self.eswitch.apply(host);
         self.port.apply(host);
-        self.priorities.apply(host);
+        if !self.config.is_infiniband {
+            self.priorities.apply(host);
+        }
         self.clear(host);
     }
 

@@ -2,6 +2,7 @@
 
 use firmware::fault::Faults;
 use wasmnic_plugin::device::keys::PageFault;
+use wasmnic_plugin::device::subnet::Change;
 use wasmnic_plugin::device::{Completion, Demand, Host, Receives, Requests};
 use wasmnic_plugin::types::{Alarm, Service, Status};
 
@@ -65,8 +66,8 @@ impl Function {
     }
 
     pub fn complete(&mut self, faults: &Faults, host: &mut dyn Host, completions: &[Completion]) {
-        let Self { queues, cqs, eqs, counter_sets, .. } = self;
-        completion::report(queues, cqs, eqs, counter_sets, faults, host, completions);
+        let Self { port, queues, cqs, eqs, counter_sets, .. } = self;
+        completion::report((port, queues), cqs, eqs, counter_sets, faults, host, completions);
     }
 
     pub fn alarm(&mut self, host: &mut dyn Host, qpn: Qpn, alarm: Alarm) {
@@ -85,8 +86,15 @@ impl Function {
     }
 
     pub fn announce_link(&mut self, host: &mut dyn Host) {
-        events::link(&self.port, &mut self.eqs, host);
-        self.eswitch.apply(host);
+        if !self.config.is_infiniband {
+            events::link(&self.port, &mut self.eqs, host);
+            self.eswitch.apply(host);
+        }
+    }
+
+    pub fn follow_subnet(&mut self, host: &mut dyn Host, change: Change) {
+        self.port.follow_subnet(host);
+        events::subnet(&mut self.eqs, host, change);
     }
 
     pub fn follow_function(&mut self, host: &mut dyn Host, vport: VportId) {

@@ -6,7 +6,7 @@ use firmware::error::{Refusal::*, Result};
 use firmware::{bail, error};
 use mlx5_layout::{ads, av};
 use wasmnic_plugin::device::port::LocalAddress;
-use wasmnic_plugin::device::queue_pairs::Path;
+use wasmnic_plugin::device::queue_pairs::RocePath;
 use wasmnic_plugin::types::{IpAddress, RoceVersion};
 use wasmnic_spec::inet::{traffic_class, vlan_tag};
 
@@ -36,7 +36,7 @@ pub fn ip_address(gid: &[u8; 16]) -> IpAddress {
 /// A queue pair's path and a datagram's address vector have the same fields in different places.
 macro_rules! path {
     ($source:ident, $layout:ident, $gid:ident, $bytes:expr) => {
-        Path {
+        RocePath {
             version: $source.version,
             source_mac: $source.mac,
             destination_mac: $layout::RMAC.get($bytes),
@@ -72,7 +72,7 @@ impl Gids {
             .filter_map(|slot| if let Slot::Set(address) = slot { Some(*address) } else { None })
     }
 
-    pub fn connected_path(&self, given: &[u8]) -> Result<Path> {
+    pub fn connected_path(&self, given: &[u8]) -> Result<RocePath> {
         let index = ads::SRC_ADDR_INDEX.get(given);
         let source = self.get(index)?.ok_or_else(|| error!(BadParameter, "GID {index} is gone"))?;
         let mut path = path!(source, ads, RGID_RIP, given);
@@ -84,7 +84,7 @@ impl Gids {
     }
 
     /// Nothing if its source address has been removed.
-    pub fn datagram_path(&self, vector: &[u8]) -> Result<Option<Path>> {
+    pub fn datagram_path(&self, vector: &[u8]) -> Result<Option<RocePath>> {
         Ok(self.get(av::SRC_ADDR_INDEX.get(vector))?.map(|source| path!(source, av, RGID, vector)))
     }
 

@@ -31,6 +31,7 @@ pub mod receive_queue;
 pub mod rewrite;
 pub mod rss;
 pub mod subfunctions;
+pub mod subnet;
 pub mod translation;
 pub mod vport;
 pub mod vxlan;

@@ -5,8 +5,8 @@ use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::keys::Access;
 use wasmnic_plugin::device::queue_pairs::{Path, Receives, Settings};
 use wasmnic_plugin::types::{Connection, QpState, Service};
+use wasmnic_spec::infiniband::DEFAULT_PARTITION;
 
-use super::port::DEFAULT_PARTITION;
 use super::receive_queue::Reporting;
 use crate::base::limits;
 use crate::base::number::{CounterSetId, Pd, Qpn, Rqn};
@@ -145,6 +145,7 @@ impl Qp {
                     given => given.min(limits::LOG_MESSAGE_SIZE),
                 },
             path: self.path.as_deref().copied(),
+            partition_index: ads::PKEY_INDEX.get(qpc::PRIMARY_ADDRESS_PATH.of(context)),
             connection: Connection {
                 remote_qp: qpc::REMOTE_QPN.get(context),
                 mtu: 128 << qpc::MTU.get(context).clamp(*MTUS.start(), *MTUS.end()),
@@ -158,7 +159,9 @@ impl Qp {
                 rnr_retry_count: qpc::RNR_RETRY.get(context),
                 rnr_timer: qpc::MIN_RNR_NAK.get(context),
                 partition_key: DEFAULT_PARTITION,
+                takes_any_partition: false,
                 queue_key: self.queue_key(),
+                speaks_for_management: qpc::DETH_SQPN.get(context) != 0,
                 access_key: qpc::DC_ACCESS_KEY.get(context),
             },
             congestion: Default::default(),

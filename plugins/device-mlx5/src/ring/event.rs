@@ -28,9 +28,7 @@ pub enum Event {
     Subfunction(u16),
     DctDrained(Qpn),
     PageFault(PageFault),
-    Port {
-        up: bool,
-    },
+    Port(PortEvent),
     Commands {
         slots: u32,
     },
@@ -51,6 +49,17 @@ pub enum QpEvent {
     LastWqe = 0x13,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub enum PortEvent {
+    Down = 1,
+    Active = 4,
+    Initialized = 5,
+    Lid = 6,
+    Partitions = 7,
+    Guids = 8,
+    Reregister = 9,
+}
+
 impl From<Alarm> for QpEvent {
     fn from(alarm: Alarm) -> Self {
         match alarm {
@@ -64,6 +73,10 @@ impl From<Alarm> for QpEvent {
 }
 
 impl Event {
+    pub fn link(is_up: bool) -> Self {
+        Self::Port(if is_up { PortEvent::Active } else { PortEvent::Down })
+    }
+
     pub fn event_type(self) -> u8 {
         match self {
             Self::Completion(_) => 0x00,
@@ -75,7 +88,7 @@ impl Event {
             Self::Pages { .. } => 0x0b,
             Self::Subfunction(_) => 0x0f,
             Self::PageFault(_) => 0x0c,
-            Self::Port { .. } => 0x09,
+            Self::Port(_) => 0x09,
             Self::Commands { .. } => 0x0a,
         }
     }
@@ -83,8 +96,6 @@ impl Event {
     pub fn encode(self) -> [u8; eqe::SIZE] {
         const QUEUE_TYPE_RQ: u8 = 1;
         const QUEUE_TYPE_SQ: u8 = 2;
-        const PORT_DOWN: u8 = 1;
-        const PORT_ACTIVE: u8 = 4;
         /// A page fault names a key and an address, and not a work entry.
         const MEMORY_SCHEME: u8 = 2;
 
@@ -117,9 +128,9 @@ impl Event {
                 encode_fault(fault, data);
                 eqe::EVENT_SUB_TYPE.set(&mut entry, MEMORY_SCHEME);
             }
-            Self::Port { up } => {
+            Self::Port(event) => {
                 port_state_change_event::PORT_NUM.set(data, 1);
-                eqe::EVENT_SUB_TYPE.set(&mut entry, if up { PORT_ACTIVE } else { PORT_DOWN });
+                eqe::EVENT_SUB_TYPE.set(&mut entry, event as u8);
             }
             Self::Commands { slots } => eqe_cmd::VECTOR.set(data, slots),
         }

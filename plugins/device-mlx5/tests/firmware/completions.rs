@@ -2,7 +2,7 @@
 
 use mlx5_layout::{command_in, cqc, modify_cq_in};
 use wasmnic_plugin::device::diagnostics::Rule;
-use wasmnic_plugin::device::{Completion, Device, MessageDone, Network, Origin};
+use wasmnic_plugin::device::{Completion, Device, MessageDone, Network, Origin, RoceOrigin};
 use wasmnic_plugin::types::{Arrival, Status, Trailer};
 
 use crate::driver::{Driver, Qp, Ring, about, word};
@@ -28,7 +28,7 @@ fn receive(driver: &mut Driver, qp: &Qp, solicited: bool) {
         queue: *driver.host.receive_queues.keys().next().unwrap(),
         tag: 0,
         arrival: Arrival { length: 300, written: false, trailer, solicited, source_qp: 0 },
-        origin: Origin { network: Network::Ipv4, vlan: None, sender: (0, 0) },
+        origin: Origin::Roce(RoceOrigin { network: Network::Ipv4, vlan: None, sender: (0, 0) }),
     };
     driver.device.complete(&mut driver.host, &[Completion::Message(done)]);
 }

@@ -3,6 +3,7 @@
 use mlx5_layout::{ads, qpc, query_qp_out};
 use wasmnic_plugin::device::diagnostics::Rule;
 use wasmnic_plugin::device::keys::Access;
+use wasmnic_plugin::device::queue_pairs::Path;
 use wasmnic_plugin::device::queue_pairs::Settings;
 use wasmnic_plugin::device::{Device, Event};
 use wasmnic_plugin::types::{Progress, QpState};
@@ -39,7 +40,7 @@ fn each_transition_brings_its_own_fields() {
     assert_eq!(access, Access::REMOTE_READ);
     assert_eq!((it.mtu, it.remote_qp, it.initiator_depth), (2048, 0x77, 4));
     assert_eq!((it.receive_psn, it.send_psn), (100, 200));
-    assert_eq!(path.unwrap().destination_mac, 0x0200_0000_0002);
+    assert!(matches!(path, Some(Path::Roce(path)) if path.destination_mac == 0x0200_0000_0002));
 }
 
 #[test]

@@ -21,7 +21,7 @@ pub fn receive(
         return Ok(());
     };
     let deth = &packet.header[bth::SIZE..];
-    if deth::QUEUE_KEY.get(deth) != qp.connection.queue_key {
+    if qp.checks_queue_key && deth::QUEUE_KEY.get(deth) != qp.connection.queue_key {
         out.count(qp, Counter::KeyViolations);
         return Ok(());
     }

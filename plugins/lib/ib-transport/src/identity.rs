@@ -2,12 +2,10 @@
 
 use wasmnic_plugin::transport::Update;
 use wasmnic_plugin::types::{Connection, Qpn, Service};
+use wasmnic_spec::infiniband::{MANAGEMENT_QUEUE_KEY, SUBNET_QP, partitions_match};
 use wasmnic_spec::roce::{self, Psn};
 
 use crate::opcode::Class;
-
-const FULL_MEMBER: u16 = 0x8000;
-const MANAGEMENT_QUEUE_KEY: u32 = 0x8001_0000;
 
 /// A dynamic initiator's requests between two moments at which none is outstanding. Only then can
 /// it turn to another target, so each target sees a session's PSNs without a hole.
@@ -23,6 +21,7 @@ pub struct Identity {
     pub number: Qpn,
     /// The number that datagrams give as their source.
     pub wire_number: Qpn,
+    pub checks_queue_key: bool,
     pub class: Class,
     pub connection: Connection,
     pub is_selective: bool,
@@ -32,13 +31,19 @@ pub struct Identity {
 impl Identity {
     pub fn new(update: &Update, is_selective: bool, session: Session) -> Self {
         let (number, mut connection) = (update.qp, update.connection);
-        let mut wire_number = number;
-        if update.service == Service::Management {
-            (wire_number, connection.queue_key) = (roce::MANAGEMENT_QP, MANAGEMENT_QUEUE_KEY);
-        }
+        let wire_number = match update.service {
+            Service::SubnetManagement => SUBNET_QP,
+            Service::Management => {
+                connection.queue_key = MANAGEMENT_QUEUE_KEY;
+                roce::MANAGEMENT_QP
+            }
+            _ if connection.speaks_for_management => roce::MANAGEMENT_QP,
+            _ => number,
+        };
         Self {
             number,
             wire_number,
+            checks_queue_key: update.service != Service::SubnetManagement,
             class: Class::of(update.service),
             connection,
             is_selective,
@@ -56,7 +61,6 @@ impl Identity {
     }
 
     pub fn shares_partition(&self, key: u16) -> bool {
-        let own = self.connection.partition_key;
-        (own ^ key) & !FULL_MEMBER == 0 && (own | key) & FULL_MEMBER != 0
+        self.connection.takes_any_partition || partitions_match(self.connection.partition_key, key)
     }
 }

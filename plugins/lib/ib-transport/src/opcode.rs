@@ -164,7 +164,7 @@ impl Class {
     pub fn of(service: Service) -> Self {
         match service {
             Service::Unreliable => Self::Unreliable,
-            Service::Datagram | Service::Management => Self::Datagram,
+            Service::Datagram | Service::Management | Service::SubnetManagement => Self::Datagram,
             Service::Extended => Self::Extended,
             Service::DynamicInitiator | Service::DynamicTarget => Self::Dynamic,
             _ => Self::Reliable,

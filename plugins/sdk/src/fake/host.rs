@@ -6,7 +6,7 @@ use super::memory::Memory;
 use crate::device::counters::{Line, LinkCounters, PortCounters, Tally};
 use crate::device::{
     Device, Event, Host, diagnostics, eswitch, keys, port, priorities, queue_pairs, receive_queues,
-    steering, virtqueues,
+    steering, subnet, virtqueues,
 };
 use crate::types::{Counter, DropCause, Instant, IpAddress, MacAddress, QpState, Qpn, Service};
 
@@ -17,6 +17,17 @@ pub struct Vport {
     pub is_open: bool,
     pub function: eswitch::Function,
     pub traffic: eswitch::VportTraffic,
+}
+
+#[derive(Default)]
+pub struct Subnet {
+    pub identity: Option<subnet::Identity>,
+    pub addresses: subnet::Addresses,
+    pub description: Vec<u8>,
+    pub capabilities: u32,
+    /// What the agents were asked, and what they will say.
+    pub requests: Vec<Vec<u8>>,
+    pub answer: Option<Vec<u8>>,
 }
 
 /// Stores what a device tells it, and answers with what the test has set. It has no limits. Where
@@ -57,6 +68,8 @@ pub struct FakeHost {
     pub assigned_address: Option<MacAddress>,
     pub is_in_use: bool,
 
+    /// With none, the port is Ethernet.
+    pub subnet: Option<Subnet>,
     pub is_port_enabled: bool,
     pub is_unplugged: bool,
     pub max_frame: Option<u16>,
@@ -127,6 +140,10 @@ impl FakeHost {
 
     fn key(&mut self, index: u32) -> &mut Key {
         self.keys.get_mut(&index).unwrap_or_else(|| panic!("no key has the index {index:#x}"))
+    }
+
+    fn subnet(&mut self) -> &mut Subnet {
+        self.subnet.as_mut().expect("the port is not InfiniBand")
     }
 
     fn qp(&mut self, qp: Qpn) -> &mut QueuePair {
@@ -370,6 +387,31 @@ impl Host for FakeHost {
 
     fn set_priorities(&mut self, settings: &priorities::Settings) {
         self.priorities = Some(settings.clone());
+    }
+
+    fn is_infiniband(&mut self) -> bool {
+        self.subnet.is_some()
+    }
+
+    fn start_agents(&mut self, identity: &subnet::Identity) {
+        self.subnet().identity = Some(identity.clone());
+    }
+
+    fn subnet_addresses(&mut self) -> subnet::Addresses {
+        self.subnet().addresses.clone()
+    }
+
+    fn set_node_description(&mut self, text: &[u8]) {
+        self.subnet().description = text.into();
+    }
+
+    fn set_port_capabilities(&mut self, mask: u32) {
+        self.subnet().capabilities = mask;
+    }
+
+    fn ask_agents(&mut self, request: &[u8], _checks_key: bool) -> Option<Vec<u8>> {
+        self.subnet().requests.push(request.into());
+        self.subnet().answer.clone()
     }
 
     fn port_counters(&mut self) -> PortCounters {

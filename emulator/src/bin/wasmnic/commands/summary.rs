@@ -41,7 +41,7 @@ pub fn how_to_attach(config: &Config, folder: &RunFolder) -> Result<String> {
 
 pub fn json(config: &Config) -> String {
     let nics = config.pci_functions().map(
-        |nic| json!({"name": nic.name, "device": nic.device.label, "mac": nic.mac.to_string()}),
+        |nic| json!({"name": nic.name, "device": nic.device.label, "mac": nic.mac.to_string(), "link_layer": nic.link_layer}),
     );
     let ports = config.ports.iter().map(|port| {
         let (kind, socket) = match &port.kind {

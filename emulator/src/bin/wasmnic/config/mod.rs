@@ -12,6 +12,7 @@ mod fault;
 mod flow;
 mod kin;
 mod link;
+mod link_layer;
 mod mac;
 mod name;
 mod nic;

@@ -1,7 +1,7 @@
 //! A `[[nic]]` table, with its defaults filled in.
 
 use anyhow::Result;
-use wasmnic::{Kin, LinkSpec, NicSpec, PluginError, PluginKind};
+use wasmnic::{Kin, LinkLayer, LinkSpec, NicSpec, PluginError, PluginKind};
 
 use super::congestion::Algorithm;
 use super::mac::Mac;
@@ -20,6 +20,7 @@ pub struct Nic {
     pub(super) window_bytes: Option<(u32, Place)>,
     pub link: Option<LinkSpec>,
     pub kin: Kin,
+    pub link_layer: LinkLayer,
 }
 
 impl Nic {
@@ -27,7 +28,7 @@ impl Nic {
     pub fn load(&self) -> Result<NicSpec> {
         let mut spec = NicSpec::new(&self.name.to_string(), self.mac.into());
         (spec.device, spec.transport) = (self.device.load()?, self.transport.load()?);
-        spec.icrc = self.icrc.load()?;
+        (spec.icrc, spec.link_layer) = (self.icrc.load()?, self.link_layer);
         spec.congestion = self.congestion.iter().map(Algorithm::load).collect::<Result<_>>()?;
         (spec.link, spec.window_limit, spec.kin) = (self.link, self.window_limit, self.kin);
         spec.window_bytes =

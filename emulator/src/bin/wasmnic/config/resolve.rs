@@ -14,6 +14,7 @@ use super::fault::Fault;
 use super::flow::{FlowList, FlowTable};
 use super::kin;
 use super::link::LinkTable;
+use super::link_layer;
 use super::mac::Mac;
 use super::name::Name;
 use super::nic::Nic;
@@ -53,6 +54,7 @@ fn resolve(source: &Source, folder: &RunFolder, seed: Option<u64>) -> Result<Con
         bail!("{}: over the limit of {MAX_PORTS} ports", source.place(&extra.name));
     }
     let mut nics = each_nic(document.nic, source)?;
+    let infiniband = link_layer::agree(&nics, &document.port, source)?;
     let kins = kin::relate(&mut nics, source)?;
     if let Some(extra) = nics.get(MAX_NICS) {
         bail!("{}: over the limit of {MAX_NICS} NICs and subfunctions", source.place(&extra.name));
@@ -87,6 +89,7 @@ fn resolve(source: &Source, folder: &RunFolder, seed: Option<u64>) -> Result<Con
         seed,
         source,
     )?;
+    infiniband.map_or(Ok(()), |place| link_layer::check_subnet(&config, &place))?;
     Ok(config)
 }
 
@@ -215,6 +218,7 @@ impl Resolver<'_> {
             window_bytes: window_kib.map(|(kib, place)| (u32::from(kib.get()) << 10, place)),
             link: self.link(table.link)?.filter(|_| kin.behind.is_none()),
             kin,
+            link_layer: table.link_layer.map(Spanned::into_inner).unwrap_or_default(),
         })
     }
 

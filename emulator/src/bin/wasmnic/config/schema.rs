@@ -4,6 +4,7 @@ use std::num::NonZeroU16;
 
 use serde::Deserialize;
 use toml::Spanned;
+use wasmnic::LinkLayer;
 
 use super::address::{Address, Interface};
 use super::congestion::CongestionChoice;
@@ -46,6 +47,7 @@ pub struct NicTable {
     pub switch: Option<Spanned<Name>>,
     pub behind: Option<Spanned<Name>>,
     pub subfunctions: Option<Spanned<u8>>,
+    pub link_layer: Option<Spanned<LinkLayer>>,
     pub mac: Option<Spanned<Mac>>,
     pub device: Option<Spanned<PluginChoice>>,
     pub transport: Option<Spanned<PluginChoice>>,

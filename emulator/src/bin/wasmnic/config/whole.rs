@@ -104,7 +104,7 @@ impl Config {
         }
         let ports =
             self.ports.iter().map(|port| engine.add_port(&port.name.to_string(), port.link));
-        let ports = ports.collect();
+        let ports = ports.collect::<Result<_>>()?;
         if let Some(mut fabric) = self.fabric.clone() {
             fabric.cables.iter_mut().for_each(|cable| cable.link = cable.link.or(default_link));
             engine.wire(fabric)?;

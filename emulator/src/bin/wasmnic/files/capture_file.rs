@@ -8,9 +8,10 @@ use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use pcap_file::DataLink;
 use pcap_file::pcap::PcapReader;
 use pcap_file::pcapng::{Block, PcapNgReader};
-use wasmnic::Record;
+use wasmnic::{LinkLayer, Record};
 use wasmnic_spec::inet::ethernet;
 
+use super::erf;
 use super::output::Kind;
 
 const MAX_SENT_MIB: usize = 256;
@@ -39,6 +40,7 @@ const COOKED_V1: Cooked = Cooked { size: 16, source: 6, ethertype: 14 };
 const COOKED_V2: Cooked = Cooked { size: 20, source: 12, ethertype: 0 };
 
 pub struct Frame {
+    link_layer: LinkLayer,
     bytes: Vec<u8>,
     /// What the snapshot length has cut off its end.
     missing_bytes: usize,
@@ -56,24 +58,26 @@ impl Frame {
     fn new(link: DataLink, data: &[u8], original_length: u32) -> Result<Self> {
         let data = &data[..data.len().min(original_length as usize)];
         let missing_bytes = original_length as usize - data.len();
+        let whole = |link_layer, (data, missing_bytes): (&[u8], _)| {
+            Ok(Self { link_layer, bytes: data.into(), missing_bytes, has_destination: true })
+        };
         let cooked = match link {
-            DataLink::ETHERNET => {
-                return Ok(Self { bytes: data.into(), missing_bytes, has_destination: true });
-            }
+            DataLink::ETHERNET => return whole(LinkLayer::Ethernet, (data, missing_bytes)),
+            DataLink::ERF => return whole(LinkLayer::Infiniband, erf::packet(data)?),
             DataLink::LINUX_SLL => COOKED_V1,
             DataLink::LINUX_SLL2 => COOKED_V2,
-            _ => bail!("its link type is {link:?}, neither Ethernet nor Linux cooked"),
+            _ => bail!("its link type is {link:?}, neither Ethernet, Linux cooked nor ERF"),
         };
         let (header, payload) =
             data.split_at_checked(cooked.size).context("a frame lacks its cooked header")?;
         let (source, ethertype) = (&header[cooked.source..][..6], &header[cooked.ethertype..][..2]);
         let bytes = [&[0; 6], source, ethertype, payload].concat();
-        Ok(Self { bytes, missing_bytes, has_destination: false })
+        Ok(Self { link_layer: LinkLayer::Ethernet, bytes, missing_bytes, has_destination: false })
     }
 
     pub fn decode(&self) -> Record {
         let length = (self.bytes.len() + self.missing_bytes) as u64;
-        let record = wasmnic::decode_frame(&self.bytes).with("length", length);
+        let record = wasmnic::decode_frame(self.link_layer, &self.bytes).with("length", length);
         if self.has_destination { record } else { record.without("ethernet.destination") }
     }
 }
@@ -138,10 +142,12 @@ pub fn for_each_frame(path: &Path, mut take: impl FnMut(Frame) -> Result<()>) ->
 }
 
 /// All frames, if each can be sent as it was seen.
-pub fn frames_to_send(path: &Path) -> Result<Vec<Vec<u8>>> {
-    let (mut frames, mut bytes, name) = (Vec::new(), 0, path.display());
+pub fn frames_to_send(path: &Path) -> Result<(LinkLayer, Vec<Vec<u8>>)> {
+    let (mut link_layer, mut frames, mut bytes, name) = (None, Vec::new(), 0, path.display());
     for_each_frame(path, |frame| {
         let (number, limit) = (frames.len() + 1, wasmnic::FRAME_BYTES);
+        let is_alike = *link_layer.get_or_insert(frame.link_layer) == frame.link_layer;
+        ensure!(is_alike, "{name} has both Ethernet and InfiniBand");
         ensure!(frame.has_destination, "{name} is a cooked capture, which has no destination MACs");
         ensure!(frame.missing_bytes == 0, "{name} has only the start of frame {number}");
         ensure!(
@@ -153,11 +159,11 @@ pub fn frames_to_send(path: &Path) -> Result<Vec<Vec<u8>>> {
         frames.push(frame.bytes);
         Ok(())
     })?;
-    ensure!(!frames.is_empty(), "{name} has no frames");
-    Ok(frames)
+    Ok((link_layer.with_context(|| format!("{name} has no frames"))?, frames))
 }
 
-/// The engine reads no files, so a fault's `capture` becomes its `frames`. Returns the file.
+/// The engine reads no files, so a fault's `capture` becomes its `frames`, or InfiniBand's
+/// `packets`. Returns the file.
 pub fn inline_in_rule(
     keys: &mut [(String, String)],
     locate: impl Fn(&str) -> PathBuf,
@@ -166,7 +172,8 @@ pub fn inline_in_rule(
     let Some((key, value)) = captures.next() else { return Ok(None) };
     ensure!(captures.next().is_none(), "`capture` is given twice");
     let file = locate(value);
-    let frames = Vec::from_iter(frames_to_send(&file)?.iter().map(hex::encode));
-    (*key, *value) = ("frames".into(), frames.join(","));
+    let (link_layer, frames) = frames_to_send(&file)?;
+    *key = if link_layer == LinkLayer::Ethernet { "frames" } else { "packets" }.into();
+    *value = Vec::from_iter(frames.iter().map(hex::encode)).join(",");
     Ok(Some(file))
 }

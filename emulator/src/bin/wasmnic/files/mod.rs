@@ -3,6 +3,7 @@
 //! May import: nothing.
 
 pub mod capture_file;
+pub mod erf;
 pub mod journal_file;
 pub mod output;
 mod run_folder;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use wasmnic::{Live, Record};
 
 use super::recording::{Order, Recording, Recordings};
@@ -52,7 +52,13 @@ impl Control {
                 engine.control(|engine, _| engine.set_link(&name, state == LinkState::Up))?;
             }
             Request::Inject { name, file } => {
-                for frame in capture_file::frames_to_send(&file)? {
+                let (link_layer, frames) = capture_file::frames_to_send(&file)?;
+                let own = engine.control(|engine, _| engine.link_layer());
+                ensure!(
+                    link_layer == own,
+                    "the capture is of {link_layer}, and the switch is {own}"
+                );
+                for frame in frames {
                     while engine.brake().is_on()
                         || !engine.control(|engine, now| engine.insert_frame(&name, now, &frame))?
                     {

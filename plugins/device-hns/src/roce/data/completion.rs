@@ -1,7 +1,7 @@
 //! Turns the emulator's completions into CQEs.
 
 use hns_layout::cqe;
-use wasmnic_plugin::device::{MessageDone, Network, ReceiveFailed, RequestDone};
+use wasmnic_plugin::device::{MessageDone, Network, Origin, ReceiveFailed, RequestDone};
 use wasmnic_plugin::types::{Status, Trailer};
 use wasmnic_spec::inet::vlan_tag;
 
@@ -34,7 +34,7 @@ pub fn request(queues: &Queues, done: &RequestDone) -> Option<Report> {
 
 #[inline]
 pub fn message(queues: &Queues, done: &MessageDone) -> Option<Report> {
-    let MessageDone { arrival, origin, .. } = done;
+    let MessageDone { arrival, origin: Origin::Roce(origin), .. } = done else { return None };
     let mut report = receive(queues, Qpn(done.qp), done.queue, done.tag, Status::Success)?;
     report.is_solicited = arrival.solicited;
     let (opcode, immediate) = match arrival.trailer {

@@ -5,6 +5,7 @@ use firmware::ring::Ring;
 use firmware::{bail, ensure, error};
 use hns_layout::{qpc, rc_send_wqe as wqe, ud_send_wqe, wqe_atomic_seg, wqe_data_seg};
 use wasmnic_plugin::device::diagnostics::Rule;
+use wasmnic_plugin::device::queue_pairs::Path;
 use wasmnic_plugin::device::{
     Destination, Host, Operation, Request, RequestFlags, Requests, Segment, Target,
 };
@@ -195,7 +196,8 @@ impl<'a> Decoder<'a> {
         let own = || qpc::QKEY_XRCD.get(&*self.qp.context);
         let queue_key = if given < CONTROLLED_QUEUE_KEY { given } else { own() };
         let recipient = Recipient { qp: ud_send_wqe::DQPN.get(entry), queue_key, access_key: 0 };
-        let destination = Destination { path: self.gids.datagram_path(entry)?, recipient };
+        let destination =
+            Destination { path: Path::Roce(self.gids.datagram_path(entry)?), recipient };
         let destinations = &mut self.batch.destinations;
         if destinations.last() != Some(&destination) {
             destinations.push(destination);

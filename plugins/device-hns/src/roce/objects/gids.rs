@@ -5,7 +5,7 @@ use firmware::error::{Refusal::*, Result};
 use hns_layout::{gmv_tb_a, gmv_tb_b, qpc, ud_send_wqe};
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::port::LocalAddress;
-use wasmnic_plugin::device::queue_pairs::Path;
+use wasmnic_plugin::device::queue_pairs::RocePath;
 use wasmnic_plugin::types::{IpAddress, RoceVersion};
 use wasmnic_spec::inet::{traffic_class, vlan_tag};
 
@@ -26,7 +26,7 @@ impl Default for Gids {
 /// A queue pair's context and a datagram's entry have the same fields in different places.
 macro_rules! path {
     ($source:ident, $layout:ident: $class:ident, $label:ident, $bytes:expr) => {
-        Path {
+        RocePath {
             version: $source.version,
             source_mac: $source.mac,
             destination_mac: mac_from($layout::DMAC.of($bytes)),
@@ -63,12 +63,12 @@ impl Gids {
     }
 
     /// Nothing if the table lacks its source.
-    pub fn connected_path(&self, context: &[u8]) -> Option<Path> {
+    pub fn connected_path(&self, context: &[u8]) -> Option<RocePath> {
         let source = self.0.get(usize::from(qpc::GMV_IDX.get(context)))?.as_ref()?;
         Some(path!(source, qpc: TC, FL, context))
     }
 
-    pub fn datagram_path(&self, entry: &[u8]) -> Option<Path> {
+    pub fn datagram_path(&self, entry: &[u8]) -> Option<RocePath> {
         let source = self.0[usize::from(ud_send_wqe::SGID_INDEX.get(entry))].as_ref()?;
         Some(path!(source, ud_send_wqe: TCLASS, FLOW_LABEL, entry))
     }

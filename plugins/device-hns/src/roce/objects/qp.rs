@@ -7,7 +7,7 @@ use firmware::{bail, ensure, error};
 use hns_layout::{qpc, rc_send_wqe, wqe_data_seg};
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::keys::Access;
-use wasmnic_plugin::device::queue_pairs::{CongestionChoice, Path, Receives, Settings};
+use wasmnic_plugin::device::queue_pairs::{CongestionChoice, Path, Receives, RocePath, Settings};
 use wasmnic_plugin::types::{Connection, Service};
 
 use super::gids::Gids;
@@ -69,7 +69,7 @@ impl Rings {
 /// Resolved on the way to RTR, since the GID table may change later.
 #[derive(Clone, Copy)]
 pub struct Route {
-    path: Path,
+    path: RocePath,
     congestion: CongestionChoice,
 }
 
@@ -165,7 +165,7 @@ impl Qp {
         Settings {
             access,
             receives: self.source,
-            path: self.route.as_ref().map(|route| route.path),
+            path: self.route.as_ref().map(|route| Path::Roce(route.path)),
             congestion: self.route.as_ref().map(|route| route.congestion).unwrap_or_default(),
             connection: Connection {
                 remote_qp: qpc::DQPN.get(context),
@@ -181,7 +181,7 @@ impl Qp {
                 rnr_timer: qpc::MIN_RNR_TIME.get(context),
                 partition_key: DEFAULT_PARTITION,
                 queue_key: if self.is_datagram() { qpc::QKEY_XRCD.get(context) } else { 0 },
-                access_key: 0,
+                ..Connection::default()
             },
             ..Settings::in_domain(self.protection_domain())
         }

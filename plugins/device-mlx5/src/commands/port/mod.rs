@@ -5,5 +5,6 @@
 pub mod congestion;
 pub mod counters;
 pub mod gid;
+pub mod infiniband;
 pub mod registers;
 pub mod vport;

@@ -8,13 +8,14 @@ use mlx5_layout::{
 };
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::types::Counter;
+use wasmnic_spec::infiniband::DEFAULT_PARTITION;
 
 use crate::base::command::Command;
 use crate::base::config::Config;
 use crate::base::family::VportId;
 use crate::objects::counter_set::CounterSets;
 use crate::objects::eswitch::{Eswitch, FOLLOWS_THE_LINK};
-use crate::objects::port::{DEFAULT_PARTITION, Port};
+use crate::objects::port::Port;
 use crate::objects::vport::Vport;
 
 pub fn query(

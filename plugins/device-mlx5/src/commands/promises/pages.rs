@@ -38,16 +38,14 @@ pub fn most(config: &Config, host: &mut dyn Host, page_type: u16, is_kernel: boo
             core(page, config);
             rdma(page, config);
             connectx(page, config);
-            netdev(page, config);
-            receiving(page);
-            if config.family.identity != Identity::Subfunction {
-                bridging(page);
-            }
-            eswitch::general(page, config.family);
             counters(page);
+            if config.is_infiniband {
+                infiniband(page)
+            } else {
+                ethernet(page, config, host)
+            }
             cmd_hca_cap::XRC.set(page, has_xrc);
             cmd_hca_cap::ATOMIC.set(page, has_atomics);
-            cmd_hca_cap::CC_MODIFY_ALLOWED.set(page, congestion::is_tunable(host));
         }
         GENERAL_2 => {
             key_pages(page, config);
@@ -55,9 +53,10 @@ pub fn most(config: &Config, host: &mut dyn Host, page_type: u16, is_kernel: boo
         }
         ODP if config.has(Feature::Odp) => paging(page, config),
         DEVICE_MEMORY if config.has(Feature::DeviceMemory) => own_memory(page),
+        ATOMIC if has_atomics => atomics(page, config),
+        _ if config.is_infiniband => {}
         ETHERNET => offloads(page),
         HEADER_SPLIT => header_split(page),
-        ATOMIC if has_atomics => atomics(page, config),
         ROCE => roce(page),
         FLOW_TABLE => tables::of_nic(page),
         ESWITCH_TABLES if config.family.has_eswitch => tables::of_eswitch(page),
@@ -68,13 +67,11 @@ pub fn most(config: &Config, host: &mut dyn Host, page_type: u16, is_kernel: boo
 }
 
 fn core(page: &mut [u8], config: &Config) {
-    const PORT_TYPE_ETHERNET: u8 = 1;
     promise!(
         page,
         cmd_hca_cap {
             HCA_CAP_2: true,
             NUM_PORTS: 1,
-            PORT_TYPE: PORT_TYPE_ETHERNET,
             LOG_PG_SZ: PAGE_SIZE.ilog2() as u8,
             MCAM_REG: config.family.is_physical(),
             BF: config.blueflame,
@@ -106,7 +103,6 @@ fn rdma(page: &mut [u8], config: &Config) {
     promise!(
         page,
         cmd_hca_cap {
-            ROCE: true,
             RC: true,
             UC: config.has(Feature::Uc),
             UD: true,
@@ -196,6 +192,35 @@ fn own_memory(page: &mut [u8]) {
     );
 }
 
+/// With no `vport_counters`, the driver leaves all performance queries to the port's own agent.
+fn infiniband(page: &mut [u8]) {
+    promise!(page, cmd_hca_cap { PKV: true, SET_DETH_SQPN: true });
+}
+
+fn ethernet(page: &mut [u8], config: &Config, host: &mut dyn Host) {
+    const PORT_TYPE_ETHERNET: u8 = 1;
+    promise!(
+        page,
+        cmd_hca_cap {
+            PORT_TYPE: PORT_TYPE_ETHERNET,
+            ROCE: true,
+            PCAM_REG: true,
+            VPORT_COUNTERS: true,
+            VPORT_COUNTER_LOCAL_LOOPBACK: true,
+            ETH_WQE_TOO_SMALL: true,
+            NIC_RECEIVE_STEERING_DISCARD: true,
+            CC_QUERY_ALLOWED: true,
+            CC_MODIFY_ALLOWED: congestion::is_tunable(host),
+        }
+    );
+    netdev(page, config);
+    receiving(page);
+    if config.family.identity != Identity::Subfunction {
+        bridging(page);
+    }
+    eswitch::general(page, config.family);
+}
+
 fn netdev(page: &mut [u8], config: &Config) {
     promise!(
         page,
@@ -266,13 +291,7 @@ fn counters(page: &mut [u8]) {
     promise!(
         page,
         cmd_hca_cap {
-            PCAM_REG: true,
-            VPORT_COUNTERS: true,
-            VPORT_COUNTER_LOCAL_LOOPBACK: true,
-            ETH_WQE_TOO_SMALL: true,
-            NIC_RECEIVE_STEERING_DISCARD: true,
             QKV: true,
-            CC_QUERY_ALLOWED: true,
             MAX_QP_CNT: COUNTER_SETS,
             OUT_OF_SEQ_CNT: true,
             RETRANSMISSION_Q_COUNTERS: true,

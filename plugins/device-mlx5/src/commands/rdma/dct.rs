@@ -2,7 +2,7 @@
 
 use firmware::ensure;
 use firmware::error::{Refusal::*, Result};
-use mlx5_layout::{create_dct_in, dctc, qpc, query_dct_out};
+use mlx5_layout::{ads, create_dct_in, dctc, qpc, query_dct_out};
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::queue_pairs::Receives;
 use wasmnic_plugin::types::{QpState, Service};
@@ -12,6 +12,7 @@ use crate::base::config::{Config, Feature};
 use crate::objects::cqs::Cqs;
 use crate::objects::eqs::Eqs;
 use crate::objects::plain::Pds;
+use crate::objects::port::Port;
 use crate::objects::qp::{MTUS, Qp};
 use crate::objects::queues::Queues;
 use crate::ring::event::Event;
@@ -21,6 +22,7 @@ const DRAINED: u8 = 2;
 
 pub fn create(
     config: &Config,
+    port: &Port,
     pds: &Pds,
     cqs: &Cqs,
     queues: &mut Queues,
@@ -30,6 +32,7 @@ pub fn create(
     config.require(Feature::Dc)?;
     let (given, holds) = (create_dct_in::DCT_CONTEXT_ENTRY.of(&command.input), &mut command.holds);
     ensure!(MTUS.contains(&dctc::MTU.get(given)), BadParameter, "its MTU code is unknown");
+    port.check_partition(dctc::PKEY_INDEX.get(given))?;
     holds.add(pds, dctc::PD.get(given))?;
     let cq = holds.add(cqs.table(), dctc::CQN.get(given))?;
     let queue = holds.add(queues.receivers(), dctc::SRQN_XRQN.get(given))?;
@@ -42,6 +45,7 @@ pub fn create(
     translate!(PD, MTU, RRE, RWE, MIN_RNR_NAK, COUNTER_SET_ID, DC_ACCESS_KEY, USER_INDEX);
     qpc::RAE.set(context, dctc::RAE.get(given) && config.has(Feature::Atomics));
     qpc::LOG_RRA_MAX.set(context, config.log_read_depth);
+    ads::PKEY_INDEX.set(qpc::PRIMARY_ADDRESS_PATH.of_mut(context), dctc::PKEY_INDEX.get(given));
     qpc::CQN_RCV.set(context, cq.0);
     let dct = Qp::new(Service::DynamicTarget, context, None, Receives::SharedQueue(queue.0));
     let settings = dct.settings();

@@ -30,6 +30,7 @@ fn service(config: &Config, code: u8, is_user: bool) -> Result<Service> {
         0x2 => Ok(Service::Datagram),
         0x3 => optional(Feature::Xrc, Service::Extended),
         0x5 => optional(Feature::Dc, Service::DynamicInitiator),
+        0x7 if !is_user && config.is_infiniband => Ok(Service::SubnetManagement),
         0x8 if !is_user => Ok(Service::Management),
         0xc if !is_user => Ok(Service::Local),
         other => bail!(BadParameter, "service type {other:#x} is not supported"),

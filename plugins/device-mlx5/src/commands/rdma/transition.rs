@@ -74,7 +74,13 @@ pub fn step(
     }
     let log_depth = qpc::LOG_SRA_MAX.get(&context).max(qpc::LOG_RRA_MAX.get(&context));
     ensure!(log_depth <= config.log_read_depth, BadParameter, "2^{log_depth} outstanding reads");
-    ensure!(ads::PKEY_INDEX.get(path(&context)) == 0, BadParameter, "there is only one P_Key");
+    port.check_partition(ads::PKEY_INDEX.get(path(&context)))?;
+    let may_pose = u32::from(config.is_infiniband && qpc::RLKY.get(&context));
+    ensure!(
+        qpc::DETH_SQPN.get(&context) <= may_pose,
+        BadParameter,
+        "it may not pose as another QP"
+    );
     let counter_set = qpc::COUNTER_SET_ID.get(&context);
     if counter_set != 0 && command.uid().is_user() {
         counter_sets.known(counter_set)?;
@@ -111,13 +117,13 @@ fn check_state(qpn: Qpn, state: QpState, from: QpState) -> Result {
 fn connection(port: &Port, context: &Context) -> Result<Path> {
     let mtu = qpc::MTU.get(context);
     ensure!(MTUS.contains(&mtu), BadParameter, "unknown MTU code {mtu}");
-    port.gids().connected_path(path(context))
+    port.connected_path(path(context))
 }
 
 fn copy_owned(from: QpState, to: QpState, given: &Context, kept: &mut Context) {
     match (from, to) {
         (Reset, Init) => {
-            copy!(given => kept, qpc: Q_KEY, RRE, RWE, RAE, COUNTER_SET_ID, MTU);
+            copy!(given => kept, qpc: Q_KEY, RRE, RWE, RAE, COUNTER_SET_ID, MTU, DETH_SQPN);
             copy!(path(given) => path_mut(kept), ads: PKEY_INDEX, VHCA_PORT_NUM);
         }
         (Init, ReadyToReceive) => {
@@ -126,6 +132,7 @@ fn copy_owned(from: QpState, to: QpState, given: &Context, kept: &mut Context) {
             let (given, kept) = (path(given), path_mut(kept));
             copy!(given => kept, ads: SRC_ADDR_INDEX, RMAC, ETH_PRIO, STAT_RATE);
             copy!(given => kept, ads: HOP_LIMIT, TCLASS, DSCP, FLOW_LABEL, UDP_SPORT);
+            copy!(given => kept, ads: RLID, MLID, SL, GRH);
             *ads::RGID_RIP.of_mut(kept) = *ads::RGID_RIP.of(given);
         }
         (ReadyToReceive, ReadyToSend) => {

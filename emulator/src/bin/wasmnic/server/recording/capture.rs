@@ -1,5 +1,6 @@
 //! Writes every frame to a pcapng file, with one interface for each sender.
 
+use std::borrow::Cow;
 use std::mem;
 use std::path::Path;
 use std::time::Duration;
@@ -13,10 +14,11 @@ use pcap_file::pcapng::blocks::interface_description::{
     InterfaceDescriptionBlock, InterfaceDescriptionOption, InterfaceTsResolution,
 };
 use pcap_file::pcapng::blocks::opt_common::CommonOption;
-use wasmnic::{Brake, Engine, Sighting};
+use wasmnic::{Brake, Engine, LinkLayer, Sighting};
 
 use super::recorder::Recorder;
 use crate::files::capture_file::CAPTURE;
+use crate::files::erf;
 
 const NO_SNAP_LENGTH: u32 = 0;
 /// The notes of many rules could exceed the 16-bit length of an option.
@@ -46,29 +48,36 @@ impl Encoder {
         let interface = match self.senders.get_index_of(seen.sender) {
             Some(known) => known,
             None => {
-                self.blocks.write_pcapng_block(describe_interface(seen.sender))?;
+                self.blocks.write_pcapng_block(describe_interface(seen))?;
                 self.senders.insert_full(seen.sender.into()).0
             }
         };
         let note = &seen.note[..seen.note.floor_char_boundary(COMMENT_BYTES)];
         let comment = (!note.is_empty()).then(|| CommonOption::Comment(note.into()));
+        let data: Cow<[u8]> = match seen.link_layer {
+            LinkLayer::Ethernet => seen.frame.into(),
+            LinkLayer::Infiniband => erf::record(seen.frame, since_epoch).into(),
+        };
         self.blocks.write_pcapng_block(EnhancedPacketBlock {
             interface_id: interface as u32,
             timestamp: since_epoch,
-            original_len: seen.frame.len() as u32,
-            data: seen.frame.into(),
+            original_len: data.len() as u32,
+            data,
             options: Vec::from_iter(comment.map(EnhancedPacketOption::Common)),
         })?;
         Ok(())
     }
 }
 
-fn describe_interface(name: &str) -> InterfaceDescriptionBlock<'_> {
+fn describe_interface<'a>(seen: &Sighting<'a>) -> InterfaceDescriptionBlock<'a> {
     InterfaceDescriptionBlock {
-        linktype: DataLink::ETHERNET,
+        linktype: match seen.link_layer {
+            LinkLayer::Ethernet => DataLink::ETHERNET,
+            LinkLayer::Infiniband => DataLink::ERF,
+        },
         snaplen: NO_SNAP_LENGTH,
         options: vec![
-            InterfaceDescriptionOption::IfName(name.into()),
+            InterfaceDescriptionOption::IfName(seen.sender.into()),
             InterfaceDescriptionOption::IfTsResol(InterfaceTsResolution::NANO),
         ],
     }

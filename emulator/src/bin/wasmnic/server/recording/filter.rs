@@ -6,8 +6,17 @@ use anyhow::{Context, Error, Result, ensure};
 use serde::{Deserialize, Serialize};
 use wasmnic::{Record, Value};
 
-const EVENTS: [&str; 7] =
-    ["command", "request", "completion", "event", "packet", "report", "fault"];
+const EVENTS: [&str; 9] = [
+    "command",
+    "datagram",
+    "request",
+    "completion",
+    "event",
+    "packet",
+    "forwarding",
+    "report",
+    "fault",
+];
 
 /// `KEY=VALUE,VALUE...`, or with `!=` its opposite.
 #[derive(Clone, Serialize, Deserialize)]

@@ -4,16 +4,33 @@ use firmware::ensure;
 use firmware::error::{Refusal::*, Result};
 use mlx5_layout::*;
 use wasmnic_plugin::device::Host;
+use wasmnic_spec::management::port_info;
 
 use super::subject::Subject;
+use crate::commands::port::infiniband;
 
 pub fn node(Subject { port, .. }: &Subject, _: &mut dyn Host, register: &mut [u8]) -> Result {
     register.copy_from_slice(port.node_description());
     Ok(())
 }
 
-pub fn set_node(Subject { port, .. }: &mut Subject, _: &mut dyn Host, register: &[u8]) -> Result {
-    port.describe_node(register);
+pub fn set_node(
+    Subject { port, .. }: &mut Subject,
+    host: &mut dyn Host,
+    register: &[u8],
+) -> Result {
+    port.describe_node(host, register);
+    Ok(())
+}
+
+pub fn services(_: &Subject, host: &mut dyn Host, register: &mut [u8]) -> Result {
+    let mask = port_info::CAPABILITIES.get(&infiniband::read_port_info(host)?);
+    pcap_reg::PORT_CAPABILITY_MASK.set(register, mask);
+    Ok(())
+}
+
+pub fn set_services(_: &mut Subject, host: &mut dyn Host, register: &[u8]) -> Result {
+    host.set_port_capabilities(pcap_reg::PORT_CAPABILITY_MASK.get(register));
     Ok(())
 }
 

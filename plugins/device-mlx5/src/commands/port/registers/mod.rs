@@ -1,6 +1,6 @@
 //! The registers behind ACCESS_REG, which give ethtool and dcb their answers.
 //!
-//! May import: nothing.
+//! May import: `infiniband`.
 
 mod bridging;
 mod link;
@@ -52,6 +52,7 @@ const REGISTERS: &[Register] = registers! {
     0x400a "QTCT": qtct_reg => bridging::class, bridging::set_class;
     0x4013 "QPDPM": qpdpm_reg => bridging::dscps, bridging::set_dscps;
     0x4019 "QCAM": qcam_reg => bridging::features, read_only;
+    0x5001 "PCAP": pcap_reg => management::services, management::set_services;
     0x5002 "PMLP": pmlp_reg => module::lanes, read_only;
     0x5003 "PMTU": pmtu_reg => link::mtu, link::set_mtu;
     0x5004 "PTYS": ptys_reg => link::modes, link::set_modes;
@@ -79,8 +80,12 @@ pub fn access(
     command: &mut Command,
 ) -> Result {
     const WRITE: u16 = 0;
+    const PCAP: u16 = 0x5001;
+    const NODE_DESC: u16 = 0x6001;
     let id = access_register_in::REGISTER_ID.get(&command.input);
-    let Some(register) = REGISTERS.iter().find(|register| register.id == id) else {
+    // The others of the port and of its priorities are Ethernet's.
+    let exists = id >= NODE_DESC || (id == PCAP) == config.is_infiniband;
+    let Some(register) = REGISTERS.iter().find(|register| register.id == id && exists) else {
         bail!(BadParameter, "register {id:#x} is not implemented");
     };
     let Register { name, size, .. } = *register;
