@@ -5,7 +5,7 @@ set -euo pipefail
 files() {
     git ls-files --cached --others --exclude-standard "$@"
 }
-mapfile -t shell_scripts < <(files '*.sh' .ci/run guest-tests/src/guest ':!*.py')
+mapfile -t shell_scripts < <(files '*.sh' .ci/run guest-tests/src/guest ':!*.py' ':!*.json')
 mapfile -t rust_files < <(files '*.rs')
 mapfile -t python_programs < <(files '*.py')
 PATH=$WASMNIC_TOOLS/linters/bin:$PATH

@@ -70,6 +70,7 @@ ib_write_bw --use-null-mr
 ib_write_bw -c UC --no_ddp
 ib_write_bw -c XRC -b
 ib_write_bw -c DC -q 2
+ib_write_bw -c DC --log_dci_streams=2
 ib_write_bw --rate_limit=1 --rate_limit_type=SW --burst_size=4
 ib_write_bw -u 20 --retry_count=3 -W counters/port_xmit_data,hw_counters/out_of_buffer
 ib_write_lat -s 64 --write_with_imm
@@ -96,7 +97,6 @@ ib_write_bw -O
 ib_write_bw --pkey_index=1
 ib_write_bw --no_lock
 ib_write_bw --rate_limit=10 --rate_limit_type=PP
-ib_write_bw -c DC --log_dci_streams=2
 ib_write_bw --use_ooo
 END
 }

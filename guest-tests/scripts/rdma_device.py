@@ -57,6 +57,8 @@ class Device:
     ) -> None:
         self.gid_index = gid_index
         self.context = Context(name=os.environ["LAB_RDMA_DEVICE"])
+        # What must live as long as it does.
+        self.kept: list[Any] = []
         self.pd = PD(self.context)
         self.cq = CQ(self.context, 64)
         self.mtu_code: int = self.context.query_port(PORT).active_mtu

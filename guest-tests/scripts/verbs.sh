@@ -39,10 +39,17 @@ check_atomics_in_flight() {
     perftest ib_atomic_bw -n 500 --atomic_type CMP_AND_SWAP
 }
 
+has_no_tentative_address() {
+    [[ ! $(ip -6 address show dev "$1" tentative) ]]
+}
+
 check_vlan() {
     ip link add link "$LAB_NETDEV" name vlan7 up type vlan id 7
     ip address add "10.0.7.$((LAB_INDEX + 1))/24" dev vlan7
     ip address add "fd07::$((LAB_INDEX + 1))/64" dev vlan7 nodad
+    # Linux solicits a neighbour from its link-local address, and may take as long to check that as
+    # rping waits for the neighbour.
+    eventually has_no_tentative_address vlan7
     barrier
     rping_at 10.0.7.1
     rping_at fd07::1

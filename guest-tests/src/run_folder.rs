@@ -17,11 +17,12 @@ use crate::module::Module;
 /// Each NIC is alone behind a root port, and the further ones have the next buses.
 const NIC_ADDRESS: &str = "0000:01:00.0";
 
-const PROGRAMS: [(&str, &str); 21] = [
+const PROGRAMS: [(&str, &str); 22] = [
     ("init", include_str!("guest/init")),
     ("channel", include_str!("guest/channel")),
     ("agent", include_str!("guest/agent")),
     ("disks", include_str!("guest/disks")),
+    ("mlx5-secrets.json", include_str!("guest/mlx5-secrets.json")),
     ("bin/barrier", include_str!("guest/bin/barrier")),
     ("bin/echo-test", include_str!("guest/bin/echo_test.py")),
     ("bin/expectations.py", include_str!("guest/bin/expectations.py")),

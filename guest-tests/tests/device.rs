@@ -75,6 +75,7 @@ variants! {
     soft_roce_peer: | stable new;
     options: | stable;
     ucx_and_paging: | stable new physical;
+    engines: | stable physical;
 }
 
 fn basics((kernel, config): Variant) {
@@ -94,6 +95,23 @@ fn ethernet((kernel, config): Variant) {
 
 fn data_paths((kernel, config): Variant) {
     run(&format!("{kernel} --cpus 2"), config, "paths.sh", "").expect(0, &["ok transmit_steering"]);
+}
+
+fn engines((kernel, config): Variant) {
+    let checks =
+        "masked_atomics rates any_order datagram_paging ethernet_rates protection_information";
+    let outcome = run(&format!("{kernel} --record journal"), config, "engines.sh", checks);
+    outcome.expect(0, &["ok protection_information"]);
+    expect_exact_replay(&outcome);
+}
+
+#[test]
+fn each_engine() {
+    let checks = "keys masked_atomics rates any_order protection_information";
+    let outcome = run("--kernel new", None, "engines.sh", checks);
+    outcome.expect(0, &["ok any_order", "ok protection_information"]);
+    let trace = fs::read_to_string(outcome.folder.join("source-port.txt")).unwrap();
+    assert!(trace.contains("udp.source_port=54321"));
 }
 
 fn resets((kernel, config): Variant) {
@@ -147,6 +165,16 @@ fn rdma_cores_tests_on_both_kernels() {
 fn rdma_cores_tests_in_halves_with_five_level_paging() {
     let halves = ["--kernel new --half first", "--kernel new --half second"];
     assert_eq!(rdma_cores_tests(halves), [161, 160]);
+}
+
+#[test]
+#[ignore = "long"]
+fn rdma_cores_tests_on_a_connectx() {
+    let (_host, mut lab) = (whole_host(), Command::new(LAB));
+    lab.args(["rdma-core", "--memory", "2048", "--timeout", "1200", "--append", "no5lvl"]);
+    lab.args(["--kernel", "new", "--config"]).arg(repository_path("configs").join(PHYSICAL));
+    lab.arg("--expected").arg(script("rdma-core-connectx.txt")).arg("--out").arg(test_folder());
+    Outcome::of(&mut lab).expect(0, &["pass test_mlx5_crypto."]);
 }
 
 #[test]
@@ -215,7 +243,7 @@ fn the_kernels_selftests() {
 fn a_device_with_every_feature_disabled_is_still_usable() {
     let (_host, folder) = (whole_host(), test_folder());
     let all = "['atomics', 'xrc', 'uc', 'dc', 'indirect-keys', 'odp', 'devx', 'device-memory', \
-        'huge-key-pages', 'cq-resize']";
+        'huge-key-pages', 'cq-resize', 'signatures', 'crypto', 'tag-matching']";
     let nic = |identity| {
         format!(
             "[[nic]]\nname = '{identity}'\ndevice = {{ identity = '{identity}', disable = {all} }}\n"

@@ -49,7 +49,7 @@ fn opensm_brings_a_subnet_up_for_ipoib_and_rdma() {
     expect_sound_records(&outcome);
 }
 
-on_each_kernel!(a_subnet, a_tree, ucx, nvme, mpi, rdma_cores_tests_on_infiniband);
+on_each_kernel!(a_subnet, a_tree, ucx, nvme, mpi, mpi_offloads, rdma_cores_tests_on_infiniband);
 
 fn a_subnet(kernel: &str) {
     let outcome = run(&format!("--kernel {kernel} {RECORDED}"), PAIR, "infiniband.sh", "");
@@ -77,6 +77,28 @@ fn nvme(kernel: &str) {
 fn mpi(kernel: &str) {
     let options = format!("--kernel {kernel} --package openmpi-bin --package python3-mpi4py");
     run(&options, PAIR, "../../examples/mpi.sh", "").expect(0, &["ok sum in rank 1 on guest1"]);
+}
+
+fn mpi_offloads(kernel: &str) {
+    let options = format!(
+        "--kernel {kernel} --package openmpi-bin --package python3-mpi4py --trace trace.txt"
+    );
+    let outcome = run(&options, PAIR, "mpi-offloads.sh", "");
+    outcome.expect(0, &["ok offloads in rank 0", "ok offloads in rank 1"]);
+    let trace = fs::read_to_string(outcome.folder.join("trace.txt")).unwrap();
+    for sign in
+        ["step=matched-and-filled", "step=filled", "masked-fetch-add", "masked-compare-swap"]
+    {
+        assert!(trace.contains(sign), "the trace lacks {sign}");
+    }
+}
+
+#[test]
+fn tag_matching() {
+    let (_host, mut lab) = (whole_host(), Command::new(LAB));
+    lab.args(["rdma-core", "--config"]).arg(repository_path("configs").join(PAIR));
+    let outcome = Outcome::of(lab.arg("--out").arg(test_folder()).arg("test_tag_matching"));
+    outcome.expect(0, &["pass test_tag_matching.TMTest.test_tm_rndv"]);
 }
 
 fn rdma_cores_tests_on_infiniband(kernel: &str) {

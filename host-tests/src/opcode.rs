@@ -50,3 +50,5 @@ pub const ALLOC_FLOW_COUNTER: u16 = 0x939;
 pub const QUERY_FLOW_COUNTER: u16 = 0x93b;
 pub const ALLOC_MODIFY_HEADER_CONTEXT: u16 = 0x940;
 pub const MAD_IFC: u16 = 0x50d;
+pub const SET_PP_RATE_LIMIT: u16 = 0x780;
+pub const RTS2RTS_QP: u16 = 0x505;

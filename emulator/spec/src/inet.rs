@@ -90,6 +90,7 @@ crate::layout! {
     pub mod geneve[8] {
         VERSION: u8 = (0, 2),
         OPTION_WORDS: u8 = (2, 6),
+        IS_CONTROL: bool = (8, 1),
         ETHERTYPE: u16 = (16, 16),
         NETWORK: u32 = (32, 24),
     }

@@ -14,6 +14,7 @@ mod layout;
 pub mod management;
 pub mod roce;
 pub mod srd;
+pub mod tags;
 #[doc(hidden)]
 pub mod traffic_source;
 

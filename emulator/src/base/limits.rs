@@ -7,11 +7,18 @@ pub const KEYS: usize = 1 << 20;
 pub const TRANSLATION_BYTES: usize = 264 << 20;
 /// How deep indirect keys may nest.
 pub const KEY_DEPTH: u8 = 4;
+/// Of a key that converts its bytes.
+pub const STAGES: usize = 3;
+/// In one list, and in all.
+pub const TAGS_PER_QUEUE: usize = 4096;
+pub const TAGS: usize = 1 << 18;
+pub const RATE_GROUPS: usize = 1 << 18;
+pub const RATE_DEPTH: usize = 8;
 pub const ADDRESSES: usize = 1024;
 pub const MULTICAST_GROUPS: usize = 1 << 14;
 pub const MULTICAST_MEMBERS: usize = 256;
 pub const CONGESTION_PLUGINS: usize = 8;
-pub const COUNTER_SETS: usize = 1 << 16;
+pub const COUNTER_SETS: usize = 1 << 17;
 
 pub const STEERING_TABLES: usize = 1 << 12;
 pub const STEERING_RULES: usize = 1 << 17;

@@ -95,6 +95,7 @@ impl WireFault {
         let codes = (0..=u8::MAX).filter(|&code| allows(code));
         let codes = codes.filter(|&code| content.is_none() || code == DATAGRAM_OPCODE);
         let mut headers = decode::outer_headers(link_layer);
+        headers.extend(content.is_none().then_some(decode::payload::LAYOUT));
         headers.extend(codes.filter_map(decode::opcode).flat_map(|(_, headers)| headers));
 
         // Each with its queue pair, and the header of its class.

@@ -11,11 +11,18 @@ pub struct User {
     /// With none, no key of a domain fits.
     pub protection_domain: Option<u32>,
     pub right: Access,
+    /// It serves a peer's request.
+    pub is_responder: bool,
 }
 
 impl User {
     pub fn local(qp: Option<Qpn>, protection_domain: u32) -> Self {
-        Self { qp, protection_domain: Some(protection_domain), right: Access::empty() }
+        Self {
+            qp,
+            protection_domain: Some(protection_domain),
+            right: Access::empty(),
+            is_responder: false,
+        }
     }
 
     #[inline]
@@ -43,6 +50,8 @@ pub enum Denied {
     NoTranslation(u32),
     #[error("key {:#x} has no page for {:#x}", .0.key, .0.address)]
     Absent(Hole),
+    #[error("key {0:#x} converts its bytes, which rules out atomics and keys over it")]
+    Converts(u32),
     #[error("key {0:#x} nests too deeply")]
     TooDeep(u32),
     #[error("the segments are too short")]

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::access::{Denied, User};
+use super::converted::Converted;
 use super::keys::Keys;
 use super::ram::GuestMemory;
 use crate::base::ids::{Iova, Key};
@@ -34,9 +35,32 @@ impl<'a> Dma<'a> {
 
     #[inline(always)]
     pub fn read(self, user: User, key: Key, address: u64, into: &mut [u8]) -> Result<(), Denied> {
-        self.keys.translate(user, key, address, 0..into.len(), &mut |iova, part| {
+        let plain = self.keys.translate(user, key, address, 0..into.len(), &mut |iova, part| {
             self.read_bus(iova, &mut into[part])
-        })
+        });
+        plain.or_else(|cause| self.read_converted(user, key, address, into).unwrap_or(Err(cause)))
+    }
+
+    /// Nothing unless the key converts.
+    #[cold]
+    fn read_converted(
+        self,
+        user: User,
+        key: Key,
+        address: u64,
+        into: &mut [u8],
+    ) -> Option<Result<(), Denied>> {
+        let (key, memory) = (self.keys.converting(user, key, address, into.len())?, self.memory);
+        let read = Converted { key, user, memory }.at(address, |view, at| view.read(at, into));
+        self.crc.inspect(|crc| crc.update(into));
+        Some(read)
+    }
+
+    /// For bytes that the NIC has made up itself.
+    pub fn pass_on(self, bytes: &[u8], into: &mut [u8]) -> Result<(), Denied> {
+        into.copy_from_slice(bytes.get(..into.len()).ok_or(Denied::PastSegments)?);
+        self.crc.inspect(|crc| crc.update(into));
+        Ok(())
     }
 
     #[inline(always)]
@@ -54,8 +78,24 @@ impl<'a> Dma<'a> {
 
     #[inline(always)]
     pub fn write(self, user: User, key: Key, address: u64, data: &[u8]) -> Result<(), Denied> {
-        self.keys.translate(user, key, address, 0..data.len(), &mut |iova, part| {
+        let plain = self.keys.translate(user, key, address, 0..data.len(), &mut |iova, part| {
             self.write_bus(iova, &data[part])
+        });
+        plain.or_else(|cause| self.write_converted(user, key, address, data).unwrap_or(Err(cause)))
+    }
+
+    #[cold]
+    fn write_converted(
+        self,
+        user: User,
+        key: Key,
+        address: u64,
+        data: &[u8],
+    ) -> Option<Result<(), Denied>> {
+        let (key, memory) = (self.keys.converting(user, key, address, data.len())?, self.memory);
+        Some(match self.crc {
+            Some(_) => self.write_bus(None, data),
+            None => Converted { key, user, memory }.at(address, |view, at| view.write(at, data)),
         })
     }
 
@@ -69,21 +109,27 @@ impl<'a> Dma<'a> {
         Ok(())
     }
 
-    /// Changes a 64-bit word atomically, and returns what it held.
+    /// Changes an aligned word of 4 or 8 bytes atomically, and returns what it held.
     pub fn update_word(
         self,
         user: User,
         key: Key,
         address: u64,
+        size: usize,
         change: impl Fn(u64) -> u64,
     ) -> Result<u64, Denied> {
         let mut found = 0;
-        self.keys.translate(user, key, address, 0..size_of::<u64>(), &mut |iova, part| {
-            if part.len() < size_of::<u64>() {
+        self.keys.translate(user, key, address, 0..size, &mut |iova, part| {
+            if part.len() < size || iova.is_some_and(|it| !it.0.is_multiple_of(size as u64)) {
                 return Err(Denied::NoTranslation(key.0));
             }
             if let Some(Iova(iova)) = iova {
-                found = self.memory.update_word(iova, &change)?;
+                // A short word changes together with its neighbour, which keeps its value.
+                let (shift, mask) = (iova % 8 * 8, u64::MAX >> (64 - size * 8));
+                let own = |both: u64| (both >> shift) & mask;
+                let changed =
+                    |both| (both & !(mask << shift)) | ((change(own(both)) & mask) << shift);
+                found = own(self.memory.update_word(iova - iova % 8, changed)?);
             }
             Ok(())
         })?;

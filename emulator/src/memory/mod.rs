@@ -6,6 +6,8 @@ mod access;
 mod ascending;
 mod backed_bar;
 mod bus;
+mod conversion;
+mod converted;
 mod dma;
 mod keys;
 mod ram;
@@ -13,6 +15,7 @@ mod virtqueues;
 
 pub use access::{Denied, Hole, User};
 pub use backed_bar::BackedBar;
+pub use conversion::Conversion;
 pub use dma::Dma;
 pub use keys::Keys;
 pub use ram::{GuestMemory, Unmapped};

@@ -29,7 +29,7 @@ const CLASSES: [(u8, &str, Option<Layout>); 5] = [
     (6, "dc", Some(dceth::LAYOUT)),
 ];
 
-const OPERATIONS: [(u8, &str, &[Layout]); 23] = [
+const OPERATIONS: [(u8, &str, &[Layout]); 25] = [
     (0x00, "send-first", &[]),
     (0x01, "send-middle", &[]),
     (0x02, "send-last", &[]),
@@ -53,6 +53,8 @@ const OPERATIONS: [(u8, &str, &[Layout]); 23] = [
     (0x14, "fetch-add", &[atomic_eth::LAYOUT]),
     (0x16, "send-last-invalidate", &[trailer::LAYOUT]),
     (0x17, "send-only-invalidate", &[trailer::LAYOUT]),
+    (0x1e, "masked-compare-swap", &[reth::LAYOUT]),
+    (0x1f, "masked-fetch-add", &[reth::LAYOUT]),
 ];
 
 const GRH: Layout = Layout { name: "grh", ..ipv6::LAYOUT };
@@ -98,6 +100,11 @@ pub fn opcode(code: u8) -> Option<(String, Vec<Layout>)> {
     let exists = exists && !(class.starts_with('u') && operation.ends_with("invalidate"));
     let headers = prefix.filter(|_| !is_response).into_iter().chain(headers.iter().copied());
     exists.then(|| (format!("{class}-{operation}"), headers.collect()))
+}
+
+wasmnic_spec::layout! {
+    /// What follows the transport's headers. A fault can set it, and no decoding shows it.
+    pub mod payload[4] { START: u32 = (0, 32) }
 }
 
 /// The headers that the frame holds whole, outermost first.
@@ -150,6 +157,8 @@ fn add_transport_layers(layers: &mut Vec<Layer>, frame: &[u8], mut offset: usize
     if bth::OPCODE.get(base) == roce::DATAGRAM_OPCODE && is_management {
         let own = datagram_layers(&frame[offset..]).into_iter();
         layers.extend(own.map(|(layout, start)| (layout, offset + start)));
+    } else if frame.len() >= offset + payload::SIZE + roce::ICRC_SIZE {
+        layers.push((payload::LAYOUT, offset));
     }
     Some(())
 }
@@ -205,7 +214,7 @@ pub fn decode_datagram(datagram: &[u8]) -> Record {
 }
 
 fn with_fields(mut record: Record, layers: Vec<Layer>, frame: &[u8]) -> Record {
-    for (layout, offset) in layers {
+    for (layout, offset) in layers.into_iter().filter(|(it, _)| it.name != payload::LAYOUT.name) {
         if cm::MESSAGES.iter().any(|(_, message)| message.name == layout.name) {
             record = record.with("cm", layout.name);
         }

@@ -1,6 +1,6 @@
 //! Puts tags and tunnels' headers on a frame, and takes them off.
 
-use wasmnic_spec::inet::{ethernet, ethertype, ipv4, ipv6, udp, vlan};
+use wasmnic_spec::inet::{ethernet, ethertype, ipv4, ipv6, protocol, udp, vlan};
 
 use super::checksum;
 use super::flow::flow_of;
@@ -30,28 +30,37 @@ pub fn pop_vlan(frame: &mut Vec<u8>) {
 }
 
 /// `outer` is whole but for its lengths, checksum and source port. One that is not IP stays as it is.
-pub fn wrap(frame: &mut Vec<u8>, outer: &[u8]) {
+pub fn wrap(frame: &mut Vec<u8>, outer: &[u8], keeps_link_header: bool) {
+    let link_size = |it: &Headers| ethernet::SIZE + it.vlan.map_or(0, |_| vlan::SIZE);
     let (flow, link) = (flow_of(frame), Headers::parse(outer));
-    insert(frame, 0, outer);
-    let start = ethernet::SIZE + if link.vlan.is_some() { vlan::SIZE } else { 0 };
+    let dropped = if keeps_link_header { 0 } else { link_size(&Headers::parse(frame)) };
+    if outer.len() + frame.len() < dropped + ethernet::SIZE {
+        return;
+    }
+    frame.splice(..dropped.min(frame.len()), outer.iter().copied());
+    let start = link_size(&link);
     let header_size = match link.ethertype {
         ethertype::IPV4 => ipv4::SIZE,
         ethertype::IPV6 => ipv6::SIZE,
         _ => return,
     };
-    if outer.len() < start + header_size + udp::SIZE {
+    if outer.len() < start + header_size {
         return;
     }
     let (header, datagram) = frame[start..].split_at_mut(header_size);
     let length = datagram.len() as u16;
-    if header_size == ipv4::SIZE {
+    let protocol = if header_size == ipv4::SIZE {
         ipv4::TOTAL_LENGTH.set(header, length.wrapping_add(ipv4::SIZE as u16));
         checksum::fill_ipv4(header);
+        ipv4::PROTOCOL.get(header)
     } else {
         ipv6::PAYLOAD_LENGTH.set(header, length);
+        ipv6::NEXT_HEADER.get(header)
+    };
+    if protocol == protocol::UDP && datagram.len() >= udp::SIZE {
+        udp::LENGTH.set(datagram, length);
+        udp::SOURCE_PORT.set(datagram, flow as u16 | DYNAMIC_PORTS);
     }
-    udp::LENGTH.set(datagram, length);
-    udp::SOURCE_PORT.set(datagram, flow as u16 | DYNAMIC_PORTS);
 }
 
 #[cfg(test)]
@@ -73,7 +82,7 @@ mod tests {
             let (inner, mut outer) = (datagram(false, b"inside"), datagram(is_v6, &[8; 8]));
             is_tagged.then(|| insert(&mut outer, ADDRESSES, &[0x81, 0, 0, 5]));
             let mut frame = inner.clone();
-            wrap(&mut frame, &outer);
+            wrap(&mut frame, &outer, true);
             pop_vlan(&mut frame);
             let packet = SlicedPacket::from_ethernet(&frame).unwrap();
             let Some(TransportSlice::Udp(udp)) = packet.transport else { panic!("it is not UDP") };

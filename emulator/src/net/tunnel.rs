@@ -37,7 +37,7 @@ impl Tunnel {
             (protocol::IPV4, _) => (TunnelKind::Ip, 0, ethertype::IPV4),
             (protocol::IPV6, _) => (TunnelKind::Ip, 0, ethertype::IPV6),
             (protocol::GRE, _) => {
-                let is_plain = |it: &&[u8]| gre::VERSION.get(it) == 0 && !gre::HAS_ROUTING.get(it);
+                let is_plain = |it: &&[u8]| gre::VERSION.get(it) <= 1 && !gre::HAS_ROUTING.get(it);
                 let it = header(gre::SIZE).filter(is_plain)?;
                 let flags =
                     [gre::HAS_CHECKSUM.get(it), gre::HAS_KEY.get(it), gre::HAS_SEQUENCE.get(it)];

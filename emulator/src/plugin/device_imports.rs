@@ -9,7 +9,7 @@ use crate::base::ids::{Key, Qpn, QueueId};
 use crate::base::limits;
 use crate::base::record::Record;
 use crate::hardware::queues::{Algorithm, QueuePair};
-use crate::memory::{BackedBar, GuestMemory, Unmapped};
+use crate::memory::{BackedBar, GuestMemory, Unmapped, User};
 use crate::net::{Dcb, Ip, LinkLayer};
 use crate::wit::{
     Counter, DropCause, IpAddress, QpState, Service, bus, clock, counters, diagnostics, keys, port,
@@ -142,6 +142,20 @@ impl keys::Host for Sandbox {
         let access = self.hardware.dma().read(user, Key(key), address, &mut data);
         Ok(access.ok().map(|()| data))
     }
+
+    fn copy(
+        &mut self,
+        qp: u32,
+        source: (u32, u64),
+        target: (u32, u64),
+        length: u32,
+    ) -> Result<bool> {
+        let Some(data) = keys::Host::read(self, qp, source.0, source.1, length)? else {
+            return Ok(false);
+        };
+        let user = User { right: keys::Access::LOCAL_WRITE, ..self.qp(qp)?.local_user() };
+        Ok(self.hardware.dma().write(user, Key(target.0), target.1, &data).is_ok())
+    }
 }
 
 impl queue_pairs::Host for Sandbox {
@@ -180,6 +194,16 @@ impl queue_pairs::Host for Sandbox {
     fn ring(&mut self, qp: u32) -> Result<()> {
         self.ensure_room_for_event()?;
         ensure!(qp < QP_NUMBERS && self.hardware.ring(Qpn(qp)), "no {}", Qpn(qp));
+        Ok(())
+    }
+
+    fn pause(&mut self, qp: u32) -> Result<Option<u32>> {
+        self.ensure_room_for_event()?;
+        Ok(self.hardware.pause(self.existing(qp)?))
+    }
+
+    fn go_on(&mut self, qp: u32) -> Result<()> {
+        self.hardware.go_on(self.existing(qp)?);
         Ok(())
     }
 

@@ -10,6 +10,7 @@ mod exports;
 mod instances;
 mod kin;
 mod kind;
+mod offload_imports;
 mod pci_function;
 mod programs;
 mod runtime;

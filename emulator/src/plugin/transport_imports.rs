@@ -41,11 +41,11 @@ impl Host for Sandbox {
     }
 
     fn receive(&mut self, packets: u32, offset: u32) -> Placed {
-        self.with_run(packets, |nic, run| nic.place_send(run, offset))
+        self.with_run(packets, |nic, run| nic.receive_send(run, offset))
     }
 
     fn deliver(&mut self, packets: u32, arrival: Arrival) -> Placed {
-        self.with_run(packets, |nic, run| nic.deliver_message(run, arrival))
+        self.with_run(packets, |nic, run| nic.end_message(run, arrival))
     }
 
     fn scatter(&mut self, packets: u32, request: u32, offset: u32) -> Placed {

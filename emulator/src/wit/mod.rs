@@ -14,8 +14,8 @@ pub use bindings::device::exports::wasmnic::nic::device::{
 };
 pub use bindings::device::wasmnic::nic::types::{self, *};
 pub use bindings::device::wasmnic::nic::{
-    bus, clock, counters, diagnostics, eswitch, keys, port, priorities, queue_pairs,
-    receive_queues, steering, subnet, tuning, virtqueues,
+    bus, clock, conversions, counters, diagnostics, eswitch, keys, port, priorities, queue_pairs,
+    rates, receive_queues, steering, subnet, tags, tuning, virtqueues,
 };
 pub use bindings::device::wasmnic::plugin::logging;
 pub use bindings::device::wasmnic::plugin::types::{self as common, Boot, IpAddress, Parameter};

@@ -1,8 +1,10 @@
 //! What users' scripts read in JSON, traces and CSV files. These names outlast any edit of the WIT.
 
+use super::bindings::device::wasmnic::nic::conversions::Part;
 use super::bindings::device::wasmnic::nic::diagnostics::Rule;
 use super::bindings::device::wasmnic::nic::steering::{Field, Point};
 use super::bindings::device::wasmnic::nic::subnet::Change;
+use super::bindings::device::wasmnic::nic::tags::TagStep;
 use super::bindings::device::wasmnic::nic::types::{
     Alarm, Counter, DropCause, QpState, Service, Status,
 };
@@ -72,6 +74,18 @@ names! {
         AccessViolation => "access-violation",
         LastEntry => "last-entry",
     }
+    Part {
+        Guard => "guard",
+        Reference => "reference",
+        Application => "application",
+    }
+    TagStep {
+        Matched => "matched",
+        Filled => "filled",
+        MatchedAndFilled => "matched-and-filled",
+        LeftToDriver => "left-to-driver",
+        Cancelled => "cancelled",
+    }
     Change {
         Down => "down",
         Initialized => "initialized",
@@ -117,6 +131,8 @@ names! {
         VxlanNetwork => "vxlan-network",
         GeneveNetwork => "geneve-network",
         GeneveEthertype => "geneve-ethertype",
+        GeneveControl => "geneve-control",
+        GeneveOptionWords => "geneve-option-words",
         GreKey => "gre-key",
         GreEthertype => "gre-ethertype",
         Opcode => "opcode",

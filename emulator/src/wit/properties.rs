@@ -1,6 +1,6 @@
 //! What follows from a queue pair's service and state.
 
-use super::bindings::device::wasmnic::nic::types::{QpState, Service};
+use super::bindings::device::wasmnic::nic::types::{MaskedAtomic, QpState, Service};
 
 impl Service {
     pub fn is_datagram(self) -> bool {
@@ -37,5 +37,11 @@ impl QpState {
 
     pub fn flushes_requests(self) -> bool {
         matches!(self, Self::SendError | Self::Error)
+    }
+}
+
+impl MaskedAtomic {
+    pub fn operand_bytes(self) -> u32 {
+        u32::from(self.size) * if self.is_addition { 2 } else { 4 }
     }
 }

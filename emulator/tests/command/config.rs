@@ -37,7 +37,7 @@ fn json_describes_nics_and_ports_without_opening_them() {
         ]"#,
     );
     let expected = json!({
-        "nics": [{"name": "left", "device": "mlx5", "mac": "02:00:00:00:00:01"}],
+        "nics": [{"name": "left", "device": "mlx5", "link_layer": "ethernet", "mac": "02:00:00:00:00:01"}],
         "ports": [
             {"name": "wire", "kind": "stream", "socket": "wire.sock"},
             {"name": "far", "kind": "stream", "socket": "/nowhere/a:b.sock"},

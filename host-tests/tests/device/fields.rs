@@ -61,7 +61,7 @@ fn a_modifier_another_port_and_bytes_past_the_end_are_refused() {
 
 #[test]
 fn a_work_entry_with_a_modifier_or_an_unknown_mask_fails() {
-    const BSF_EN: u64 = 1 << 12;
+    const UNKNOWN: u64 = 1 << 40;
     let driver = Network::new().add_nic(0);
     let (mut here, mut there) = Endpoint::pair(&driver, &driver, Link::default());
     let mut work = Work::write(here.region.piece(0, 8), there.region.piece(0, 8));
@@ -71,5 +71,5 @@ fn a_work_entry_with_a_modifier_or_an_unknown_mask_fails() {
     let (key, context) = (there.region.key, driver.key_context(0, 8, 12));
     let mut edit =
         |mask: u64| there.execute(Work::edit_key(key, mask.to_be_bytes(), &context, &[]));
-    assert_eq!([edit(0), edit(BSF_EN)], [0, syndrome::BIND_FAILED]);
+    assert_eq!([edit(0), edit(UNKNOWN)], [0, syndrome::BIND_FAILED]);
 }

@@ -25,6 +25,7 @@ mod paging;
 mod parameters;
 mod port_counters;
 mod queries;
+mod rates;
 mod read_depth;
 mod released;
 mod rewriting;

@@ -1,6 +1,6 @@
 //! The limits on outstanding reads and atomics, which arrive as logarithms.
 
-use mlx5_driver::layout::qpc;
+use mlx5_driver::layout::{qpc, wqe_ctrl_seg};
 use mlx5_driver::{Cable, Endpoint, Kind, Link, Work, syndrome};
 
 fn add_ones(cable: &Cable, log_reads: u8, count: usize) -> (Endpoint, Endpoint) {
@@ -67,4 +67,22 @@ fn the_responder_refuses_more_than_its_depth() {
         expected.resize(8, syndrome::FLUSHED);
         assert_eq!(found, expected);
     }
+}
+
+#[test]
+fn a_masked_atomic_is_not_executed_twice_and_spares_its_neighbour() {
+    const MASKED_FETCH_ADD: u8 = 0x15;
+    let cable = Cable::default();
+    let (mut here, there) = Endpoint::pair(&cable.drivers[0], &cable.drivers[1], Link::default());
+    there.region.write(0, &[0xff; 8]);
+    let mut work = Work::new(MASKED_FETCH_ADD).remote(there.region.piece(0, 4));
+    work.segment(16)[..4].copy_from_slice(&3u32.to_be_bytes());
+    wqe_ctrl_seg::OPMOD.set(work.bytes_mut(), 8);
+    here.qp.send(work.data(here.region.piece(0, 4)));
+    let request = cable.take(0);
+    cable.give(1, &request);
+    cable.give(1, &request);
+    cable.flush();
+    assert_eq!(there.region.read(0, 8), [2, 0, 0, 0, 0xff, 0xff, 0xff, 0xff]);
+    assert_eq!(here.region.read(0, 4), [0xff; 4]);
 }

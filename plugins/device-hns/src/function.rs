@@ -74,6 +74,8 @@ impl Function {
                 Completion::Message(done) => done.queue,
                 Completion::Frame(done) => done.queue,
                 Completion::Unused(done) => done.queue,
+                Completion::Tagged(done) => done.queue,
+                Completion::Mismatch(it) => it.qp,
                 Completion::ReceiveFailed(done) => done.queue,
             };
             match (ring_pair(queue), completion) {

@@ -146,7 +146,11 @@ impl Device for Hns {
             Event::Alarm((qp, alarm)) => function.roce.alarm(host, Qpn(qp), alarm),
             Event::Progress((qp, progress)) => self.bar.progress(function, host, Qpn(qp), progress),
             // The driver polls the link, and no key takes faults.
-            Event::Link(_) | Event::PageFault(_) | Event::Function(_) | Event::Subnet(_) => {}
+            Event::Link(_)
+            | Event::PageFault(_)
+            | Event::Function(_)
+            | Event::Subnet(_)
+            | Event::Drained(_) => {}
         }
         self.settle(host);
     }

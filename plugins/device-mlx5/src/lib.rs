@@ -27,9 +27,9 @@
 //!
 //! # Not implemented
 //!
-//! No capability advertises these, and their commands are refused: software steering, DC streams,
-//! tag matching, signature and crypto offloads, path migration, the SQD state, the enhanced layout of
-//! compressed CQEs, SR-IOV, and guests whose pages are larger than 4 KiB.
+//! No capability advertises these, and their commands are refused: software steering, path
+//! migration, the enhanced layout of compressed CQEs, SR-IOV, and guests whose pages are larger
+//! than 4 KiB.
 
 #![forbid(unsafe_code)]
 
@@ -132,7 +132,9 @@ impl Device for Mlx5 {
     }
 
     fn execute(&mut self, host: &mut impl Host, qp: types::Qpn, tag: u32) -> Status {
-        self.function.run_umr(host, Qpn(qp), tag.into())
+        let status = self.function.execute(host, Qpn(qp), tag.into());
+        self.settle(host);
+        status
     }
 
     fn complete(&mut self, host: &mut impl Host, completions: &[Completion]) {
@@ -149,6 +151,7 @@ impl Device for Mlx5 {
             Event::Progress((qp, progress)) => self.bar.progress(function, host, Qpn(qp), progress),
             Event::Function(vport) => function.follow_function(host, VportId(vport)),
             Event::Subnet(change) => function.follow_subnet(host, change),
+            Event::Drained(qp) => function.drained(host, Qpn(qp)),
             Event::PageFault(fault) => function.page_fault(host, fault),
         }
         self.settle(host);

@@ -224,7 +224,10 @@ impl Device for VirtioNet {
                     self.registers.ask_for_reset();
                     self.registers.announce_change(host);
                 }
-                Completion::Message(_) | Completion::Unused(_) => {
+                Completion::Message(_)
+                | Completion::Unused(_)
+                | Completion::Tagged(_)
+                | Completion::Mismatch(_) => {
                     unreachable!("it has no RDMA or strides")
                 }
             }

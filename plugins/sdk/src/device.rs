@@ -8,8 +8,8 @@ pub use crate::bindings::device::exports::wasmnic::nic::device::{
     RequestFlags, Requests, RoceOrigin, Segment, Split, Target, Unused,
 };
 pub use crate::bindings::device::wasmnic::nic::{
-    bus, clock, counters, diagnostics, eswitch, keys, port, priorities, queue_pairs,
-    receive_queues, steering, subnet, tuning, virtqueues,
+    bus, clock, conversions, counters, diagnostics, eswitch, keys, port, priorities, queue_pairs,
+    rates, receive_queues, steering, subnet, tags, tuning, virtqueues,
 };
 use crate::types::{
     Boot, Counter, DropCause, Instant, IpAddress, MacAddress, Parameter, QpState, Qpn, Service,
@@ -101,7 +101,7 @@ defaults! {
     crate::types::Connection {
         remote_qp, mtu, send_psn, receive_psn, initiator_depth, responder_depth, ack_timeout,
         ack_interval, retry_count, rnr_retry_count, rnr_timer, partition_key, takes_any_partition,
-        queue_key, speaks_for_management, access_key
+        queue_key, speaks_for_management, takes_any_order, access_key
     }
     queue_pairs::CongestionChoice { algorithm, window_limit, shared_state }
 }
@@ -135,6 +135,10 @@ impl queue_pairs::Settings {
             partition_index: 0,
             connection: Default::default(),
             congestion: Default::default(),
+            request_group: None,
+            response_group: None,
+            survives_failures: false,
+            fetches_rendezvous: false,
         }
     }
 }
@@ -173,6 +177,9 @@ crate::imports::imports! {
         fn resume(ticket: u64, resolved: bool) = keys::resume;
         fn read_by_key(qp: Qpn, key: u32, address: u64, length: u32) -> Option<Vec<u8>>
             = keys::read;
+        fn copy_by_key(qp: Qpn, source: (u32, u64), target: (u32, u64), length: u32) -> bool
+            = keys::copy;
+        fn set_stages(index: u32, stages: &[conversions::Stage]) -> bool = conversions::set_stages;
 
         fn create_qp(qp: Qpn, service: Service) -> bool = queue_pairs::create;
         fn configure_qp(qp: Qpn, settings: queue_pairs::Settings) = queue_pairs::configure;
@@ -180,15 +187,23 @@ crate::imports::imports! {
         fn qp_state(qp: Qpn) -> QpState = queue_pairs::state;
         fn query_qp(qp: Qpn) = queue_pairs::query;
         fn ring(qp: Qpn) = queue_pairs::ring;
+        fn pause(qp: Qpn) -> Option<u32> = queue_pairs::pause;
+        fn go_on(qp: Qpn) = queue_pairs::go_on;
         fn destroy_qp(qp: Qpn) = queue_pairs::destroy;
         fn set_known(protection_domain: u32, peer: IpAddress, known: bool) -> bool
             = queue_pairs::set_known;
         fn set_members(group: IpAddress, members: &[Qpn]) -> bool = queue_pairs::set_members;
+        fn put_rate_group(id: u32, group: rates::RateGroup) -> bool = rates::put;
+        fn remove_rate_group(id: u32) = rates::remove;
 
         fn put_receive_queue(queue: u32, settings: receive_queues::ReceiveQueue) -> bool
             = receive_queues::put;
         fn set_packing(queue: u32, packing: receive_queues::Packing) = receive_queues::set_packing;
         fn remove_receive_queue(queue: u32) = receive_queues::remove;
+        fn enable_tags(queue: u32) = tags::enable;
+        fn add_tag(queue: u32, entry: tags::TagEntry) -> bool = tags::add;
+        fn remove_tag(queue: u32, handle: u16) -> bool = tags::remove;
+        fn sync_tags(queue: u32, seen: Option<u16>) -> u16 = tags::sync;
 
         fn put_table(table: u32, miss: Option<u32>) -> bool = steering::put_table;
         fn remove_table(table: u32) = steering::remove_table;

@@ -65,6 +65,8 @@ fn edit(edit: &Edit) -> String {
         Edit::Insert((offset, ref bytes)) => format!("insert:{offset}={}", hex::encode(bytes)),
         Edit::Remove((offset, length)) => format!("remove:{offset}+{length}"),
         Edit::Unwrap => "unwrap".into(),
+        Edit::UnwrapPacket(ref link) => format!("unwrap-packet:{}", hex::encode(link)),
+        Edit::WrapPacket(ref outer) => format!("wrap-packet:{}", hex::encode(outer)),
         Edit::Wrap(ref outer) => format!("wrap:{}", hex::encode(outer)),
     }
 }

@@ -38,6 +38,7 @@ impl<'a> Subject<'a> {
         let tcp = || Some(&frame[transport(true).and(ip)?.payload_start..]);
         let bth = || frame.get(headers.roce(frame)?.bth_start..)?.get(..bth::SIZE);
         let tunnel = |kind| self.tunnel().filter(|tunnel| tunnel.kind == kind);
+        let geneve = || Some(&frame[tunnel(TunnelKind::Geneve)?.start..]);
         Some(match field {
             Field::DestinationMac => ethernet::DESTINATION.get(&frame[link?..]),
             Field::SourceMac => ethernet::SOURCE.get(&frame[link?..]),
@@ -63,9 +64,9 @@ impl<'a> Subject<'a> {
             Field::UdpDestinationPort => transport(false)?.destination_port.into(),
             Field::VxlanNetwork => tunnel(TunnelKind::Vxlan)?.id(frame)?.into(),
             Field::GeneveNetwork => tunnel(TunnelKind::Geneve)?.id(frame)?.into(),
-            Field::GeneveEthertype => {
-                geneve::ETHERTYPE.get(&frame[tunnel(TunnelKind::Geneve)?.start..]).into()
-            }
+            Field::GeneveEthertype => geneve::ETHERTYPE.get(geneve()?).into(),
+            Field::GeneveControl => geneve::IS_CONTROL.get(geneve()?).into(),
+            Field::GeneveOptionWords => geneve::OPTION_WORDS.get(geneve()?).into(),
             Field::GreKey => tunnel(TunnelKind::Gre)?.id(frame)?.into(),
             Field::GreEthertype => {
                 gre::ETHERTYPE.get(&frame[tunnel(TunnelKind::Gre)?.start..]).into()

@@ -20,7 +20,13 @@ pub fn edit(frame: &mut Vec<u8>, notes: &mut Notes, edit: &Edit, vxlan_ports: &[
         Edit::PopVlan => reshaping::pop_vlan(frame),
         Edit::Insert((offset, ref bytes)) => reshaping::insert(frame, offset.into(), bytes),
         Edit::Remove((offset, length)) => reshaping::remove(frame, offset.into(), length.into()),
-        Edit::Wrap(ref outer) => reshaping::wrap(frame, outer),
+        Edit::Wrap(ref outer) => reshaping::wrap(frame, outer, true),
+        Edit::WrapPacket(ref outer) => reshaping::wrap(frame, outer, false),
+        Edit::UnwrapPacket(ref link) => {
+            if let Some(ip) = Subject::new(frame, vxlan_ports).tunnel().and_then(|it| it.inner.ip) {
+                frame.splice(..ip.start, link.iter().copied());
+            }
+        }
         Edit::Unwrap => {
             let start = Subject::new(frame, vxlan_ports).tunnel().and_then(|it| it.link_start);
             frame.drain(..start.unwrap_or(0));

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 
 use rustc_hash::FxHashMap;
+use wasmnic_spec::inet::ethernet;
 
 use super::groups::Groups;
 use super::table::Table;
@@ -84,7 +85,11 @@ impl Steering {
         let items =
             [rule.conditions.len(), rule.edits.len(), rule.targets.len(), rule.counters.len()];
         let is_long = |edit: &Edit| match edit {
-            Edit::Wrap(bytes) | Edit::Insert((_, bytes)) => bytes.len() > limits::ADDED_BYTES,
+            Edit::UnwrapPacket(link) if link.len() < ethernet::SIZE => true,
+            Edit::Wrap(bytes)
+            | Edit::WrapPacket(bytes)
+            | Edit::UnwrapPacket(bytes)
+            | Edit::Insert((_, bytes)) => bytes.len() > limits::ADDED_BYTES,
             _ => false,
         };
         let is_new = !table.has(position);

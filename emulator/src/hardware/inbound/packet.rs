@@ -134,8 +134,8 @@ impl Packet {
         (self.shape.payload_end - self.shape.payload_start).into()
     }
 
-    /// What a congestion notification carries, which is never part of a run.
-    pub fn feedback(&self) -> &[u8] {
+    /// Only of a packet that begins a run, whose ICRC has been checked whole.
+    pub fn first_payload(&self) -> &[u8] {
         &self.frame[self.shape.payload_start.into()..self.shape.payload_end.into()]
     }
 

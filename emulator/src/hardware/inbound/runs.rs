@@ -41,7 +41,12 @@ pub struct Run {
 impl Run {
     #[inline]
     pub fn user(&self, right: Access) -> User {
-        User { qp: Some(self.qp), protection_domain: self.protection_domain, right }
+        User {
+            qp: Some(self.qp),
+            protection_domain: self.protection_domain,
+            right,
+            is_responder: true,
+        }
     }
 }
 

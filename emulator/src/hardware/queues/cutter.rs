@@ -8,6 +8,7 @@ use wasmnic_spec::roce::{Psn, bth};
 use super::burst::{Burst, Lane, Payload};
 use super::pacer::Pacer;
 use super::queue_pair::QueuePair;
+use super::send_queue::Rendezvous;
 use crate::base::ids::Nanos;
 use crate::memory::{Denied, Dma, User};
 use crate::net::{Envelope, Frame, FramePool, Priority};
@@ -41,6 +42,7 @@ pub struct Cutter<'a> {
     lane: Lane,
     envelope: &'a Envelope,
     segments: &'a [Segment],
+    rendezvous: Option<&'a Rendezvous>,
     user: User,
     pacer: Option<&'a mut Pacer>,
     is_acknowledged: bool,
@@ -74,6 +76,7 @@ impl<'a> Cutter<'a> {
             lane,
             envelope: request.and_then(|it| it.envelope.as_deref()).or(qp.envelope.as_ref())?,
             segments: request.map_or(&[], |request| &request.segments),
+            rendezvous: request.and_then(|request| request.rendezvous.as_deref()),
             user,
             pacer: qp.pacer.as_deref_mut(),
             is_acknowledged: lane == Lane::Requests && qp.service.is_reliable(),
@@ -176,9 +179,10 @@ impl<'a> Cutter<'a> {
     pub fn fill(&self, dma: Dma, payload: &mut [u8]) -> Result<(), Denied> {
         match self.bursts[0].payload {
             Payload::None => Ok(()),
-            Payload::Request(it) => {
-                dma.gather(self.user, self.segments, it.offset as usize, payload)
-            }
+            Payload::Request(it) => match self.rendezvous {
+                Some(Rendezvous::Finish(bytes)) => dma.pass_on(bytes, payload),
+                _ => dma.gather(self.user, self.segments, it.offset as usize, payload),
+            },
             Payload::Memory { user, key, address } => dma.read(user, key, address, payload),
         }
     }

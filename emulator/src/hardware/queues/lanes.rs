@@ -4,10 +4,11 @@ use anyhow::{Result, ensure};
 use wasmnic_spec::roce::Psn;
 
 use super::burst::{Burst, Lane, Payload};
-use super::queue_pair::QueuePair;
+use super::queue_pair::{Gate, QueuePair};
 use crate::base::ids::Nanos;
 use crate::base::limits;
 use crate::net::Envelope;
+use crate::wit::Service;
 
 impl QueuePair {
     /// Returns how many packets are dropped for want of room.
@@ -51,11 +52,39 @@ impl QueuePair {
         self.lanes.iter().any(|lane| !lane.is_empty())
     }
 
+    pub fn has_work_in(&self, lane: Lane) -> bool {
+        match self.service {
+            Service::Ethernet => lane == Lane::Requests && self.send_queue.started() > 0,
+            _ => self.has_bursts_in(lane),
+        }
+    }
+
+    #[inline(always)]
+    pub fn has_gate(&self, lane: Lane) -> bool {
+        self.gates[lane as usize] != Gate::Absent
+    }
+
+    #[inline(always)]
+    pub fn is_gated(&self, lane: Lane) -> bool {
+        matches!(self.gates[lane as usize], Gate::Closed | Gate::Waiting)
+    }
+
+    /// How many of a turn's packets it may use.
+    #[inline(always)]
+    pub fn share_of_turn(&self, lane: Lane, packets: usize) -> usize {
+        match self.gates[lane as usize] {
+            Gate::Open(allowed) => packets.min(allowed.into()),
+            _ => packets,
+        }
+    }
+
     #[inline(always)]
     pub fn may_send(&self, lane: Lane, now: Nanos) -> bool {
         self.lanes[lane as usize].front().is_some_and(|burst| match (&self.pacer, &burst.payload) {
             _ if self.paging.waits(lane.stream()) => false,
-            (None, _) | (_, Payload::None) => true,
+            (_, Payload::None) => true,
+            _ if self.is_gated(lane) => false,
+            (None, _) => true,
             (Some(pacer), _) => pacer.allows(lane == Lane::Requests && !burst.is_repair, now),
         })
     }

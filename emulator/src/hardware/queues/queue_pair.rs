@@ -6,7 +6,7 @@ use std::net::Ipv6Addr;
 
 use rustc_hash::FxHashMap;
 
-use super::burst::Burst;
+use super::burst::{Burst, Lane};
 use super::pacer::Pacer;
 use super::paging::Paging;
 use super::receive_queue::Entry;
@@ -40,6 +40,18 @@ pub enum Task {
 
 pub const TASKS: usize = Task::AwaitCredit as usize + 1;
 
+/// What a lane's rate group lets it do.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Gate {
+    /// It has no group.
+    Absent,
+    Closed,
+    /// Closed, and the group knows that it has work.
+    Waiting,
+    /// For one turn of so many packets.
+    Open(u8),
+}
+
 pub struct QueuePair {
     pub(super) number: Qpn,
     pub(super) service: Service,
@@ -53,6 +65,7 @@ pub struct QueuePair {
     pub(super) on_agenda: [bool; TASKS],
     pub(super) send_queue: SendQueue,
     pub(super) lanes: [VecDeque<Burst>; 2],
+    pub(super) gates: [Gate; 2],
     pub(super) pacer: Option<Box<Pacer>>,
     pub(super) paging: Paging,
     /// The dynamic target that this is a responder of.
@@ -75,6 +88,7 @@ impl QueuePair {
             on_agenda: [false; _],
             send_queue: SendQueue::default(),
             lanes: Default::default(),
+            gates: [Gate::Absent; _],
             pacer: None,
             paging: Paging::default(),
             target: None,
@@ -107,6 +121,22 @@ impl QueuePair {
         if !self.service.is_dynamic() {
             self.envelope = path.as_ref().map(Envelope::new);
         }
+        for lane in [Lane::Requests, Lane::Responses] {
+            self.gates[lane as usize] = match (self.rate_group(lane), self.gates[lane as usize]) {
+                (None, _) => Gate::Absent,
+                (_, Gate::Absent) => Gate::Closed,
+                (_, gate) => gate,
+            };
+        }
+    }
+
+    pub(super) fn rate_group(&self, lane: Lane) -> Option<u32> {
+        let Settings { request_group, response_group, .. } = self.settings;
+        if lane == Lane::Requests { request_group } else { response_group }
+    }
+
+    pub(super) fn awaits_turn(&self) -> bool {
+        self.on_agenda[Task::Send as usize] || self.on_agenda[Task::AwaitCredit as usize]
     }
 
     /// Returns whether that is a change.
@@ -180,8 +210,12 @@ impl QueuePair {
 
     #[inline]
     pub fn wants_fetch(&self) -> bool {
-        let takes_work = self.state == QpState::ReadyToSend || self.state.flushes_requests();
-        takes_work && self.send_queue.wants_more()
+        (self.starts_requests() || self.state.flushes_requests()) && self.send_queue.wants_more()
+    }
+
+    #[inline]
+    pub(super) fn starts_requests(&self) -> bool {
+        self.state == QpState::ReadyToSend && !self.send_queue.is_paused()
     }
 
     /// What the transport is told of its settings and state, if it knows this kind.
@@ -286,8 +320,13 @@ fn unconfigured() -> Settings {
             takes_any_partition: false,
             queue_key: 0,
             speaks_for_management: false,
+            takes_any_order: false,
             access_key: 0,
         },
         congestion: CongestionChoice { algorithm: 0, window_limit: None, shared_state: None },
+        request_group: None,
+        response_group: None,
+        survives_failures: false,
+        fetches_rendezvous: false,
     }
 }

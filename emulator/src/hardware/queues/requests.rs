@@ -5,8 +5,8 @@ use anyhow::{Context, Result};
 use super::agenda::Agenda;
 use super::briefing::Briefing;
 use super::queue_pair::{QueuePair, Task};
-use super::segments::take_segments;
-use super::send_queue::{Request, SendQueue};
+use super::segments::{Segments, take_segments};
+use super::send_queue::{Rendezvous, Request, SendQueue};
 use crate::base::ids::Qpn;
 use crate::base::limits;
 use crate::hardware::report::Reports;
@@ -15,10 +15,9 @@ use crate::net::Envelope;
 use crate::wit::device::{
     self, Completion, Demand, Destination, Operation, RequestDone, RequestFlags, Segment,
 };
+use crate::wit::tags::{TagDone, TagStep};
 use crate::wit::transport::{Event, Post, Target};
-use crate::wit::{Message, QpState, Service, Status};
-
-const ATOMIC_BYTES: u64 = 8;
+use crate::wit::{AtomicOperation, Message, RemoteMemory, Service, Status, Trailer};
 
 /// A request that takes no packets.
 pub enum LocalRequest {
@@ -68,8 +67,17 @@ impl QueuePair {
         let flaw = self.flaw_of(request.operation, length, envelope.is_some());
         let operation = flaw.map_or(request.operation, Operation::Malformed);
         let (&device::Request { tag, flags, .. }, length) = (request, length as u32);
-        let kept =
-            Request { tag, flags, operation, target, envelope, segments, length, is_done: false };
+        let kept = Request {
+            tag,
+            flags,
+            operation,
+            target,
+            envelope,
+            segments,
+            length,
+            is_done: false,
+            rendezvous: None,
+        };
         self.send_queue.push(kept);
         Ok((device::Request { operation, ..*request }, length))
     }
@@ -89,7 +97,9 @@ impl QueuePair {
             Operation::Message(_) if length > longest.min(self.settings.longest_message).into() => {
                 Status::LocalLength
             }
-            Operation::Message(Message::Atomic(_)) if length != ATOMIC_BYTES => Status::LocalLength,
+            Operation::Message(Message::Atomic(it)) if length != segment_bytes(it.operation) => {
+                Status::LocalLength
+            }
             Operation::Frames(offloads) if offloads.segment_size > 0 => Status::LocalOperation,
             _ if is_ethernet && service != Service::Ethernet => Status::LocalOperation,
             _ if is_ethernet && length > limits::OFFLOAD_BYTES as u64 => Status::LocalLength,
@@ -114,7 +124,7 @@ impl QueuePair {
         briefing: &mut Briefing,
         agenda: &mut Agenda,
     ) -> Option<LocalRequest> {
-        while self.state == QpState::ReadyToSend {
+        while self.starts_requests() {
             let (id, request) = self.send_queue.next()?;
             let is_oldest = self.send_queue.started() == 0;
             let turns_away = self.service == Service::DynamicInitiator
@@ -158,6 +168,58 @@ impl QueuePair {
         None
     }
 
+    /// Adds two requests: one reads a rendezvous's data, and then the other says so.
+    pub fn fetch_rendezvous(
+        &mut self,
+        (source, target): (RemoteMemory, Segment),
+        done: TagDone,
+        finish: Vec<u8>,
+        agenda: &mut Agenda,
+    ) {
+        let own = |message, length, rendezvous| Request {
+            tag: 0,
+            flags: RequestFlags::empty(),
+            operation: Operation::Message(message),
+            target: Target::Peer,
+            envelope: None,
+            segments: Segments::new(),
+            length,
+            is_done: false,
+            rendezvous: Some(Box::new(rendezvous)),
+        };
+        let read = own(Message::Read(source), target.length, Rendezvous::Fetch(done));
+        let send =
+            own(Message::Send(Trailer::None), finish.len() as u32, Rendezvous::Finish(finish));
+        self.send_queue.push_own(Request { segments: [target].into(), ..read });
+        self.send_queue.push_own(Request { flags: RequestFlags::FENCED, ..send });
+        agenda.add(Task::Start, self);
+    }
+
+    /// Returns the tags of the requests that it has given back.
+    pub fn pause(&mut self, reports: &mut Reports) -> Vec<u32> {
+        self.send_queue.pause(true);
+        self.report_if_drained(reports);
+        self.send_queue.give_back()
+    }
+
+    /// After a failure that it survives.
+    pub fn halt(&mut self) {
+        self.send_queue.pause(false);
+    }
+
+    pub fn go_on(&mut self, agenda: &mut Agenda) {
+        self.send_queue.go_on();
+        agenda.add(Task::Start, self);
+        agenda.add_if_it_wants_fetch(self);
+    }
+
+    #[inline]
+    fn report_if_drained(&mut self, reports: &mut Reports) {
+        if self.send_queue.has_just_drained() {
+            reports.raise(device::Event::Drained(self.number.0));
+        }
+    }
+
     pub fn settle_local_request(&mut self, status: Status, agenda: &mut Agenda) {
         self.send_queue.settle_next(status);
         if status == Status::Success {
@@ -177,6 +239,7 @@ impl QueuePair {
     ) -> usize {
         let (qp, succeeded) = (self.number, status == Status::Success);
         let gone = self.send_queue.retire(count, succeeded, |it| report(qp, it, status, reports));
+        self.report_if_drained(reports);
         self.use_room(agenda);
         gone
     }
@@ -208,7 +271,22 @@ impl QueuePair {
 #[inline]
 fn report(Qpn(qp): Qpn, request: &Request, status: Status, reports: &mut Reports) {
     let &Request { tag, flags, length, .. } = request;
-    if status != Status::Success || flags.contains(RequestFlags::SIGNALLED) {
-        reports.complete(Completion::Request(RequestDone { qp, tag, length, status }));
+    match request.rendezvous.as_deref() {
+        None if status != Status::Success || flags.contains(RequestFlags::SIGNALLED) => {
+            reports.complete(Completion::Request(RequestDone { qp, tag, length, status }));
+        }
+        Some(&Rendezvous::Fetch(done)) => {
+            let step = if status == Status::Success { TagStep::Filled } else { TagStep::Cancelled };
+            reports.complete(Completion::Tagged(TagDone { step, ..done }));
+        }
+        _ => {}
+    }
+}
+
+/// For its result, and for the operands that no header has.
+fn segment_bytes(atomic: AtomicOperation) -> u64 {
+    match atomic {
+        AtomicOperation::Masked(it) => (it.operand_bytes() + u32::from(it.size)).into(),
+        _ => size_of::<u64>() as u64,
     }
 }

@@ -44,8 +44,14 @@ impl Scheduler {
         self.arbiter.charge(&self.dcb, priority, bytes);
         let (position, class) = self.dcb.class(priority);
         if let Some(rate) = class.bits_per_second {
-            let start = self.not_before[position].max(now.saturating_sub(CATCH_UP));
-            self.not_before[position] = start + bytes * BIT_NANOS_PER_BYTE_SECOND / rate.max(1);
+            self.not_before[position] = next_turn(self.not_before[position], bytes, rate, now);
         }
     }
+}
+
+/// When a sender with a rate may go on, after it has used the turn that was due at `not_before`.
+#[inline]
+pub fn next_turn(not_before: Nanos, bytes: u64, bits_per_second: u64, now: Nanos) -> Nanos {
+    let start = not_before.max(now.saturating_sub(CATCH_UP));
+    start.saturating_add(bytes * BIT_NANOS_PER_BYTE_SECOND / bits_per_second.max(1))
 }

@@ -8,6 +8,7 @@ use crate::base::ids::Key;
 use crate::base::limits;
 use crate::net::Envelope;
 use crate::wit::device::{Operation, RequestFlags};
+use crate::wit::tags::TagDone;
 use crate::wit::{Status, transport};
 
 pub struct Request {
@@ -21,6 +22,24 @@ pub struct Request {
     pub length: u32,
     /// It took no packets, and waits only to complete in order.
     pub is_done: bool,
+    /// The device knows nothing of such a request.
+    pub rendezvous: Option<Box<Rendezvous>>,
+}
+
+pub enum Rendezvous {
+    /// Reads the data, and is reported as this.
+    Fetch(TagDone),
+    /// Sends these bytes.
+    Finish(Vec<u8>),
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Pause {
+    #[default]
+    None,
+    /// The device is to hear when nothing is in progress any more.
+    Draining,
+    Quiet,
 }
 
 #[derive(Default)]
@@ -38,6 +57,7 @@ pub struct SendQueue {
     /// A doorbell has rung, and the device has not yet run out of entries.
     ring_has_more: bool,
     demanded: u32,
+    pause: Pause,
 }
 
 impl SendQueue {
@@ -87,6 +107,45 @@ impl SendQueue {
     pub fn push(&mut self, request: Request) {
         self.demanded -= 1;
         self.requests.push_back(request);
+    }
+
+    pub fn push_own(&mut self, request: Request) {
+        self.requests.push_back(request);
+    }
+
+    #[inline]
+    pub fn is_paused(&self) -> bool {
+        self.pause != Pause::None
+    }
+
+    pub fn pause(&mut self, tells_when_drained: bool) {
+        if !self.is_paused() {
+            self.pause = if tells_when_drained { Pause::Draining } else { Pause::Quiet };
+        }
+    }
+
+    pub fn go_on(&mut self) {
+        self.pause = Pause::None;
+    }
+
+    /// True once for each pause.
+    #[inline]
+    pub fn has_just_drained(&mut self) -> bool {
+        let has = self.pause == Pause::Draining && !self.is_busy();
+        if has {
+            self.pause = Pause::Quiet;
+        }
+        has
+    }
+
+    /// The tags of the device's requests that have not started, which it must give again.
+    pub fn give_back(&mut self) -> Vec<u32> {
+        let waiting = self.requests.split_off(self.started);
+        let (own, given): (Vec<_>, Vec<_>) =
+            waiting.into_iter().partition(|it| it.rendezvous.is_some());
+        self.requests.extend(own);
+        self.ring_has_more |= !given.is_empty();
+        given.into_iter().map(|request| request.tag).collect()
     }
 
     /// Returns how many of the demanded requests did not come.
@@ -172,7 +231,7 @@ impl SendQueue {
             && (count > 0 || (request.is_done && succeeded))
         {
             visit(request);
-            count -= usize::from(!request.is_done);
+            count -= usize::from(!(request.is_done && succeeded));
             self.requests.pop_front();
             self.first_id = self.first_id.wrapping_add(1);
             self.started = self.started.saturating_sub(1);

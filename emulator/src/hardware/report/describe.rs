@@ -59,6 +59,16 @@ pub fn completion(completion: &Completion) -> Record {
         Completion::ReceiveFailed(failed) => of("receive", failed.tag)
             .with("queue", failed.queue)
             .with("status", failed.status.name()),
+        Completion::Tagged(done) => of("tag", done.handle.into())
+            .with("qp", done.qp)
+            .with("queue", done.queue)
+            .with("step", done.step.name())
+            .with("length", done.length),
+        Completion::Mismatch(it) => Record::of("of", "signature")
+            .with("qp", it.qp)
+            .with("key", Value::hex(it.key))
+            .with("wrong", it.part.name())
+            .with("offset", it.offset),
     }
 }
 
@@ -72,6 +82,7 @@ pub fn event(event: &Event) -> Option<Record> {
                 .with("key", Value::hex(fault.key))
                 .with("length", fault.length),
         ),
+        Event::Drained(qp) => Some(Record::of("qp", qp).with("alarm", "drained")),
         Event::Function(vport) => Some(Record::of("vport", u32::from(vport))),
         Event::Subnet(change) => Some(Record::of("subnet", change.name())),
         Event::Timer | Event::Progress(_) => None,

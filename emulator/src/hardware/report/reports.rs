@@ -4,7 +4,9 @@ use std::collections::VecDeque;
 use std::mem;
 
 use crate::base::ids::{Nanos, Qpn, QueueId};
+use crate::wit::conversions::Mismatch;
 use crate::wit::device::{Completion, Event};
+use crate::wit::tags::{TagDone, TagStep};
 
 #[derive(Default)]
 pub struct Reports {
@@ -24,6 +26,18 @@ impl Reports {
     #[inline]
     pub fn complete(&mut self, completion: Completion) {
         self.completions.push(completion);
+    }
+
+    /// Before all that waits, of which it may concern any.
+    pub fn warn(&mut self, mismatches: impl Iterator<Item = Mismatch>) {
+        self.completions.splice(..0, mismatches.map(Completion::Mismatch));
+    }
+
+    /// Removes the latest completion if it tells of this entry's match, and says whether it did.
+    pub fn take_back_match(&mut self, done: &TagDone) -> bool {
+        let wanted = (done.queue, done.handle, TagStep::Matched);
+        let is_it = |it: &mut _| matches!(*it, Completion::Tagged(it) if (it.queue, it.handle, it.step) == wanted);
+        self.completions.pop_if(is_it).is_some()
     }
 
     pub fn raise(&mut self, event: Event) {
@@ -70,14 +84,18 @@ impl Reports {
             Completion::Request(done) => done.qp != qp,
             Completion::Message(done) => done.qp != qp,
             Completion::ReceiveFailed(failed) => failed.qp != Some(qp),
-            Completion::Frame(_) | Completion::Unused(_) => true,
+            Completion::Mismatch(mismatch) => mismatch.qp != qp,
+            Completion::Frame(_) | Completion::Unused(_) | Completion::Tagged(_) => true,
         });
-        self.events.retain(|event| !matches!(event, Event::Alarm((alarmed, _)) if *alarmed == qp));
+        self.events.retain(
+            |event| !matches!(*event, Event::Alarm((it, _)) | Event::Drained(it) if it == qp),
+        );
     }
 
     pub fn forget_receive_queue(&mut self, QueueId(queue): QueueId) {
         self.completions.retain(|completion| match completion {
-            Completion::Request(_) => true,
+            Completion::Request(_) | Completion::Mismatch(_) => true,
+            Completion::Tagged(done) => done.queue != queue,
             Completion::Message(done) => done.queue != queue,
             Completion::ReceiveFailed(failed) => failed.queue != queue,
             Completion::Frame(done) => done.queue != queue,

@@ -155,7 +155,7 @@ impl Hardware {
         }
         if bth::OPCODE.get(header) == roce::CNP_OPCODE {
             let qp = self.qps.get(&Qpn(destination));
-            match qp.is_some_and(|qp| self.congestion.notified(qp, packet.feedback())) {
+            match qp.is_some_and(|qp| self.congestion.notified(qp, packet.first_payload())) {
                 true => self.counters.port().notifications_handled += 1,
                 false => self.counters.port().notifications_ignored += 1,
             }

@@ -1,4 +1,5 @@
-//! Memory that was not accessible: a page to wait for, a driver's mistake, or a plain refusal.
+//! Memory that was not accessible: a page to wait for, a driver's mistake, or a plain refusal. Or its
+//! signatures were wrong.
 
 use std::fmt;
 
@@ -6,6 +7,7 @@ use super::hardware::Hardware;
 use crate::base::ids::Qpn;
 use crate::hardware::queues::{Paging, Stream, Task, Verdict};
 use crate::memory::Denied;
+use crate::wit::conversions::Mismatch;
 use crate::wit::device::Event;
 use crate::wit::diagnostics::Rule;
 
@@ -27,6 +29,17 @@ impl Hardware {
             Verdict::Fail => self.note_denial(format_args!("{number}"), cause),
         }
         !matches!(verdict, Verdict::Fail)
+    }
+
+    #[inline]
+    pub fn report_mismatches(&mut self) {
+        let mismatches = self.keys.mismatches();
+        if !mismatches.is_empty() {
+            let public = |it: Mismatch| {
+                Some(Mismatch { qp: self.qps.get(&Qpn(it.qp))?.public_number().0, ..it })
+            };
+            self.reports.warn(mismatches.drain(..).filter_map(public));
+        }
     }
 
     /// The device's answer to a page fault.

@@ -23,6 +23,17 @@ impl Hardware {
         self.qps.get_mut(&number).map(|qp| qp.ring(&mut self.agenda)).is_some()
     }
 
+    /// Returns the tag of the first request that the device must give again.
+    pub fn pause(&mut self, number: Qpn) -> Option<u32> {
+        let given_back = self.qps.get_mut(&number)?.pause(&mut self.reports);
+        self.requests -= given_back.len();
+        given_back.first().copied()
+    }
+
+    pub fn go_on(&mut self, number: Qpn) {
+        self.qps.get_mut(&number).into_iter().for_each(|qp| qp.go_on(&mut self.agenda));
+    }
+
     #[inline]
     pub fn demand_requests(&mut self, demands: &mut Vec<Demand>) {
         demands.clear();

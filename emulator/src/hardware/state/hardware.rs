@@ -10,8 +10,8 @@ use crate::base::record::Record;
 use crate::hardware::eswitch::{Port, Steering, Vports};
 use crate::hardware::inbound::{Delivery, KnownPeers, Merger, Run, Runs};
 use crate::hardware::queues::{
-    Agenda, Briefing, Congestion, QueuePair, QueuePairs, ReceiveQueues, Responders, STAND_IN,
-    Scheduler, Task,
+    Agenda, Briefing, Congestion, QueuePair, QueuePairs, Rates, ReceiveQueues, Responders,
+    STAND_IN, Scheduler, Tags, Task,
 };
 use crate::hardware::report::{Counters, DeviceFaults, Diagnostics, Reports};
 use crate::journal::Tape;
@@ -47,9 +47,11 @@ pub struct Hardware {
     pub(super) management_qp: Option<Qpn>,
     pub(super) subnet_qp: Option<Qpn>,
     pub(super) receive_queues: ReceiveQueues,
+    pub(super) tags: Tags,
     pub(super) steering: Steering,
     pub(super) port: Port,
     pub(super) scheduler: Scheduler,
+    pub(super) rates: Rates,
     pub(super) counters: Counters,
     pub(super) known_peers: KnownPeers,
     backed_bar: BackedBar,
@@ -125,7 +127,7 @@ impl Hardware {
         let receiving = earlier(self.receive_queues.deadline(), self.merger.deadline());
         earlier(
             earlier(self.briefing.timer(), self.reports.timer()),
-            earlier(receiving, self.congestion.deadline()),
+            earlier(receiving, earlier(self.congestion.deadline(), self.rates.deadline())),
         )
     }
 
@@ -240,7 +242,15 @@ impl Hardware {
         self.receive_queues.set_packing(id, packing)
     }
 
+    /// An error is the device's fault.
+    pub fn enable_tags(&mut self, id: QueueId) -> Result<()> {
+        ensure!(self.receive_queues.settings(id).is_some(), "it named no receive queue");
+        self.tags.enable(id);
+        Ok(())
+    }
+
     pub fn remove_receive_queue(&mut self, id: QueueId) {
+        self.tags.disable(id);
         self.receive_queues.remove(id, self.now, &mut self.reports);
     }
 
@@ -311,6 +321,8 @@ macro_rules! lend {
 lend! {
     memory: GuestMemory,
     keys: Keys,
+    tags: Tags,
+    rates: Rates,
     known_peers: KnownPeers,
     backed_bar: BackedBar,
     port: Port,

@@ -8,6 +8,7 @@
 //! | `switching` | Frames cross the eswitch |
 //! | `admission` | Received frames find their queue pairs |
 //! | `subnet` | The agents of an InfiniBand port answer |
+//! | `matching` | Sends find their tags |
 //! | `placement`, `delivery` | RoCE payload, and Ethernet frames, go to guest memory |
 //! | `transitions` | Queue pairs are made, change state, fail and end |
 //! | `denials` | Memory was not accessible |
@@ -19,10 +20,12 @@
 
 mod actions;
 mod admission;
+mod atomics;
 mod delivery;
 mod denials;
 mod fetching;
 mod hardware;
+mod matching;
 mod placement;
 mod sending;
 mod subnet;

@@ -5,14 +5,12 @@ use wasmnic_spec::roce::GRH_SIZE;
 use super::hardware::Hardware;
 use crate::base::ids::Key;
 use crate::hardware::inbound::Run;
-use crate::hardware::queues::{QueuePair, Stream};
+use crate::hardware::queues::{QueuePair, Request, Stream};
 use crate::memory::{Denied, User};
 use crate::wit::device::{Completion, MessageDone, Operation, Origin, Segment};
 use crate::wit::keys::Access;
 use crate::wit::placement::Fault;
-use crate::wit::{
-    Arrival, AtomicOperation, Counter, Message, RemoteMemory, Service, Status, Trailer,
-};
+use crate::wit::{Arrival, Counter, Message, RemoteMemory, Service, Status, Trailer};
 
 /// What is brought in at the first page fault of a long send. Each further one doubles that.
 const LIKELY_SEND_BYTES: usize = 16 << 20;
@@ -83,26 +81,7 @@ impl Hardware {
         Ok(())
     }
 
-    pub fn place_atomic(
-        &mut self,
-        run: Run,
-        at: RemoteMemory,
-        operation: AtomicOperation,
-    ) -> Result<u64, Fault> {
-        let user = self.remote_user(run, Access::REMOTE_ATOMIC, Some(Counter::AtomicRequests))?;
-        if !at.address.is_multiple_of(size_of::<u64>() as u64) {
-            return Err(Fault::InvalidRequest);
-        }
-        let change = |found: u64| match operation {
-            AtomicOperation::FetchAdd(addend) => found.wrapping_add(addend),
-            AtomicOperation::CompareSwap(operands) if found == operands.compare => operands.swap,
-            AtomicOperation::CompareSwap(_) => found,
-        };
-        let found = self.dma().update_word(user, Key(at.key), at.address, change);
-        found.map_err(|cause| self.refusal(run)(cause.within(size_of::<u64>() as u64)))
-    }
-
-    pub fn place_send(&mut self, run: Run, offset: u32) -> Result<(), Fault> {
+    pub(super) fn place_send(&mut self, run: Run, offset: u32) -> Result<(), Fault> {
         self.take_receive_entry(run)?;
         let qp = &self.qps[&run.qp];
         let Some((queue, entry)) = qp.receiving() else { return Err(Fault::NoBuffer) };
@@ -136,7 +115,12 @@ impl Hardware {
         })
     }
 
-    pub fn deliver_message(&mut self, run: Run, mut arrival: Arrival) -> Result<(), Fault> {
+    pub(super) fn deliver_message(
+        &mut self,
+        run: Run,
+        mut arrival: Arrival,
+        is_unexpected: bool,
+    ) -> Result<(), Fault> {
         self.take_receive_entry(run)?;
         if let Trailer::Invalidate(key) = arrival.trailer {
             let invalidated = self.keys.invalidate(run.user(Access::REMOTE_INVALIDATE), Key(key));
@@ -153,6 +137,7 @@ impl Hardware {
             qp: qp.public_number().0,
             queue: queue.0,
             tag: entry.tag,
+            is_unexpected,
             arrival,
             origin,
         };
@@ -166,34 +151,26 @@ impl Hardware {
         request: u32,
         offset: u32,
     ) -> Result<(), Fault> {
-        let (user, segments) = self.response_target(run, request)?;
-        let placed = self.scatter_run(run, user, segments, offset as usize);
+        let (user, request) = self.response_target(run, request)?;
+        let placed = self.scatter_run(run, user, &request.segments, offset as usize);
         placed.map_err(|cause| self.response_fault(run, cause))
     }
 
-    /// Like the word that it came from, the value is stored little-endian.
-    pub fn place_atomic_response(
-        &mut self,
-        run: Run,
-        request: u32,
-        value: u64,
-    ) -> Result<(), Fault> {
-        let (user, segments) = self.response_target(run, request)?;
-        let placed = self.dma().scatter(user, segments, 0, &value.to_le_bytes());
-        placed.map_err(|cause| self.response_fault(run, cause))
-    }
-
-    fn response_fault(&mut self, run: Run, cause: Denied) -> Fault {
+    pub(super) fn response_fault(&mut self, run: Run, cause: Denied) -> Fault {
         let retries = self.may_retry(run.qp, Stream::IncomingResponses, cause);
         if retries { Fault::Absent } else { Fault::Protection }
     }
 
-    fn response_target(&self, run: Run, request: u32) -> Result<(User, &[Segment]), Fault> {
+    pub(super) fn response_target(
+        &self,
+        run: Run,
+        request: u32,
+    ) -> Result<(User, &Request), Fault> {
         let qp = self.qps.get(&run.qp).ok_or(Fault::Protection)?;
         let request = qp.send_queue().started_with_id(request).ok_or(Fault::Protection)?;
         match request.operation {
             Operation::Message(Message::Read(_) | Message::Atomic(_)) => {
-                Ok((qp.local_user(), &request.segments))
+                Ok((qp.local_user(), request))
             }
             _ => Err(Fault::Protection),
         }
@@ -220,7 +197,7 @@ impl Hardware {
     }
 
     #[inline]
-    fn remote_user(
+    pub(super) fn remote_user(
         &mut self,
         run: Run,
         right: Access,
@@ -238,14 +215,14 @@ impl Hardware {
         }
     }
 
-    fn refusal(&mut self, run: Run) -> impl FnOnce(Denied) -> Fault {
+    pub(super) fn refusal(&mut self, run: Run) -> impl FnOnce(Denied) -> Fault {
         move |cause| {
             let retries = self.may_retry(run.qp, Stream::IncomingRequests, cause);
             if retries { Fault::Absent } else { Fault::Access }
         }
     }
 
-    fn take_receive_entry(&mut self, run: Run) -> Result<(), Fault> {
+    pub(super) fn take_receive_entry(&mut self, run: Run) -> Result<(), Fault> {
         let qp = self.qps.get_mut(&run.qp).ok_or(Fault::InvalidRequest)?;
         if qp.receiving().is_none() {
             let queue = run.queue.ok_or(Fault::InvalidRequest)?;

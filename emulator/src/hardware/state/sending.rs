@@ -26,6 +26,7 @@ impl Hardware {
     #[inline]
     pub fn count_senders(&mut self) -> usize {
         self.congestion.wake_paced(self.now, &mut self.qps, &mut self.agenda);
+        self.rates.open_gates(self.now, &mut self.qps, &mut self.agenda);
         self.agenda.len(Task::Send)
     }
 
@@ -89,6 +90,9 @@ impl Hardware {
         let Some(qp) = self.qps.get_mut(&number) else { return };
         for (lane, turn) in turns {
             self.congestion.sent(qp, turn.bytes);
+            if qp.has_gate(*lane) {
+                self.rates.end_turn(qp, *lane, turn.bytes.into(), self.now);
+            }
             if let Some(Stop::OtherPriority(priority)) = turn.stop {
                 qp.set_priority(priority);
             }
@@ -124,6 +128,13 @@ impl Hardware {
             qp.clear_lane(lane);
             let (psn, response) = (psn.value(), lane == Lane::Responses);
             self.briefing.tell(Event::Stalled(Stalled { qp: number.0, psn, response }));
+        }
+    }
+
+    #[inline]
+    pub fn end_frame_turn(&mut self, number: Qpn, bytes: u64) {
+        if let Some(qp) = self.qps.get_mut(&number).filter(|qp| qp.has_gate(Lane::Requests)) {
+            self.rates.end_turn(qp, Lane::Requests, bytes, self.now);
         }
     }
 

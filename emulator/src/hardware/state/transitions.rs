@@ -3,11 +3,12 @@
 use super::hardware::Hardware;
 use crate::base::ids::{Qpn, QueueId};
 use crate::base::limits;
-use crate::hardware::queues::{Lane, QueuePair};
+use crate::hardware::queues::{Incoming, Lane, QueuePair, Task};
 use crate::net::{Envelope, LinkLayer};
 use crate::wit::device::{Completion, Event, ReceiveFailed};
 use crate::wit::queue_pairs::{Path, Receives, Settings};
 use crate::wit::receive_queues::QueueState;
+use crate::wit::tags::{TagDone, TagStep};
 use crate::wit::{Alarm, Named, QpState, RoceVersion, Service, Status};
 
 impl Hardware {
@@ -52,7 +53,9 @@ impl Hardware {
             path.traffic_class =
                 self.congestion.traffic_class(settings.congestion, path.traffic_class);
         }
+        let was_gated = qp.is_gated(Lane::Requests) || qp.is_gated(Lane::Responses);
         qp.configure(settings);
+        was_gated.then(|| self.agenda.add(Task::Send, qp));
         if let Some(update) = qp.update().filter(|_| qp.state().receives()) {
             self.briefing.tell(update);
         }
@@ -72,6 +75,7 @@ impl Hardware {
         self.congestion.follow(qp, &mut self.agenda);
         if !state.receives() {
             self.runs.forget_held(number);
+            self.abandon_tagged_message(number);
             self.responders.remove_all_of(number).into_iter().for_each(|it| self.dismiss(it));
         }
 
@@ -120,6 +124,9 @@ impl Hardware {
         if qp.service() == Service::ReliableDatagram {
             return self.complete_requests(number, 1, status);
         }
+        if qp.service() == Service::DynamicInitiator && qp.settings().survives_failures {
+            return self.survive_failure(number, status);
+        }
         let keeps_receiving = qp.service().is_datagram() || qp.service() == Service::Unreliable;
         let state = if keeps_receiving { QpState::SendError } else { QpState::Error };
         self.diagnostics.debug(format_args!("a request of {number} failed: {}", status.name()));
@@ -128,6 +135,37 @@ impl Hardware {
         }
         self.complete_requests(number, 1, status);
         self.set_qp_state(number, state);
+    }
+
+    fn survive_failure(&mut self, number: Qpn, status: Status) {
+        let Some(qp) = self.qps.get_mut(&number) else { return };
+        let started = qp.send_queue().started();
+        if started > 0 {
+            self.briefing.withdraw_requests(number);
+            qp.clear_lane(Lane::Requests);
+            // This gives the transport a fresh requester.
+            for state in [QpState::SendError, QpState::ReadyToSend] {
+                qp.set_state(state);
+                qp.update().into_iter().for_each(|update| self.briefing.tell(update));
+            }
+        }
+        // The device has asked for that status, and so has nothing to learn from it.
+        (status != Status::Flushed).then(|| qp.halt());
+        self.complete_requests(number, 1, status);
+        while self.qp(number).is_some_and(|qp| qp.send_queue().started() > 0) {
+            self.complete_requests(number, 1, Status::Flushed);
+        }
+    }
+
+    fn abandon_tagged_message(&mut self, number: Qpn) {
+        match self.tags.incoming.remove(&number) {
+            Some(Incoming::Unexpected(queue)) => self.tags.count_unexpected(queue, -1),
+            Some(Incoming::Matched(found)) => {
+                let step = TagStep::Cancelled;
+                self.reports.complete(Completion::Tagged(TagDone { step, ..found.done }));
+            }
+            None => {}
+        }
     }
 
     /// Completes the receive entry that the incoming message is using, if there is one.

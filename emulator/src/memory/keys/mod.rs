@@ -1,6 +1,6 @@
 //! Memory keys: who may use which addresses, and the bus addresses behind them.
 //!
-//! May import: `access`.
+//! May import: `access`, `conversion`.
 
 mod pages;
 mod pieces;
@@ -8,4 +8,4 @@ mod quota;
 mod slots;
 mod table;
 
-pub use table::Keys;
+pub use table::{Converting, Keys};

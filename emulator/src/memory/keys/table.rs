@@ -1,5 +1,6 @@
 //! A NIC's keys, and the way from an address through them.
 
+use std::cell::RefCell;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
@@ -12,6 +13,8 @@ use crate::base::ids::{Iova, Key};
 use crate::base::limits;
 use crate::base::record::{Record, Value};
 use crate::memory::access::{Denied, Hole, User};
+use crate::memory::conversion::Conversion;
+use crate::wit::conversions::Mismatch;
 use crate::wit::keys::{Access, Layout, MemoryKey, Paging, Piece, SlotRun};
 
 /// A longer list is taken to reach every key, which is quicker than looking.
@@ -24,6 +27,7 @@ pub struct Keys {
     by_index: FxHashMap<u32, Entry>,
     quota: Quota,
     has_had_fine_grain: bool,
+    mismatches: RefCell<Vec<Mismatch>>,
 }
 
 struct Entry {
@@ -31,6 +35,42 @@ struct Entry {
     pages: Pages,
     pieces: Pieces,
     slots: Slots,
+    conversion: Option<Box<Conversion>>,
+}
+
+/// A key that converts, once an access to it has been checked.
+pub struct Converting<'a> {
+    keys: &'a Keys,
+    entry: &'a Entry,
+    pub conversion: &'a Conversion,
+}
+
+impl Converting<'_> {
+    pub fn key(&self) -> &MemoryKey {
+        &self.entry.key
+    }
+
+    /// As [`Keys::translate`], from an offset into its memory.
+    pub fn translate(
+        &self,
+        user: User,
+        offset: u64,
+        part: Range<usize>,
+        visit: &mut impl FnMut(Option<Iova>, Range<usize>) -> Result<(), Denied>,
+    ) -> Result<(), Denied> {
+        let address = self.entry.key.start.checked_add(offset);
+        let address = address.filter(|it| it.checked_add(part.len() as u64).is_some());
+        let address = address.ok_or(Denied::OutOfBounds(self.entry.key.key))?;
+        self.keys.walk(user, self.entry, address, part, limits::KEY_DEPTH, visit)
+    }
+
+    /// Of one key's in a row, the first is enough.
+    pub fn report(&self, mismatch: Mismatch) {
+        let mut all = self.keys.mismatches.borrow_mut();
+        if all.last().is_none_or(|last| last.key != mismatch.key) {
+            all.push(mismatch);
+        }
+    }
 }
 
 impl Keys {
@@ -42,8 +82,8 @@ impl Keys {
         if let Some(entry) = self.by_index.get_mut(&index) {
             entry.key = key;
         } else if self.by_index.len() < limits::KEYS {
-            let (pages, pieces, slots) = Default::default();
-            self.by_index.insert(index, Entry { key, pages, pieces, slots });
+            let (pages, pieces, slots, conversion) = Default::default();
+            self.by_index.insert(index, Entry { key, pages, pieces, slots, conversion });
         } else {
             return false;
         }
@@ -63,6 +103,22 @@ impl Keys {
 
     pub fn put_slots(&mut self, index: u32, first: u64, runs: &[SlotRun]) -> bool {
         self.by_index.get_mut(&index).is_some_and(|it| it.slots.put(first, runs, &mut self.quota))
+    }
+
+    pub fn set_conversion(&mut self, index: u32, new: Option<Conversion>) -> bool {
+        let Some(entry) = self.by_index.get_mut(&index) else { return false };
+        if !self.quota.take(new.as_ref().map_or(0, Conversion::bytes)) {
+            return false;
+        }
+        self.has_had_fine_grain |= new.is_some();
+        let old = std::mem::replace(&mut entry.conversion, new.map(Box::new));
+        self.quota.give_back(old.map_or(0, |old| old.bytes()));
+        true
+    }
+
+    #[inline]
+    pub fn mismatches(&mut self) -> &mut Vec<Mismatch> {
+        self.mismatches.get_mut()
     }
 
     /// Whether a packet through any of them takes about as long as its copy.
@@ -91,6 +147,7 @@ impl Keys {
     }
 
     pub fn remove(&mut self, index: u32) {
+        self.set_conversion(index, None);
         if let Some(entry) = self.by_index.remove(&index) {
             self.quota.give_back(entry.pages.bytes() + entry.pieces.bytes() + entry.slots.bytes());
         }
@@ -146,9 +203,20 @@ impl Keys {
         entry.admit(user, key)?;
         let end = address.checked_add(length as u64).filter(|_| address >= entry.key.start);
         match end {
-            Some(end) if end - entry.key.start <= entry.key.length => Ok(entry),
+            Some(end) if end - entry.key.start <= entry.length() => Ok(entry),
             _ => Err(Denied::OutOfBounds(key.0)),
         }
+    }
+
+    pub fn converting(
+        &self,
+        user: User,
+        key: Key,
+        address: u64,
+        length: usize,
+    ) -> Option<Converting<'_>> {
+        let entry = self.find(user, key, address, length).ok()?;
+        Some(Converting { keys: self, entry, conversion: entry.conversion.as_ref()? })
     }
 
     /// Visits each contiguous stretch of bus addresses, with the part of the caller's buffer that
@@ -164,7 +232,7 @@ impl Keys {
     ) -> Result<(), Denied> {
         // Most packets lie in one page.
         if let Ok(entry) = self.find(user, key, address, part.len())
-            && let Layout::Paged(paging) = entry.key.layout
+            && let (Layout::Paged(paging), None) = (entry.key.layout, &entry.conversion)
             && let Some((iova, bytes)) = entry.page(address, paging, user)
             && (1..=bytes).contains(&(part.len() as u64))
         {
@@ -177,8 +245,8 @@ impl Keys {
         &self,
         user: User,
         key: Key,
-        mut address: u64,
-        mut part: Range<usize>,
+        address: u64,
+        part: Range<usize>,
         depth_left: u8,
         visit: &mut impl FnMut(Option<Iova>, Range<usize>) -> Result<(), Denied>,
     ) -> Result<(), Denied> {
@@ -186,8 +254,22 @@ impl Keys {
             return Ok(());
         }
         let entry = self.find(user, key, address, part.len())?;
-        let start = part.start;
+        match entry.conversion {
+            Some(_) => Err(Denied::Converts(key.0)),
+            None => self.walk(user, entry, address, part, depth_left, visit),
+        }
+    }
 
+    fn walk(
+        &self,
+        user: User,
+        entry: &Entry,
+        mut address: u64,
+        mut part: Range<usize>,
+        depth_left: u8,
+        visit: &mut impl FnMut(Option<Iova>, Range<usize>) -> Result<(), Denied>,
+    ) -> Result<(), Denied> {
+        let (key, start) = (Key(entry.key.key), part.start);
         while !part.is_empty() {
             let hole = |further: u32| {
                 let (address, skipped) =
@@ -238,6 +320,12 @@ impl Keys {
 }
 
 impl Entry {
+    /// As work sees it.
+    #[inline(always)]
+    fn length(&self) -> u64 {
+        self.conversion.as_ref().map_or(self.key.length, |it| it.wire_length(self.key.length))
+    }
+
     /// The bus address behind an address, and how many bytes follow there.
     #[inline(always)]
     fn page(
@@ -285,8 +373,12 @@ mod tests {
     use super::*;
     use crate::base::ids::Qpn;
 
-    const READER: User =
-        User { qp: Some(Qpn(9)), protection_domain: Some(3), right: Access::REMOTE_READ };
+    const READER: User = User {
+        qp: Some(Qpn(9)),
+        protection_domain: Some(3),
+        right: Access::REMOTE_READ,
+        is_responder: true,
+    };
 
     fn key(key: u32, start: u64, length: u64, layout: Layout) -> MemoryKey {
         let access = Access::REMOTE_READ;

@@ -15,6 +15,7 @@ pub fn hand_over(
     completions: &mut Vec<Completion>,
 ) -> Result<(), PluginError> {
     let (now, is_tracing) = (hardware.now(), hardware.diagnostics().is_tracing());
+    hardware.report_mismatches();
     hardware.reports().take_completions(completions);
     if !completions.is_empty() {
         for completion in completions.iter().take_while(|_| is_tracing) {

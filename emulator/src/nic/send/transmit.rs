@@ -49,8 +49,15 @@ pub fn transmit(
         let sent = match hardware.next_sender(priority) {
             None => 0,
             Some(Sending { qp, .. }) if qp.service() == Service::Ethernet => {
-                let number = qp.number();
-                ethernet::take_turn(hardware, (number, priority), length, uplink, buffers)
+                let (number, length) = (qp.number(), qp.share_of_turn(Lane::Requests, length));
+                let sent = match qp.is_gated(Lane::Requests) {
+                    true => 0,
+                    false => {
+                        ethernet::take_turn(hardware, (number, priority), length, uplink, buffers)
+                    }
+                };
+                hardware.end_frame_turn(number, uplink.sent_bytes() - before);
+                sent
             }
             Some(Sending { qp, dma, egress, dcb, now }) => {
                 let (number, mut wire) = (qp.number(), Wire::new(icrc, uplink, egress, qp));
@@ -75,7 +82,7 @@ fn take_turn(
     dma: Dma,
     wire: &mut Wire,
 ) -> Result<Turn, PluginError> {
-    let mut turn = Turn::default();
+    let (mut turn, length) = (Turn::default(), qp.share_of_turn(lane, length));
     while turn.packets < length
         && let Some(mut cutter) = Cutter::of(qp, lane, now)
     {

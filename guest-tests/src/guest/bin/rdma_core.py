@@ -32,6 +32,7 @@ HALVES = {"first": slice(0, None, 2), "second": slice(1, None, 2)}
 def load_tests(gid_index: str) -> dict[str, unittest.TestCase]:
     """Imports everything here, once, because that is slow on an emulated CPU."""
     gc.disable()
+    os.environ["MLX5_CRYPTO_TEST_INFO"] = "/lab/mlx5-secrets.json"
     sys.path[:0] = [str(SUITE), str(SUITE.parent)]
     sys.argv[1:] = ["--dev", os.environ["LAB_RDMA_DEVICE"], "--gid", gid_index]
     importlib.import_module("args_parser").parser.parse_args()

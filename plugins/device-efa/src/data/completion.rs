@@ -18,7 +18,10 @@ pub fn write(function: &mut Function, host: &mut dyn Host, completions: &[Comple
             Completion::Request(done) => of_request(function, done),
             Completion::Message(done) => of_message(function, done),
             Completion::ReceiveFailed(failed) => of_failed_receive(function, failed),
-            Completion::Frame(_) | Completion::Unused(_) => None,
+            Completion::Frame(_)
+            | Completion::Unused(_)
+            | Completion::Tagged(_)
+            | Completion::Mismatch(_) => None,
         };
         if let Some((number, entry)) = made
             && function.cqs.get_mut(number).is_ok_and(|cq| cq.stage(&entry))

@@ -196,7 +196,10 @@ impl Engine {
             Completion::Request(done) => completion::request(&self.queues, done),
             Completion::Message(done) => completion::message(&self.queues, done),
             Completion::ReceiveFailed(done) => completion::failed_receive(&self.queues, done),
-            Completion::Frame(_) | Completion::Unused(_) => None,
+            Completion::Frame(_)
+            | Completion::Unused(_)
+            | Completion::Tagged(_)
+            | Completion::Mismatch(_) => None,
         };
         if let Some(report) = report
             && !self.cqs.push(host, &mut self.eqs, report.cqn, &report.cqe, report.is_solicited)

@@ -14,6 +14,7 @@ wasmnic_spec::layouts! {
         LOG_MAX_QP_SZ: u8 = (0x88, 8),
         LOG_MAX_QP: u8 = (0x9b, 5),
         LOG_MAX_SRQ: u8 = (0xab, 5),
+        MAX_SGL_FOR_OPTIMIZED_PERFORMANCE: u8 = (0xc0, 8),
         LOG_MAX_CQ_SZ: u8 = (0xc8, 8),
         LOG_MAX_CQ: u8 = (0xdb, 5),
         LOG_MAX_EQ_SZ: u8 = (0xe0, 8),
@@ -120,6 +121,30 @@ wasmnic_spec::layouts! {
         SF: bool = (0x680, 1),
         LOG_MIN_SF_SIZE: u8 = (0x690, 8),
         SF_BASE_ID: u16 = (0x6f0, 16),
+        LOG_DMA_MMO_MAX_SIZE: u8 = (0x6b, 5),
+        QPC_EXTENSION: bool = (0x122, 1),
+        SIG_CRC32C: bool = (0x148, 1),
+        RTS2RTS_QP_UDP_SPORT: bool = (0x151, 1),
+        SIG_BLOCK_4048: bool = (0x1f0, 1),
+        DRAIN_SIGERR: bool = (0x20f, 1),
+        SIGERR_CQE: bool = (0x212, 1),
+        SHO: bool = (0x217, 1),
+        FLOW_COUNTER_BULK_ALLOC: u8 = (0x310, 8),
+        DP_ORDERING_OOO_ALL_XRC: bool = (0x332, 1),
+        DP_ORDERING_OOO_ALL_RC: bool = (0x334, 1),
+        AES_XTS_MULTI_BLOCK_BE_TWEAK: bool = (0x3f2, 1),
+        GENERAL_OBJ_TYPES: u64 = (0x400, 64),
+        CRYPTO: bool = (0x469, 1),
+        SIGERR_DOMAIN_AND_SIG_TYPE: bool = (0x480, 1),
+        LOG_MAX_DCI_STREAM_CHANNELS: u8 = (0x58b, 5),
+        LOG_MAX_DCI_ERRORED_STREAMS: u8 = (0x593, 5),
+        CQE_128_ALWAYS: bool = (0x5bd, 1),
+        CQE_COMPRESSION_128: bool = (0x5be, 1),
+        TAG_MATCHING: bool = (0x5f0, 1),
+        RNDV_OFFLOAD_RC: bool = (0x5f1, 1),
+        LOG_TAG_MATCHING_LIST_SZ: u8 = (0x5f3, 5),
+        LOG_MAX_XRQ: u8 = (0x5fb, 5),
+        DMA_MMO_QP: bool = (0x748, 1),
     }
 
     mod cmd_hca_cap_2[0x100] {
@@ -133,11 +158,15 @@ wasmnic_spec::layouts! {
         MAX_MKEY_LOG_ENTITY_SIZE_FIXED_BUFFER: u8 = (0x3a2, 6),
         MAX_MKEY_LOG_ENTITY_SIZE_MTT: u8 = (0x3aa, 6),
         MIN_MKEY_LOG_ENTITY_SIZE_FIXED_BUFFER_VALID: bool = (0x401, 1),
+        DP_ORDERING_FORCE: bool = (0x88, 1),
+        LOG_RESERVED_QPN_GRANULARITY: u8 = (0x93, 5),
+        SEND_DBR_MODE_NO_DBR_EXT: bool = (0x2e1, 1),
     }
 
     mod odp_cap[0x100] {
         MEMORY_PAGE_FAULT_SCHEME_CAP: bytes = (0x200, 512),
         MEM_PAGE_FAULT: bool = (0x600, 1),
+        TRANSPORT_PAGE_FAULT_SCHEME_CAP: bytes = (0x0, 512),
     }
 
     mod odp_scheme_cap[0x40] {
@@ -164,6 +193,10 @@ wasmnic_spec::layouts! {
         MEMIC_BAR_START_ADDR: u64 = (0x40, 64),
         MEMIC_BAR_SIZE: u32 = (0x80, 32),
         MAX_MEMIC_SIZE: u32 = (0xa0, 32),
+        /// Bit `n` stands for accesses of 2^n bytes.
+        INCREMENT_SIZES: u8 = (0x20, 8),
+        TEST_AND_SET_SIZES: u8 = (0x30, 8),
+        MEMIC_OPERATIONS: u32 = (0x200, 32),
     }
 
     mod per_protocol_networking_offload_caps[0x100] {
@@ -228,6 +261,9 @@ wasmnic_spec::layouts! {
         FLOW_TABLE_PROPERTIES_NIC_TRANSMIT_SNIFFER: bytes = (0xc00, 512),
         FT_FIELD_SUPPORT_2_NIC_RECEIVE_RDMA: bytes = (0x1500, 128),
         FT_FIELD_SUPPORT_2_NIC_TRANSMIT_RDMA: bytes = (0x1800, 128),
+        ENCAP_GENERAL_HEADER: bool = (0x20, 1),
+        LOG_MAX_PACKET_REFORMAT_CONTEXT: u8 = (0x2b, 5),
+        MAX_ENCAP_HEADER_SIZE: u16 = (0x36, 10),
     }
 
     mod flow_table_prop_layout[0x40] {
@@ -259,6 +295,8 @@ wasmnic_spec::layouts! {
         LOG_MAX_DESTINATION: u8 = (0x98, 8),
         LOG_MAX_FLOW: u8 = (0xb8, 8),
         FT_FIELD_SUPPORT: bytes = (0x100, 128),
+        REFORMAT_L3_TUNNEL_TO_L2: bool = (0x12, 1),
+        REFORMAT_L2_TO_L3_TUNNEL: bool = (0x13, 1),
     }
 
     mod flow_table_fields_supported_2[0x10] { BTH_OPCODE: bool = (0xe, 1) }
@@ -270,5 +308,11 @@ wasmnic_spec::layouts! {
         OUTER_VXLAN_VNI: bool = (0x19, 1),
         INNER_IP_VERSION: bool = (0x23, 1),
         BTH_DST_QP: bool = (0x5a, 1),
+        OUTER_GRE_PROTOCOL: bool = (0x17, 1),
+        OUTER_GRE_KEY: bool = (0x18, 1),
+        OUTER_GENEVE_VNI: bool = (0x1a, 1),
+        OUTER_GENEVE_OAM: bool = (0x1b, 1),
+        OUTER_GENEVE_PROTOCOL_TYPE: bool = (0x1c, 1),
+        OUTER_GENEVE_OPT_LEN: bool = (0x1d, 1),
     }
 }

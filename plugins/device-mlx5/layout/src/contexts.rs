@@ -108,6 +108,10 @@ wasmnic_spec::layouts! {
         RELAXED_ORDERING_READ: ignored = (0x1d9, 1),
         /// Six bits, and unlike a queue's it is not relative to 4 KiB.
         LOG_PAGE_SIZE: u8 = (0x1da, 6),
+        /// While it differs from the device's own count of errors, the next one is reported.
+        EXPECTED_SIGERR_COUNT: bool = (0x65, 1),
+        BSF_OCTWORD_SIZE: u32 = (0x100, 32),
+        CRYPTO_EN: u8 = (0x1e3, 2),
     }
 
     mod create_mkey_in[0x110] {
@@ -211,6 +215,14 @@ wasmnic_spec::layouts! {
         DC_ACCESS_KEY: u64 = (0x640, 64),
         DBR_UMEM_VALID: bool = (0x683, 1),
         DBR_UMEM_ID: u32 = (0x720, 32),
+        OFFLOAD_TYPE: u8 = (0x18, 4),
+        DRAIN_SIGERR: bool = (0x25, 1),
+        DP_ORDERING_FORCE: ignored = (0x27, 1),
+        SEND_DBR_MODE: u8 = (0x80, 2),
+        PACKET_PACING_RATE_LIMIT_INDEX: u16 = (0x3b0, 16),
+        LOG_NUM_DCI_STREAM_CHANNELS: u8 = (0x3e3, 5),
+        LOG_NUM_DCI_ERRORED_STREAMS: u8 = (0x403, 5),
+        DP_ORDERING_1: bool = (0x49c, 1),
     }
 
     mod create_qp_in[0x110] {
@@ -255,6 +267,9 @@ wasmnic_spec::layouts! {
     mod modify_qp_in[0x110] {
         OPT_PARAM_MASK: [qp_optpar] = (0x80, 32),
         QPC: [qpc] = (0xc0, 1856),
+        OPT_PARAM_MASK_95_32: [qp_optpar_95_32] = (0x840, 64),
+        QPC_EXT: bool = (0x40, 1),
+        QPC_DATA_EXT: bytes = (0x880, 0),
     }
 
     /// The optional fields that a transition changes.
@@ -269,6 +284,22 @@ wasmnic_spec::layouts! {
         RAE: bool = (29, 1),
         RRE: bool = (30, 1),
         ALT_ADDR_PATH: bool = (31, 1),
+        PP_INDEX: bool = (9, 1),
+        DRAIN_SIGERR: bool = (20, 1),
+    }
+
+    mod qp_optpar_95_32[0x8] {
+        MMO: bool = (60, 1),
+        UDP_SPORT: bool = (61, 1),
+        QOS_QUEUE_GROUP_ID: bool = (62, 1),
+        DCI_STREAM_CHANNEL_ID: bool = (63, 1),
+    }
+
+    mod qpc_ext[0xc0] {
+        MMO: bool = (0x2, 1),
+        DCI_STREAM_CHANNEL_ID: u16 = (0x10, 16),
+        QOS_QUEUE_GROUP_ID_REQUESTER: u32 = (0x20, 32),
+        QOS_QUEUE_GROUP_ID_RESPONDER: u32 = (0x40, 32),
     }
 
     mod query_qp_out[0x110] { QPC: [qpc] = (0xc0, 1856) }

@@ -18,6 +18,7 @@ wasmnic_spec::layouts! {
         SOLICITED: bool = (0x5e, 1),
         /// The immediate, the key to invalidate, or the key that a UMR edits.
         IMM: u32 = (0x60, 32),
+        DCI_STREAM_CHANNEL_ID: u16 = (0x48, 16),
     }
 
     mod wqe_xrc_seg[0x10] { XRC_SRQN: u32 = (0x8, 24) }
@@ -90,6 +91,7 @@ wasmnic_spec::layouts! {
         TRANSLATION_OFFSET_EN: bool = (0x3, 1),
         CHECK_QPN: bool = (0x4, 1),
         XLT_OCTOWORDS: u16 = (0x20, 16),
+        /// Unless that is enabled, this is the size of the BSF that follows the list.
         XLT_OFFSET: u16 = (0x30, 16),
         MKEY_MASK: bytes = (0x40, 64),
         XLT_OFFSET_47_16: u32 = (0x80, 32),
@@ -114,6 +116,8 @@ wasmnic_spec::layouts! {
         START_ADDR: bool = (57, 1),
         PAGE_SIZE: bool = (62, 1),
         LEN: bool = (63, 1),
+        BSF_EN: bool = (51, 1),
+        EN_SIGERR: bool = (54, 1),
     }
 
     /// An entry of an indirect key.

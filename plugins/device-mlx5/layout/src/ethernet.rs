@@ -34,13 +34,21 @@ wasmnic_spec::layouts! {
         TIS_LST_SZ: u16 = (0x100, 16),
         TIS_NUM_0: u32 = (0x168, 24),
         WQ: [wq] = (0x180, 1536),
+        PACKET_PACING_RATE_LIMIT_INDEX: u16 = (0xf0, 16),
+        QOS_QUEUE_GROUP_ID: u16 = (0x110, 16),
     }
 
     mod create_sq_in[0x110] { CTX: [sqc] = (0x100, 1920) }
 
+    mod sq_bitmask[0x8] {
+        QOS_QUEUE_GROUP_ID: bool = (61, 1),
+        PACKET_PACING_RATE_LIMIT_INDEX: bool = (63, 1),
+    }
+
     mod modify_sq_in[0x110] {
         SQ_STATE: ignored = (0x40, 4),
         CTX: [sqc] = (0x100, 1920),
+        MODIFY_BITMASK: [sq_bitmask] = (0x80, 64),
     }
 
     mod query_sq_out[0x110] { SQ_CONTEXT: [sqc] = (0x100, 1920) }

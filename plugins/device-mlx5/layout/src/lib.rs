@@ -13,6 +13,7 @@ use wasmnic_spec::Layout;
 mod capabilities;
 mod commands;
 mod contexts;
+mod conversions;
 mod devx;
 mod entries;
 mod eswitch;
@@ -21,11 +22,14 @@ mod firmware;
 mod infiniband;
 mod port;
 mod priorities;
+mod rates;
 mod steering;
+mod tags;
 
 pub use self::{
-    capabilities::*, commands::*, contexts::*, devx::*, entries::*, eswitch::*, ethernet::*,
-    firmware::*, infiniband::*, port::*, priorities::*, steering::*,
+    capabilities::*, commands::*, contexts::*, conversions::*, devx::*, entries::*, eswitch::*,
+    ethernet::*, firmware::*, infiniband::*, port::*, priorities::*, rates::*, steering::*,
+    tags::*,
 };
 
 /// Every layout that the device uses.
@@ -34,6 +38,7 @@ pub fn all() -> impl Iterator<Item = &'static Layout> {
         capabilities::LAYOUTS,
         commands::LAYOUTS,
         contexts::LAYOUTS,
+        conversions::LAYOUTS,
         devx::LAYOUTS,
         entries::LAYOUTS,
         eswitch::LAYOUTS,
@@ -42,7 +47,9 @@ pub fn all() -> impl Iterator<Item = &'static Layout> {
         infiniband::LAYOUTS,
         port::LAYOUTS,
         priorities::LAYOUTS,
+        rates::LAYOUTS,
         steering::LAYOUTS,
+        tags::LAYOUTS,
     ]
     .into_iter()
     .flatten()

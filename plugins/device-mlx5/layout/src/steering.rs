@@ -87,6 +87,9 @@ wasmnic_spec::layouts! {
         DESTINATION_ID: u32 = (0x8, 24),
     }
 
+    /// In units of 128.
+    mod alloc_flow_counter_in[0x10] { FLOW_COUNTER_BULK: u8 = (0x78, 8) }
+
     mod flow_counter_list[0x8] { FLOW_COUNTER_ID: u32 = (0x0, 32) }
 
     mod alloc_modify_header_context_in[0x10] {
@@ -170,5 +173,7 @@ wasmnic_spec::layouts! {
         INNER_IPV6_FLOW_LABEL: u32 = (0x10c, 20),
         GENEVE_PROTOCOL_TYPE: u16 = (0x130, 16),
         BTH_DST_QP: u32 = (0x148, 24),
+        GENEVE_OAM: bool = (0xdf, 1),
+        GENEVE_OPT_LEN: u8 = (0x12a, 6),
     }
 }

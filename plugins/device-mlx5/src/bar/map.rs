@@ -27,8 +27,7 @@ impl Bar {
             let segment = init_segment::read(function, self.commands.page(), host.now());
             Some(segment[offset as usize..].to_vec())
         } else {
-            let address = function.device_memory_at(offset, size);
-            address.and_then(|address| host.read(address, size as u32))
+            function.device_memory().read(host, offset, size)
         };
         let mut value = [0; 8];
         for (to, from) in value.iter_mut().zip(&bytes.unwrap_or_default()).take(size) {
@@ -49,9 +48,8 @@ impl Bar {
             0 => init_segment::write(&mut self.commands, function, faults, host, offset, bytes),
             // The driver has yet to notice a reset or a crash.
             _ if self.commands.page() == 0 => {}
-            _ if offset >= device_memory::START => {
-                let address = function.device_memory_at(offset, bytes.len());
-                address.inspect(|&address| _ = host.write(address, bytes));
+            _ if offset >= device_memory::WINDOWS => {
+                function.device_memory().write(host, offset, bytes)
             }
             Uar::FIRST.. => uar::write(&mut self.blueflame, function, host, offset, bytes),
             _ => {}

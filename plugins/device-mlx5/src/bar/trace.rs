@@ -10,7 +10,7 @@ use crate::function::dispatch;
 pub fn describe(command: &Command) -> Item {
     let mut fields = vec![Field::number("status", command_out::STATUS.get(&command.output))];
     add_fields(&mut fields, "", &command_in::LAYOUT, &command.input);
-    let Some(row) = dispatch::row(command.opcode()) else {
+    let Some(row) = dispatch::row_of(command) else {
         return Item { name: "unknown".into(), fields };
     };
     for layout in row.input.iter().filter(|layout| layout.name != command_in::LAYOUT.name) {

@@ -13,6 +13,7 @@ use crate::ring::cq::Arm;
 const CQ_ARM: u64 = 0x20;
 const EQ_ARM: u64 = 0x40;
 const EQ_UPDATE: u64 = 0x48;
+const SEND_WITHOUT_RECORD: u64 = 0x600;
 const SEND_REGISTERS: u64 = 0x800;
 /// Drivers alternate between the halves of each send register.
 const SEND_DOORBELL_STRIDE: u64 = 1 << (LOG_SEND_REGISTER_SIZE - 1);
@@ -38,7 +39,7 @@ pub fn write(
     let in_bar = u64::from(uar.0) * PAGE_SIZE + offset;
     if offset >= SEND_REGISTERS && offset.is_multiple_of(SEND_DOORBELL_STRIDE) {
         let qpn = Qpn(wqe_ctrl_seg::QPN.get(&doorbell));
-        if !function.has_sender(qpn) {
+        if !function.note_doorbell(qpn, &doorbell) {
             let message = format!("a doorbell rang for {qpn}, which does not exist");
             host.report(Rule::UnknownObject, &message);
         } else if function.config().blueflame {
@@ -48,6 +49,8 @@ pub fn write(
         }
     } else if offset >= SEND_REGISTERS {
         blueflame.go_on(function, host, in_bar, doorbell);
+    } else if offset == SEND_WITHOUT_RECORD {
+        function.ring_without_record(host, uar, &doorbell);
     } else if offset == CQ_ARM {
         let arm = Arm {
             consumer: cq_doorbell::CONSUMER_INDEX.get(&doorbell),

@@ -27,6 +27,9 @@ pub enum Feature {
     DeviceMemory,
     HugeKeyPages,
     CqResize,
+    Signatures,
+    Crypto,
+    TagMatching,
 }
 
 const FEATURES: &[(&str, Feature)] = &[
@@ -40,6 +43,9 @@ const FEATURES: &[(&str, Feature)] = &[
     ("device-memory", Feature::DeviceMemory),
     ("huge-key-pages", Feature::HugeKeyPages),
     ("cq-resize", Feature::CqResize),
+    ("signatures", Feature::Signatures),
+    ("crypto", Feature::Crypto),
+    ("tag-matching", Feature::TagMatching),
 ];
 
 #[derive(Clone, Copy)]
@@ -69,6 +75,7 @@ pub struct Config {
     pub link: LinkMode,
     pub family: Family,
     pub blueflame: bool,
+    pub wrapped_keys: bool,
     pub log_qps: u8,
     pub log_cqs: u8,
     pub log_keys: u8,
@@ -110,6 +117,7 @@ impl Config {
                 link,
                 family,
                 blueflame: given.get("blueflame")?.unwrap_or(false),
+                wrapped_keys: given.get("wrapped_keys")?.unwrap_or(false),
                 log_qps: log_limit(given, "max_qps", 6, limits::LOG_QPS)?,
                 log_cqs: log_limit(given, "max_cqs", 6, limits::LOG_CQS)?,
                 log_keys: log_limit(given, "max_keys", 6, limits::LOG_KEYS)?,
@@ -121,7 +129,13 @@ impl Config {
     }
 
     pub fn has(&self, feature: Feature) -> bool {
-        self.disabled & 1 << feature as u32 == 0
+        let is_possible = match feature {
+            Feature::Signatures | Feature::Crypto => self.has(Feature::IndirectKeys),
+            // libmlx5 connects its queue's own QP by LID, which Linux refuses on RoCE.
+            Feature::TagMatching => self.is_infiniband,
+            _ => true,
+        };
+        is_possible && self.disabled & 1 << feature as u32 == 0
     }
 
     /// Without XRC there are only the two that Linux takes for itself.

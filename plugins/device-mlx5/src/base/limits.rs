@@ -41,6 +41,18 @@ pub const LOG_MESSAGE_SIZE: u8 = 30;
 pub const LOG_READ_DEPTH: u8 = 4;
 /// Entries of an indirect key, and of a fast registration.
 pub const LOG_KEY_LIST_SIZE: u8 = 16;
+/// Of the bytes of a DMA copy.
+pub const LOG_COPY_SIZE: u8 = 20;
+pub const LOG_STREAMS: u8 = 6;
+pub const LOG_TAGS: u8 = 10;
+pub const LOG_SECRETS: u8 = 12;
+/// Scheduling elements, and likewise the rates of packet pacing.
+pub const LOG_RATES: u8 = 12;
+/// With a group for a queue's own pace, that is as deep as the emulator goes.
+pub const SCHEDULING_DEPTH: u8 = 7;
+/// Reserved QP numbers come in blocks.
+pub const LOG_RESERVED_QPNS: u8 = 8;
+pub const RESERVED_BLOCKS: u32 = 4096;
 
 pub const GIDS: u16 = 256;
 pub const LOG_MULTICAST_GROUPS: u8 = 12;
@@ -58,6 +70,9 @@ pub const LOG_FLOWS: u8 = 17;
 /// Destinations of an entry, and likewise its counters.
 pub const LOG_FLOW_DESTINATIONS: u8 = 6;
 pub const FLOW_COUNTERS: u16 = u16::MAX;
+/// Besides those, there are blocks of them.
+pub const COUNTERS_PER_BLOCK: u32 = 512;
+pub const COUNTER_BLOCKS: u32 = 64;
 pub const LOG_FLOW_COUNTERS_PER_QUERY: u8 = 10;
 pub const LOG_REWRITES: u8 = 12;
 pub const REWRITE_ACTIONS: u8 = 32;
@@ -76,8 +91,9 @@ pub const LOG_USER_CONTEXTS: u8 = 12;
 pub const LOG_UMEMS: u8 = 17;
 /// How deep the emulator lets indirect keys nest.
 pub const KEY_DEPTH: u8 = 4;
-/// The last pages of BAR 0.
+/// The last pages of BAR 0. Before them lie as many for each atomic operation.
 pub const DEVICE_MEMORY_PAGES: u32 = 64;
+pub const DEVICE_MEMORY_OPERATIONS: u32 = 2;
 
 /// Of the guest, and of BAR 0.
 pub const PAGE_SIZE: u64 = 4096;

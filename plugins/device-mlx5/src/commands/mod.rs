@@ -15,5 +15,6 @@ pub mod plain;
 pub mod port;
 mod promises;
 pub mod rdma;
+pub mod scheduling;
 pub mod start;
 pub mod umem;

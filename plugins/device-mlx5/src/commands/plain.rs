@@ -1,15 +1,17 @@
 //! The objects that are no more than a number.
 
-use firmware::error::Result;
+use firmware::ensure;
+use firmware::error::{Refusal::*, Result};
 use firmware::number::Number;
 use firmware::table::{Kept, Table};
-use mlx5_layout::{create_uctx_out, destroy_uctx_in};
+use mlx5_layout::{create_reserved_qpn_in, create_uctx_out, destroy_uctx_in};
 use wasmnic_plugin::device::Host;
 
 use crate::base::command::Command;
 use crate::base::config::{Config, Feature};
-use crate::base::number::Uid;
-use crate::objects::plain::UserContexts;
+use crate::base::limits::LOG_RESERVED_QPNS;
+use crate::base::number::{Qpn, ReservedBlock, Uid};
+use crate::objects::plain::{ReservedBlocks, UserContexts};
 use crate::objects::queues::Queues;
 
 pub fn allocate<N: Number, T: Default>(
@@ -35,6 +37,26 @@ pub fn allocate_xrcd(queues: &mut Queues, host: &mut dyn Host, command: &mut Com
 
 pub fn free_xrcd(queues: &mut Queues, host: &mut dyn Host, command: &mut Command) -> Result {
     free(queues.xrc_domains_mut(), host, command)
+}
+
+/// Numbers that a connection manager may use in place of a QP's.
+pub fn reserve_qpns(
+    reserved_blocks: &mut ReservedBlocks,
+    _: &mut dyn Host,
+    command: &mut Command,
+) -> Result {
+    let log_count = create_reserved_qpn_in::LOG_OBJ_RANGE.get(&command.input);
+    ensure!(log_count == LOG_RESERVED_QPNS, BadParameter, "2^{log_count} numbers");
+    command.created(Qpn(reserved_blocks.insert((), Kept::default())?.0 << LOG_RESERVED_QPNS));
+    Ok(())
+}
+
+pub fn release_qpns(
+    reserved_blocks: &mut ReservedBlocks,
+    _: &mut dyn Host,
+    command: &mut Command,
+) -> Result {
+    reserved_blocks.remove(ReservedBlock(command.object::<Qpn>().0 >> LOG_RESERVED_QPNS))
 }
 
 pub fn create_context(

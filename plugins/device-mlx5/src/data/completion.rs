@@ -4,19 +4,22 @@ use firmware::error::Result;
 use firmware::fault::Faults;
 use mlx5_layout::{cqe64, err_cqe, infiniband_cqe, striding_cqe};
 use wasmnic_plugin::device::receive_queues::Strides;
+use wasmnic_plugin::device::tags::TagDone;
 use wasmnic_plugin::device::{
     Completion, FrameDone, Host, InfinibandOrigin, MessageDone, Network, Origin, ReceiveFailed,
     RequestDone, RoceOrigin, Unused,
 };
-use wasmnic_plugin::types::{Service, Status, Trailer};
+use wasmnic_plugin::types::{QpState, Service, Status, Trailer};
 use wasmnic_spec::infiniband::DEFAULT_PARTITION;
 
-use super::{events, frame};
+use super::{events, frame, mismatch, tags};
 use crate::base::number::{Cqn, Qpn, Rqn};
 use crate::objects::counter_set::CounterSets;
 use crate::objects::cqs::Cqs;
 use crate::objects::eqs::Eqs;
+use crate::objects::keys::Keys;
 use crate::objects::port::Port;
+use crate::objects::qp::Qp;
 use crate::objects::queues::Queues;
 use crate::objects::receive_queue::Kind;
 use crate::ring::cq::Cqe;
@@ -30,10 +33,8 @@ const SEND_WITH_INVALIDATE: u8 = 4;
 const REQUESTER_ERROR: u8 = 13;
 const RESPONDER_ERROR: u8 = 14;
 
-const NO_USER_INDEX: u32 = 0xff_ffff;
-
 pub fn report(
-    (port, queues): (&Port, &Queues),
+    (port, queues, keys): (&Port, &mut Queues, &mut Keys),
     cqs: &mut Cqs,
     eqs: &mut Eqs,
     counter_sets: &mut CounterSets,
@@ -47,6 +48,9 @@ pub fn report(
         cqe64::TIMESTAMP.set(&mut cqe, now);
         let (qp, encoded) = match completion {
             Completion::Request(done) => {
+                if !matches!(done.status, Status::Success | Status::Flushed) {
+                    fail_stream(queues, host, done);
+                }
                 (Some(done.qp), request(queues, counter_sets, done, &mut cqe))
             }
             Completion::Message(done) => (Some(done.qp), message(port, queues, done, &mut cqe)),
@@ -54,6 +58,13 @@ pub fn report(
             Completion::Unused(done) => (None, filler(queues, done, &mut cqe)),
             Completion::ReceiveFailed(done) => {
                 (done.qp, failed_receive(queues, counter_sets, done, &mut cqe))
+            }
+            Completion::Tagged(done) => (Some(done.qp), tagged(queues, done, &mut cqe)),
+            Completion::Mismatch(it) => {
+                match mismatch::report(queues, keys, host, it, &mut cqe).transpose() {
+                    Some(encoded) => (Some(it.qp), encoded),
+                    None => continue,
+                }
             }
         };
         // The kernel follows a CQE's queue number unchecked, so a destroyed queue gets none.
@@ -69,6 +80,18 @@ pub fn report(
     cqs.flush(host, eqs);
 }
 
+#[cold]
+fn fail_stream(queues: &mut Queues, host: &mut dyn Host, done: &RequestDone) {
+    let qp = queues.sender_mut(Qpn(done.qp)).ok().filter(|qp| qp.extras().streams.fail_apart());
+    let Some(qp) = qp else { return };
+    qp.pause(host, Qpn(done.qp));
+    if !qp.extras_mut().streams.fail(Tag::from(done.tag).stream) {
+        host.set_qp_state(done.qp, QpState::Error);
+    } else if qp.extras().drain.is_none() {
+        host.go_on(done.qp);
+    }
+}
+
 fn request(
     queues: &Queues,
     counter_sets: &mut CounterSets,
@@ -77,7 +100,7 @@ fn request(
 ) -> Result<Cqn> {
     let qp = queues.senders().get(Qpn(done.qp))?;
     let tag = Tag::from(done.tag);
-    cqe64::SRQN.set(cqe, identity(qp.sends().user_index, None));
+    cqe64::SRQN.set(cqe, qp.sends().identity(None));
     cqe64::QPN.set(cqe, done.qp);
     cqe64::WQE_OPCODE.set(cqe, tag.opcode);
     cqe64::WQE_COUNTER.set(cqe, tag.counter);
@@ -93,18 +116,34 @@ fn request(
     Ok(qp.sends().cq)
 }
 
-fn message(port: &Port, queues: &Queues, done: &MessageDone, cqe: &mut Cqe) -> Result<Cqn> {
-    let MessageDone { arrival, origin, .. } = done;
-    let (opcode, immediate) = match arrival.trailer {
+fn mark_message(cqe: &mut Cqe, length: u32, trailer: Trailer, solicited: bool) {
+    let (opcode, immediate) = match trailer {
         Trailer::None => (SEND, 0),
-        Trailer::Immediate(value) if arrival.written => (WRITE_WITH_IMMEDIATE, value),
         Trailer::Immediate(value) => (SEND_WITH_IMMEDIATE, value),
         Trailer::Invalidate(key) => (SEND_WITH_INVALIDATE, key),
     };
     cqe64::OPCODE.set(cqe, opcode);
     cqe64::IMMEDIATE.set(cqe, immediate);
-    cqe64::BYTE_CNT.set(cqe, arrival.length);
-    cqe64::SOLICITED.set(cqe, arrival.solicited);
+    cqe64::BYTE_CNT.set(cqe, length);
+    cqe64::SOLICITED.set(cqe, solicited);
+}
+
+fn tagged(queues: &Queues, done: &TagDone, cqe: &mut Cqe) -> Result<Cqn> {
+    let cqn = address_receive(queues, Some(Qpn(done.qp)), Rqn(done.queue), 0, cqe)?;
+    mark_message(cqe, done.length, done.trailer, done.solicited);
+    tags::mark_matched(cqe, done);
+    Ok(cqn)
+}
+
+fn message(port: &Port, queues: &Queues, done: &MessageDone, cqe: &mut Cqe) -> Result<Cqn> {
+    let MessageDone { arrival, origin, .. } = done;
+    mark_message(cqe, arrival.length, arrival.trailer, arrival.solicited);
+    if arrival.written {
+        cqe64::OPCODE.set(cqe, WRITE_WITH_IMMEDIATE);
+    }
+    if queues.receivers().get(Rqn(done.queue))?.has_tags() {
+        tags::mark_unmatched(cqe, done.is_unexpected);
+    }
 
     let service = queues.senders().get(Qpn(done.qp))?.service();
     let is_datagram =
@@ -205,13 +244,13 @@ fn address_receive(
     let queue = queues.receivers().get(rqn)?;
     let reporting = match (queue.kind(), qpn) {
         (Kind::Shared(shared), Some(qpn)) => {
-            shared.xrc().unwrap_or(queues.senders().get(qpn)?.receives())
+            shared.reporting().map_or_else(|| queues.senders().get(qpn).map(Qp::receives), Ok)?
         }
         (Kind::Own(reporting) | Kind::Ethernet(reporting), _) => *reporting,
         (Kind::Shared(_), None) => unreachable!("only queue pairs take from a shared queue"),
     };
     let shared = matches!(queue.kind(), Kind::Shared(_)).then_some(rqn);
-    cqe64::SRQN.set(cqe, identity(reporting.user_index, shared));
+    cqe64::SRQN.set(cqe, reporting.identity(shared));
     match queue.strides() {
         Some(_) => cqe64::WQE_ID.set(cqe, tag as u16),
         None => cqe64::WQE_COUNTER.set(cqe, tag as u16),
@@ -220,10 +259,6 @@ fn address_receive(
         cqe64::QPN.set(cqe, qpn.0);
     }
     Ok(reporting.cq)
-}
-
-fn identity(user_index: u32, shared_queue: Option<Rqn>) -> u32 {
-    if user_index == NO_USER_INDEX { shared_queue.map_or(0, u32::from) } else { user_index }
 }
 
 /// The vendor's codes are not published. These are the commonest in users' reports, or else 0.

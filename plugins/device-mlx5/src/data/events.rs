@@ -12,8 +12,9 @@ use crate::base::number::Qpn;
 use crate::objects::cqs::Cqs;
 use crate::objects::eqs::Eqs;
 use crate::objects::port::Port;
+use crate::objects::qp::Drain;
 use crate::objects::queues::Queues;
-use crate::ring::event::{Event, PortEvent};
+use crate::ring::event::{Event, PortEvent, QpEvent};
 
 /// For a failure that no completion can report.
 pub fn fail(queues: &Queues, eqs: &mut Eqs, host: &mut dyn Host, qpn: Qpn) {
@@ -31,6 +32,16 @@ pub fn alarm(queues: &Queues, eqs: &mut Eqs, host: &mut dyn Host, qpn: Qpn, alar
         _ => Event::Qp(qpn, alarm.into()),
     };
     eqs.broadcast(host, event);
+}
+
+pub fn drained(queues: &mut Queues, eqs: &mut Eqs, host: &mut dyn Host, qpn: Qpn) {
+    if let Ok(qp) = queues.sender_mut(qpn)
+        && qp.extras().drain == Some(Drain::Begun)
+        && host.qp_state(qpn.0) == QpState::ReadyToSend
+    {
+        qp.extras_mut().drain = Some(Drain::Over);
+        eqs.broadcast(host, Event::Qp(qpn, QpEvent::Drained));
+    }
 }
 
 pub fn page_fault(eqs: &mut Eqs, host: &mut dyn Host, fault: PageFault) {

@@ -5,20 +5,22 @@ use firmware::{bail, ensure};
 use mlx5_layout::{av, wqe_atomic_seg, wqe_ctrl_seg, wqe_raddr_seg, wqe_xrc_seg};
 use wasmnic_plugin::device::diagnostics::Rule;
 use wasmnic_plugin::device::{
-    Demand, Destination, Host, Operation, Request, RequestFlags, Requests, Target,
+    Demand, Destination, Host, Operation, Request, RequestFlags, Requests, Segment, Target,
 };
 use wasmnic_plugin::types::{
-    AtomicMessage, AtomicOperation, CompareSwap, DropCause, Message, Recipient, RemoteMemory,
-    Service, Status, Trailer, WriteMessage,
+    AtomicMessage, AtomicOperation, CompareSwap, DropCause, MaskedAtomic, Message, Recipient,
+    RemoteMemory, Service, Status, Trailer, WriteMessage,
 };
 
 use super::{events, transmit};
 use crate::base::config::{Config, Feature};
 use crate::base::number::{KeyIndex, Qpn};
+use crate::objects::device_memory::DeviceMemory;
 use crate::objects::eqs::Eqs;
 use crate::objects::port::Port;
 use crate::objects::qp::ControlCopy;
 use crate::objects::queues::Queues;
+use crate::objects::streams::Streams;
 use crate::ring::work::{Broken, WorkRing};
 use crate::ring::wqe::{self, BLOCK, MOST_BLOCKS, Tag, Wqe, opcode::*};
 
@@ -28,8 +30,7 @@ const CONTROLLED_QUEUE_KEY: u32 = 1 << 31;
 const SMALL_FENCE: u8 = 1;
 
 pub fn fetch(
-    config: &Config,
-    port: &Port,
+    (config, port, device_memory): (&Config, &Port, &DeviceMemory),
     queues: &mut Queues,
     eqs: &mut Eqs,
     host: &mut dyn Host,
@@ -40,8 +41,9 @@ pub fn fetch(
         let qpn = Qpn(demand.queue);
         let Ok(qp) = queues.sender_mut(qpn) else { continue };
         let (service, queue_key, batch) = (qp.service(), qp.queue_key(), &mut batch);
-        let Some((ring, copy)) = qp.start_fetch() else { continue };
-        let mut decoder = Decoder { qpn, service, queue_key, copy, config, port, batch };
+        let Some((ring, copy, streams)) = qp.start_fetch() else { continue };
+        let mut decoder =
+            Decoder { qpn, service, queue_key, copy, streams, config, port, device_memory, batch };
         if let Err((rule, cause)) = decoder.drain(host, ring, demand.count) {
             host.report(rule, &format!("{qpn}: {cause}"));
             events::fail(queues, eqs, host, qpn);
@@ -55,14 +57,20 @@ struct Decoder<'a> {
     service: Service,
     queue_key: u32,
     copy: Option<ControlCopy>,
+    streams: Option<&'a mut Streams>,
     config: &'a Config,
     port: &'a Port,
+    device_memory: &'a DeviceMemory,
     batch: &'a mut Requests,
 }
 
 impl Decoder<'_> {
     fn drain(&mut self, host: &mut dyn Host, ring: &mut WorkRing, most: u32) -> Result<(), Broken> {
         let mut posted = ring.posted(host)?;
+        // Writes to device memory come in line with the doorbells, and the record may be ahead of both.
+        if self.device_memory.is_in_use() {
+            posted = ring.announced(posted);
+        }
         let mut wanted = most.min(posted.into()) as u16;
         self.batch.requests.reserve(wanted.into());
         self.batch.segments.reserve(wanted.into());
@@ -86,9 +94,18 @@ impl Decoder<'_> {
     }
 
     fn add(&mut self, host: &mut dyn Host, ring: &WorkRing, blocks: &[u8]) {
-        let tag = Tag { counter: ring.consumer(), opcode: wqe_ctrl_seg::OPCODE.get(blocks) };
+        let (stream, has_failed, is_other_stream) =
+            self.streams.as_mut().map_or((0, false, false), |all| {
+                let stream = all.named(wqe_ctrl_seg::DCI_STREAM_CHANNEL_ID.get(blocks));
+                (stream, all.has_failed(stream), all.changes_to(stream))
+            });
+        let tag =
+            Tag { counter: ring.consumer(), opcode: wqe_ctrl_seg::OPCODE.get(blocks), stream };
         let first_segment = self.batch.segments.len();
-        let decoded = Wqe::new(ring, tag.counter, blocks).and_then(|wqe| self.decode(host, wqe));
+        let decoded = match has_failed {
+            true => Ok((Operation::Malformed(Status::Flushed), Target::Peer)),
+            false => Wqe::new(ring, tag.counter, blocks).and_then(|wqe| self.decode(host, wqe)),
+        };
         let (operation, target) = decoded.unwrap_or_else(|error| {
             let message = format!("WQE {:#x} of {}: {}", tag.counter, self.qpn, error.cause);
             match error.status {
@@ -104,7 +121,10 @@ impl Decoder<'_> {
         let mut flags = RequestFlags::empty();
         flags.set(RequestFlags::SIGNALLED, wqe_ctrl_seg::CQ_UPDATE.get(control));
         flags.set(RequestFlags::SOLICITED, wqe_ctrl_seg::SOLICITED.get(control));
-        flags.set(RequestFlags::FENCED, wqe_ctrl_seg::FENCE.get(control) > SMALL_FENCE);
+        flags.set(
+            RequestFlags::FENCED,
+            wqe_ctrl_seg::FENCE.get(control) > SMALL_FENCE || is_other_stream,
+        );
         let segments = (self.batch.segments.len() - first_segment) as u16;
         let request =
             Request { qp: self.qpn.0, tag: tag.into(), flags, segments, target, operation };
@@ -119,6 +139,14 @@ impl Decoder<'_> {
             (NOP, _) => Ok((Operation::Nothing, Target::Peer)),
             (UMR, Reliable | Unreliable | Extended | DynamicInitiator | Local | Ethernet) => {
                 Ok((Operation::Local(KeyIndex::of(wqe_ctrl_seg::IMM.get(control)).0), Target::Peer))
+            }
+            // Each BSF says all that a PSV would.
+            (SET_PSV, Reliable | Extended | DynamicInitiator) => {
+                Ok((Operation::Nothing, Target::Peer))
+            }
+            // They change no key, and none has the index 0.
+            (MEMORY_TO_MEMORY, Reliable | DynamicInitiator) | (TAG_MATCHING, Reliable) => {
+                Ok((Operation::Local(0), Target::Peer))
             }
             (SEND | LARGE_SEND | MULTI_PACKET_SEND, Ethernet) => {
                 Ok((transmit::decode(opcode, wqe, &mut self.batch.segments)?, Target::Peer))
@@ -148,6 +176,9 @@ impl Decoder<'_> {
             READ => Message::Read(remote_memory(&mut wqe)?),
             opcode @ (COMPARE_SWAP | FETCH_ADD) if self.config.has(Feature::Atomics) => {
                 Message::Atomic(atomic(opcode, &mut wqe)?)
+            }
+            MASKED_COMPARE_SWAP | MASKED_FETCH_ADD if self.config.has(Feature::Atomics) => {
+                Message::Atomic(masked_atomic(control, &mut wqe, &mut self.batch.segments)?)
             }
             opcode => bail!(Status::LocalOperation, "unknown opcode {opcode:#x}"),
         };
@@ -221,4 +252,18 @@ fn atomic(opcode: u8, wqe: &mut Wqe) -> WorkResult<AtomicMessage> {
         AtomicOperation::CompareSwap(CompareSwap { compare, swap: operand })
     };
     Ok(AtomicMessage { at, operation })
+}
+
+/// Its operands go from the ring, like inline data.
+fn masked_atomic(
+    control: &[u8],
+    wqe: &mut Wqe,
+    segments: &mut Vec<Segment>,
+) -> WorkResult<AtomicMessage> {
+    let at = remote_memory(wqe)?;
+    let is_addition = wqe_ctrl_seg::OPCODE.get(control) == MASKED_FETCH_ADD;
+    let size = if wqe_ctrl_seg::OPMOD.get(control) & 1 == 0 { 4 } else { 8 };
+    let masked = MaskedAtomic { is_addition, size };
+    wqe.take_inline(0, masked.operand_bytes(), segments)?;
+    Ok(AtomicMessage { at, operation: AtomicOperation::Masked(masked) })
 }

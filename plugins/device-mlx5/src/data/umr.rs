@@ -6,57 +6,36 @@ use std::borrow::Cow;
 use firmware::checker::check_fields;
 use firmware::error::{Error, WorkResult};
 use firmware::table::Holds;
-use firmware::{bail, ensure, error};
-use mlx5_layout::{mkc, mkey_mask, qpc, wqe_ctrl_seg, wqe_data_seg, wqe_umr_ctrl_seg as umr};
+use firmware::{ensure, error};
+use mlx5_layout::{mkc, mkey_mask, qpc, wqe_data_seg, wqe_umr_ctrl_seg as umr};
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::types::{Service, Status};
 
 use crate::base::number::{KeyIndex, Qpn};
+use crate::objects::bsf;
 use crate::objects::key::Key;
 use crate::objects::keys::Keys;
 use crate::objects::plain::Pds;
 use crate::objects::qp::Qp;
-use crate::objects::queues::Queues;
+use crate::objects::secrets::Deks;
 use crate::objects::translation::OCTOWORD;
-use crate::ring::wqe::{self, MOST_BLOCKS, Tag, Wqe};
-
-pub fn execute(
-    queues: &Queues,
-    pds: &Pds,
-    keys: &mut Keys,
-    host: &mut dyn Host,
-    qpn: Qpn,
-    tag: Tag,
-) -> Status {
-    edit(queues, pds, keys, host, qpn, tag.counter).map_or_else(
-        |error| {
-            log::warn!("UMR {:#x} of {qpn} failed: {}", tag.counter, error.cause);
-            error.status
-        },
-        |()| Status::Success,
-    )
-}
+use crate::ring::wqe::{self, Wqe};
 
 fn refused(error: Error) -> Error<Status> {
     error.with_status(Status::BindFailed)
 }
 
-fn edit(
-    queues: &Queues,
-    pds: &Pds,
+/// `wqe` is past its control segment, which has the key's `name`.
+pub fn edit(
+    (pds, deks): (&Pds, &Deks),
     keys: &mut Keys,
     host: &mut dyn Host,
-    qpn: Qpn,
-    counter: u16,
+    (qpn, qp): (Qpn, &Qp),
+    name: u32,
+    mut wqe: Wqe,
 ) -> WorkResult {
-    let qp = queues.senders().get(qpn).map_err(refused)?;
-    let Some(ring) = qp.send_ring() else { bail!(Status::LocalOperation, "it has no send ring") };
     let may = qp.service() != Service::Ethernet || qpc::RLKY.get(qp.context());
     ensure!(may, Status::LocalOperation, "its SQ was made without `reg_umr`");
-    let blocks = ring.read(host, counter, MOST_BLOCKS);
-    let blocks = blocks.map_err(|(_, cause)| error!(Status::LocalOperation, "{cause}"))?;
-    let mut wqe = Wqe::new(ring, counter, &blocks)?;
-    let name = wqe_ctrl_seg::IMM.get(wqe.take(wqe_ctrl_seg::SIZE)?);
     let control = wqe.take(umr::SIZE)?;
     let wanted = wqe.take(mkc::SIZE)?;
 
@@ -73,7 +52,18 @@ fn edit(
 
     let mut holds = Holds::default();
     holds.add(pds, mkc::PD.get(key.context())).map_err(refused)?;
-    let list = translations(keys, host, qpn, qp.service(), control, wqe)?;
+    let list = translations(keys, host, qpn, qp.service(), control, &mut wqe)?;
+    let has_offset = umr::TRANSLATION_OFFSET_EN.get(control);
+    let format_size = usize::from(umr::XLT_OFFSET.get(control)) * OCTOWORD;
+    if format_size > 0 && !has_offset {
+        ensure!(
+            format_size <= key.format_room(),
+            Status::BindFailed,
+            "the key has no room for its BSF"
+        );
+        let stages = bsf::stages(deks, key.context(), wqe.take(format_size)?).map_err(refused)?;
+        keys.set_stages(index, stages);
+    }
     keys.replace(host, index, key, holds, offset(control), &list).map_err(refused)
 }
 
@@ -119,7 +109,7 @@ fn translations<'a>(
     qpn: Qpn,
     service: Service,
     control: &[u8],
-    mut wqe: Wqe<'a>,
+    wqe: &mut Wqe<'a>,
 ) -> WorkResult<Cow<'a, [u8]>> {
     let size = usize::from(umr::XLT_OCTOWORDS.get(control)) * OCTOWORD;
     if umr::INLINE.get(control) || size == 0 {

@@ -12,11 +12,12 @@ use wasmnic_spec::Layout;
 
 use super::state::Function;
 use crate::base::command::Command;
+use crate::base::number::object_type::{DEK, ELEMENT, LOGIN, RESERVED};
 use crate::commands::eswitch::{functions, vports};
 use crate::commands::ethernet::{entry, flow, reformat, rewrite, rq, rss, sq, vxlan};
 use crate::commands::port::{congestion, counters, gid, infiniband, registers, vport};
-use crate::commands::rdma::{dct, device_memory, key, multicast, qp, srq, transition};
-use crate::commands::{capabilities, cq, eq, pages, plain, start, umem};
+use crate::commands::rdma::{conversion, dct, device_memory, key, multicast, qp, srq, transition};
+use crate::commands::{capabilities, cq, eq, pages, plain, scheduling, start, umem};
 
 pub struct Row {
     pub opcode: u16,
@@ -80,6 +81,8 @@ const TABLE: &[Row] = table! {
     0x205 "ALLOC_MEMIC": alloc_memic_in -> alloc_memic_out
         = device_memory::allocate(config, device_memory);
     0x206 "DEALLOC_MEMIC": dealloc_memic_in -> command_out = device_memory::free(device_memory);
+    0x207 "MODIFY_MEMIC" [0..=1]: modify_memic_in -> modify_memic_out
+        = device_memory::window(device_memory);
 
     0x301 "CREATE_EQ": create_eq_in -> object = eq::create(memory, uars, eqs);
     0x302 "DESTROY_EQ": object -> command_out = eq::destroy(eqs);
@@ -94,22 +97,28 @@ const TABLE: &[Row] = table! {
     0x500 "CREATE_QP": create_qp_in -> object = qp::create(config, memory, pds, cqs, queues);
     0x501 "DESTROY_QP": object -> command_out = qp::destroy(queues);
     0x502 "RST2INIT_QP": object + modify_qp_in -> command_out
-        = transition::step(config, port, pds, counter_sets, queues);
+        = transition::step(config, port, pds, counter_sets, rates, queues);
     0x503 "INIT2RTR_QP": object + modify_qp_in -> command_out
-        = transition::step(config, port, pds, counter_sets, queues);
+        = transition::step(config, port, pds, counter_sets, rates, queues);
     0x504 "RTR2RTS_QP": object + modify_qp_in -> command_out
-        = transition::step(config, port, pds, counter_sets, queues);
+        = transition::step(config, port, pds, counter_sets, rates, queues);
     0x505 "RTS2RTS_QP": object + modify_qp_in -> command_out
-        = transition::step(config, port, pds, counter_sets, queues);
+        = transition::step(config, port, pds, counter_sets, rates, queues);
     0x506 "SQERR2RTS_QP": object + modify_qp_in -> command_out
-        = transition::step(config, port, pds, counter_sets, queues);
+        = transition::step(config, port, pds, counter_sets, rates, queues);
     0x507 "2ERR_QP": object -> command_out = transition::to_error(queues);
     0x50a "2RST_QP": object -> command_out = transition::to_reset(queues);
     0x50b "QUERY_QP": object -> query_qp_out = qp::query(queues);
+    0x50c "SQD_RTS_QP": object + modify_qp_in -> command_out
+        = transition::step(config, port, pds, counter_sets, rates, queues);
     0x50d "MAD_IFC" [0..=3]: mad_ifc_in -> mad_ifc_out = infiniband::ask(port);
     0x50e "INIT2INIT_QP": object + modify_qp_in -> command_out
-        = transition::step(config, port, pds, counter_sets, queues);
+        = transition::step(config, port, pds, counter_sets, rates, queues);
 
+    0x600 "CREATE_PSV": create_psv_in -> create_psv_out = conversion::create_psvs(config, pds, psvs);
+    0x601 "DESTROY_PSV": object -> command_out = plain::free(psvs);
+
+    0x703 "ARM_RQ" [2..=2]: object + arm_rq_in -> command_out = srq::arm_tagged(queues);
     0x705 "CREATE_XRC_SRQ": create_xrc_srq_in -> object = srq::create_xrc(memory, pds, cqs, queues);
     0x706 "DESTROY_XRC_SRQ": object -> command_out = srq::destroy(queues);
     0x707 "QUERY_XRC_SRQ": object -> query_xrc_srq_out = srq::query_xrc(queues);
@@ -118,6 +127,9 @@ const TABLE: &[Row] = table! {
     0x711 "DESTROY_DCT": object -> command_out = dct::destroy(queues);
     0x712 "DRAIN_DCT": object -> command_out = dct::drain(queues, eqs);
     0x713 "QUERY_DCT": object -> query_dct_out = dct::query(queues);
+    0x717 "CREATE_XRQ": create_xrq_in -> object = srq::create_tagged(config, memory, pds, cqs, queues);
+    0x718 "DESTROY_XRQ": object -> command_out = srq::destroy(queues);
+    0x719 "QUERY_XRQ": object -> create_xrq_in = srq::query_tagged(queues);
 
     0x740 "QUERY_ESW_FUNCTIONS": command_in -> query_esw_functions_out = functions::query_hosts(config);
     0x750 "QUERY_VPORT_STATE" [0..=1]: vport_in -> query_vport_state_out
@@ -143,6 +155,13 @@ const TABLE: &[Row] = table! {
     0x772 "DEALLOC_Q_COUNTER": object -> command_out = plain::free(counter_sets);
     0x773 "QUERY_Q_COUNTER": query_q_counter_in -> query_q_counter_out
         = counters::query_set(counter_sets);
+    0x780 "SET_PP_RATE_LIMIT": set_pp_rate_limit_in -> command_out = scheduling::set_pace(rates);
+    0x782 "CREATE_SCHEDULING_ELEMENT": destroy_scheduling_element_in + modify_scheduling_element_in
+        -> create_scheduling_element_out = scheduling::create(rates);
+    0x783 "DESTROY_SCHEDULING_ELEMENT": destroy_scheduling_element_in -> command_out
+        = scheduling::destroy(rates);
+    0x785 "MODIFY_SCHEDULING_ELEMENT": destroy_scheduling_element_in + modify_scheduling_element_in
+        -> command_out = scheduling::modify(rates);
 
     0x800 "ALLOC_PD": command_in -> object = plain::allocate(pds);
     0x801 "DEALLOC_PD": object -> command_out = plain::free(pds);
@@ -170,8 +189,8 @@ const TABLE: &[Row] = table! {
     0x901 "MODIFY_TIR": object + modify_tir_in -> command_out = rss::modify_tir(rss);
     0x902 "DESTROY_TIR": object -> command_out = rss::destroy_tir(rss);
     0x903 "QUERY_TIR": object -> query_tir_out = rss::query_tir(rss);
-    0x904 "CREATE_SQ": create_sq_in -> object = sq::create(memory, pds, cqs, tises, queues);
-    0x905 "MODIFY_SQ": object + modify_sq_in -> command_out = sq::modify(queues);
+    0x904 "CREATE_SQ": create_sq_in -> object = sq::create(memory, pds, cqs, tises, rates, queues);
+    0x905 "MODIFY_SQ": object + modify_sq_in -> command_out = sq::modify(rates, queues);
     0x906 "DESTROY_SQ": object -> command_out = sq::destroy(queues);
     0x907 "QUERY_SQ": object -> query_sq_out = sq::query(queues);
     0x908 "CREATE_RQ": create_rq_in -> object = rq::create(memory, pds, cqs, queues);
@@ -208,14 +227,15 @@ const TABLE: &[Row] = table! {
         = entry::query(flows);
     0x938 "DELETE_FLOW_TABLE_ENTRY": vport_in + flow_table_in + delete_fte_in -> command_out
         = entry::delete(flows);
-    0x939 "ALLOC_FLOW_COUNTER": command_in -> flow_counter = counters::allocate_flow(flow_counters);
+    0x939 "ALLOC_FLOW_COUNTER": alloc_flow_counter_in -> flow_counter
+        = counters::allocate_flow(flow_counters);
     0x93a "DEALLOC_FLOW_COUNTER": flow_counter -> command_out = counters::free_flow(flow_counters);
     0x93b "QUERY_FLOW_COUNTER": query_flow_counter_in -> query_flow_counter_out
         = counters::query_flows(flow_counters);
     0x93c "MODIFY_FLOW_TABLE": vport_in + flow_table_in + modify_flow_table_in -> command_out
         = flow::modify_table(flows);
     0x93d "ALLOC_PACKET_REFORMAT_CONTEXT": alloc_packet_reformat_context_in -> packet_reformat_context
-        = reformat::allocate(config, reformats);
+        = reformat::allocate(reformats);
     0x93e "DEALLOC_PACKET_REFORMAT_CONTEXT": packet_reformat_context -> command_out
         = reformat::free(reformats);
     0x940 "ALLOC_MODIFY_HEADER_CONTEXT": alloc_modify_header_context_in -> modify_header_context
@@ -223,6 +243,26 @@ const TABLE: &[Row] = table! {
     0x941 "DEALLOC_MODIFY_HEADER_CONTEXT": modify_header_context -> command_out
         = rewrite::free(rewrites);
 
+    // A general object's type stands in the modifier's place.
+    0xa00 "CREATE_GENERAL_OBJECT" [DEK..=DEK]: create_encryption_key_in -> object
+        = conversion::create_dek(config, pds, logins, deks);
+    0xa00 "CREATE_GENERAL_OBJECT" [LOGIN..=LOGIN]: create_crypto_login_in -> object
+        = conversion::log_in(config, logins);
+    0xa00 "CREATE_GENERAL_OBJECT" [ELEMENT..=ELEMENT]: create_sched_elem_in -> object
+        = scheduling::create_object(rates);
+    0xa00 "CREATE_GENERAL_OBJECT" [RESERVED..=RESERVED]: create_reserved_qpn_in -> object
+        = plain::reserve_qpns(reserved_blocks);
+    0xa01 "MODIFY_GENERAL_OBJECT" [ELEMENT..=ELEMENT]: object + create_sched_elem_in -> command_out
+        = scheduling::modify_object(rates);
+    0xa02 "QUERY_GENERAL_OBJECT" [DEK..=DEK]: object -> create_encryption_key_in
+        = conversion::query_dek(deks);
+    0xa02 "QUERY_GENERAL_OBJECT" [LOGIN..=LOGIN]: object -> command_out = conversion::query_login(logins);
+    0xa03 "DESTROY_GENERAL_OBJECT" [DEK..=DEK]: object -> command_out = plain::free(deks);
+    0xa03 "DESTROY_GENERAL_OBJECT" [LOGIN..=LOGIN]: object -> command_out = plain::free(logins);
+    0xa03 "DESTROY_GENERAL_OBJECT" [ELEMENT..=ELEMENT]: object -> command_out
+        = scheduling::destroy_object(rates);
+    0xa03 "DESTROY_GENERAL_OBJECT" [RESERVED..=RESERVED]: object -> command_out
+        = plain::release_qpns(reserved_blocks);
     0xa04 "CREATE_UCTX": command_in -> create_uctx_out
         = plain::create_context(config, user_contexts);
     0xa06 "DESTROY_UCTX": destroy_uctx_in -> command_out = plain::destroy_context(user_contexts);
@@ -236,11 +276,17 @@ const TABLE: &[Row] = table! {
 
 /// The opcode and name of each command that the device knows.
 pub fn commands() -> impl Iterator<Item = (u16, &'static str)> {
-    TABLE.iter().map(|row| (row.opcode, row.name))
+    TABLE.chunk_by(|a, b| a.opcode == b.opcode).map(|rows| (rows[0].opcode, rows[0].name))
 }
 
 pub fn row(opcode: u16) -> Option<&'static Row> {
     TABLE.iter().find(|row| row.opcode == opcode)
+}
+
+/// Of several with its opcode, the one for its modifier.
+pub fn row_of(command: &Command) -> Option<&'static Row> {
+    let rows = TABLE.iter().filter(|row| row.opcode == command.opcode());
+    rows.min_by_key(|row| !row.modifiers.contains(&command.op_mod()))
 }
 
 fn fits_link_layer(opcode: u16, is_infiniband: bool) -> bool {
@@ -256,8 +302,7 @@ fn fits_link_layer(opcode: u16, is_infiniband: bool) -> bool {
 
 pub fn execute(function: &mut Function, host: &mut dyn Host, command: &mut Command) -> Result {
     let is_infiniband = function.config.is_infiniband;
-    let Some(row) = row(command.opcode()).filter(|row| fits_link_layer(row.opcode, is_infiniband))
-    else {
+    let Some(row) = row_of(command).filter(|row| fits_link_layer(row.opcode, is_infiniband)) else {
         bail!(BadOpcode, "refused command {:#x}: not implemented", command.opcode());
     };
     let result = row.run(function, host, command);

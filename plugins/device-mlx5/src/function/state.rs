@@ -17,17 +17,20 @@ use crate::objects::cqs::Cqs;
 use crate::objects::device_memory::DeviceMemory;
 use crate::objects::eqs::Eqs;
 use crate::objects::eswitch::Eswitch;
+use crate::objects::flow_counters::FlowCounters;
 use crate::objects::flows::Flows;
 use crate::objects::keys::{Keys, remove_discarding_key};
 use crate::objects::memory::Memory;
 use crate::objects::pages::Pages;
 use crate::objects::plain::{
-    FlowCounters, Pds, Reformats, Rewrites, Tises, TransportDomains, Uars, UserContexts,
+    Pds, Psvs, Reformats, ReservedBlocks, Rewrites, Tises, TransportDomains, Uars, UserContexts,
 };
 use crate::objects::port::Port;
 use crate::objects::priorities::Priorities;
 use crate::objects::queues::Queues;
+use crate::objects::rates::Rates;
 use crate::objects::rss::Rss;
+use crate::objects::secrets::{Deks, Logins};
 use crate::objects::subfunctions::Subfunctions;
 use crate::objects::vxlan::VxlanPorts;
 use crate::ring::event::Event;
@@ -47,6 +50,11 @@ pub struct Function {
     pub(super) cqs: Cqs,
     pub(super) queues: Queues,
     pub(super) keys: Keys,
+    pub(super) psvs: Psvs,
+    pub(super) deks: Deks,
+    pub(super) logins: Logins,
+    pub(super) rates: Rates,
+    pub(super) reserved_blocks: ReservedBlocks,
     pub(super) pds: Pds,
     pub(super) transport_domains: TransportDomains,
     pub(super) tises: Tises,
@@ -83,12 +91,17 @@ impl Function {
             cqs: Cqs::new(bytes, 1 << config.log_cqs),
             queues: Queues::new(bytes, &config),
             keys: Keys::new(bytes, 1 << config.log_keys),
+            psvs: Table::new(bytes),
+            deks: Table::new(bytes),
+            logins: Table::new(bytes),
+            rates: Rates::new(bytes),
+            reserved_blocks: Table::new(bytes),
             pds: Table::limited(bytes, 1 << config.log_pds),
             transport_domains: Table::new(bytes),
             tises: Table::new(bytes),
             rss: Rss::new(bytes),
             flows: Flows::new(bytes, config.family),
-            flow_counters: Table::new(bytes),
+            flow_counters: FlowCounters::new(bytes),
             rewrites: Table::new(bytes),
             reformats: Table::new(bytes),
             counter_sets: Table::new(bytes),
@@ -102,7 +115,7 @@ impl Function {
         &self.config
     }
 
-    pub(super) fn tables(&self) -> [&dyn AnyTable; 20] {
+    pub(super) fn tables(&self) -> [&dyn AnyTable; 26] {
         [
             &self.uars,
             self.eqs.table(),
@@ -110,6 +123,11 @@ impl Function {
             self.queues.senders(),
             self.queues.receivers(),
             self.keys.table(),
+            &self.psvs,
+            &self.deks,
+            &self.logins,
+            self.rates.elements(),
+            &self.reserved_blocks,
             &self.pds,
             self.queues.xrc_domains(),
             &self.transport_domains,
@@ -118,7 +136,8 @@ impl Function {
             self.rss.rqts(),
             self.flows.tables(),
             self.flows.groups(),
-            &self.flow_counters,
+            &self.flow_counters.singles,
+            &self.flow_counters.blocks,
             &self.rewrites,
             &self.reformats,
             &self.counter_sets,
@@ -214,7 +233,9 @@ impl Function {
             || self.memory.shed()
             || self.tises.shed().is_some()
             || self.transport_domains.shed().is_some()
-            || self.flow_counters.shed().is_some()
+            || self.rates.shed(host)
+            || self.psvs.shed().is_some()
+            || self.flow_counters.singles.shed().is_some()
             || self.rewrites.shed().is_some()
             || self.reformats.shed().is_some()
             || self.pds.shed().is_some()

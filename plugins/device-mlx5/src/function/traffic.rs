@@ -1,6 +1,7 @@
 //! The way into the data path, for doorbells and for the emulator's calls.
 
 use firmware::fault::Faults;
+use mlx5_layout::wqe_ctrl_seg;
 use wasmnic_plugin::device::keys::PageFault;
 use wasmnic_plugin::device::subnet::Change;
 use wasmnic_plugin::device::{Completion, Demand, Host, Receives, Requests};
@@ -9,12 +10,14 @@ use wasmnic_plugin::types::{Alarm, Service, Status};
 use super::state::Function;
 use crate::base::family::VportId;
 use crate::base::number::{Cqn, Eqn, Qpn, Uar};
-use crate::data::{completion, events, receive, send, umr};
+use crate::data::local::Local;
+use crate::data::{completion, events, receive, send};
+use crate::objects::device_memory::DeviceMemory;
 use crate::objects::plain::Doorbells;
-use crate::objects::qp::ControlCopy;
+use crate::objects::qp::{ControlCopy, Qp};
 use crate::ring::cq::Arm;
 use crate::ring::event::Event;
-use crate::ring::wqe::Tag;
+use crate::ring::wqe::{self, Tag};
 
 impl Function {
     pub fn doorbells(&mut self, uar: Uar) -> Option<&mut Doorbells> {
@@ -25,6 +28,15 @@ impl Function {
         self.queues.senders().get(qpn).is_ok()
     }
 
+    /// False if there is no such queue.
+    pub fn note_doorbell(&mut self, qpn: Qpn, doorbell: &[u8]) -> bool {
+        let Ok(qp) = self.queues.sender_mut(qpn) else { return false };
+        if let Some(ring) = qp.send_ring_mut() {
+            ring.note_doorbell(wqe::end(doorbell));
+        }
+        true
+    }
+
     /// Rings with what BlueFlame brought. That counts only if it came through the owner's UAR.
     pub fn ring_with(
         &mut self,
@@ -33,11 +45,26 @@ impl Function {
         qpn: Qpn,
         copy: Option<ControlCopy>,
     ) {
-        let is_owners = self.uars.owner(uar) == self.queues.senders().owner(qpn);
+        let is_owners = self.is_owners(uar, qpn);
         if let Ok(qp) = self.queues.sender_mut(qpn) {
             qp.note_copy(copy.filter(|_| is_owners));
             host.ring(qpn.0);
         }
+    }
+
+    pub fn ring_without_record(&mut self, host: &mut dyn Host, uar: Uar, doorbell: &[u8]) {
+        let qpn = Qpn(wqe_ctrl_seg::QPN.get(doorbell));
+        if self.is_owners(uar, qpn)
+            && let Some(ring) = self.queues.sender_mut(qpn).ok().and_then(Qp::send_ring_mut)
+        {
+            ring.note_doorbell(wqe::end(doorbell));
+            ring.replace_record(wqe::end(doorbell));
+            host.ring(qpn.0);
+        }
+    }
+
+    fn is_owners(&self, uar: Uar, qpn: Qpn) -> bool {
+        self.uars.owner(uar) == self.queues.senders().owner(qpn)
     }
 
     pub fn arm_cq(&mut self, host: &mut dyn Host, uar: Uar, cqn: Cqn, arm: Arm) {
@@ -48,26 +75,31 @@ impl Function {
         self.eqs.ring(host, uar, eqn, consumer, arm);
     }
 
-    /// The bus address of a range of BAR 0, if that is allocated device memory.
-    pub fn device_memory_at(&self, offset: u64, length: usize) -> Option<u64> {
-        self.device_memory.bus_address(offset, length as u64)
+    pub fn device_memory(&self) -> &DeviceMemory {
+        &self.device_memory
     }
 
     pub fn fetch_requests(&mut self, host: &mut dyn Host, demands: &[Demand]) -> Requests {
-        send::fetch(&self.config, &self.port, &mut self.queues, &mut self.eqs, host, demands)
+        let Self { config, port, device_memory, queues, eqs, .. } = self;
+        send::fetch((config, port, device_memory), queues, eqs, host, demands)
     }
 
     pub fn fetch_receives(&mut self, host: &mut dyn Host, demands: &[Demand]) -> Receives {
         receive::fetch(&mut self.queues, &mut self.eqs, host, demands)
     }
 
-    pub fn run_umr(&mut self, host: &mut dyn Host, qpn: Qpn, tag: Tag) -> Status {
-        umr::execute(&self.queues, &self.pds, &mut self.keys, host, qpn, tag)
+    pub fn execute(&mut self, host: &mut dyn Host, qpn: Qpn, tag: Tag) -> Status {
+        let Self { queues, keys, cqs, eqs, pds, deks, .. } = self;
+        Local { queues, keys, cqs, eqs, pds, deks }.execute(host, qpn, tag)
     }
 
     pub fn complete(&mut self, faults: &Faults, host: &mut dyn Host, completions: &[Completion]) {
-        let Self { port, queues, cqs, eqs, counter_sets, .. } = self;
-        completion::report((port, queues), cqs, eqs, counter_sets, faults, host, completions);
+        let Self { port, queues, keys, cqs, eqs, counter_sets, .. } = self;
+        completion::report((port, queues, keys), cqs, eqs, counter_sets, faults, host, completions);
+    }
+
+    pub fn drained(&mut self, host: &mut dyn Host, qpn: Qpn) {
+        events::drained(&mut self.queues, &mut self.eqs, host, qpn);
     }
 
     pub fn alarm(&mut self, host: &mut dyn Host, qpn: Qpn, alarm: Alarm) {

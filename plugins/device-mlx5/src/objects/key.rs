@@ -53,6 +53,8 @@ pub struct Key {
     is_raw: bool,
     /// Where it starts in its first page, if a umem says so and not its address.
     umem_offset: Option<u64>,
+    /// The lowest bit of the number of wrong signatures that have been reported.
+    errors: bool,
 }
 
 impl Key {
@@ -65,11 +67,12 @@ impl Key {
             (1, 1) => Mode::Memic,
             (high, low) => bail!(BadParameter, "access mode {high:b}{low:02b} is not supported"),
         };
-        ensure!(!mkc::BSF_EN.get(context), BadParameter, "signature keys are not supported");
+        let converts = mkc::BSF_EN.get(context) || mkc::BSF_OCTWORD_SIZE.get(context) > 0;
+        ensure!(!converts || mode == Mode::Klm, BadParameter, "only an indirect key has a BSF");
         let pieces = mkc::TRANSLATIONS_OCTWORD_SIZE.get(context);
         let fits = mode != Mode::Klm || pieces <= 1 << limits::LOG_KEY_LIST_SIZE;
         ensure!(fits, BadParameter, "an indirect key of {pieces} entries");
-        Ok(Self { mode, context: *context, is_raw, umem_offset: None })
+        Ok(Self { mode, context: *context, is_raw, umem_offset: None, errors: false })
     }
 
     /// Takes its page size and its start from a umem.
@@ -90,6 +93,17 @@ impl Key {
         Some(mkc::QPN.get(&self.context)).filter(|&qpn| qpn != UNBOUND)
     }
 
+    /// The bytes of BSF that it has room for.
+    pub fn format_room(&self) -> usize {
+        (mkc::BSF_OCTWORD_SIZE.get(&self.context) as usize).saturating_mul(OCTOWORD)
+    }
+
+    /// Returns whether a wrong signature is to be reported. After one, the driver must ask again.
+    pub(super) fn count_error(&mut self) -> bool {
+        let expected = mkc::EXPECTED_SIGERR_COUNT.get(&self.context);
+        std::mem::replace(&mut self.errors, expected) != expected
+    }
+
     /// A peer can free a key, which only the emulator sees.
     pub(super) fn refreshed(mut self, host: &mut dyn Host, index: KeyIndex) -> Self {
         mkc::FREE.set(&mut self.context, !host.key_is_valid(index.0));
@@ -108,6 +122,7 @@ impl Key {
     }
         copy!(FREE => FREE, KEY => MKEY_7_0, PD => PD, QPN => QPN, EN_RINVAL => EN_RINVAL);
         copy!(START_ADDR => START_ADDR, LEN => LEN, LEN => LENGTH64);
+        copy!(BSF_EN => BSF_EN, EN_SIGERR => EXPECTED_SIGERR_COUNT);
         copy!(LR => LR, LW => LW, RR => RR, RW => RW, A => A);
 
         let (old, new) = (mkc::LOG_PAGE_SIZE.get(context), mkc::LOG_PAGE_SIZE.get(wanted));

@@ -1,10 +1,13 @@
 //! All memory keys.
 
+use std::collections::BTreeMap;
+
 use firmware::error::{Result, granted};
 use firmware::quota::Quota;
 use firmware::table::{Holds, Kept, Table};
 use mlx5_layout::{mkc, mtt};
 use wasmnic_plugin::device::Host;
+use wasmnic_plugin::device::conversions::Stage;
 use wasmnic_plugin::device::keys::{Access, Layout, MemoryKey};
 
 use super::key::{Key, Mode};
@@ -14,6 +17,9 @@ use crate::base::number::KeyIndex;
 
 /// What `ibv_alloc_null_mr` gives: it reads as zeros, and writes vanish.
 const DISCARDING_KEY: u32 = 0x700;
+
+/// The most that a key's stages take.
+const STAGES_BYTES: usize = 512;
 
 /// What a new key starts with.
 pub enum Translations {
@@ -59,6 +65,8 @@ impl Translations {
 
 pub struct Keys {
     table: Table<KeyIndex, Key>,
+    /// Of those that convert. A new list can make the emulator forget them.
+    stages: BTreeMap<KeyIndex, Vec<Stage>>,
     /// The driver has chosen the kind of page fault that the device raises.
     takes_page_faults: bool,
     /// A key whose list is being stored, and the octoword at which that goes on.
@@ -67,7 +75,12 @@ pub struct Keys {
 
 impl Keys {
     pub fn new(bytes: &Quota, limit: u32) -> Self {
-        Self { table: Table::limited(bytes, limit), takes_page_faults: false, loading: None }
+        Self {
+            table: Table::limited(bytes, limit),
+            stages: BTreeMap::new(),
+            takes_page_faults: false,
+            loading: None,
+        }
     }
 
     pub fn table(&self) -> &Table<KeyIndex, Key> {
@@ -90,6 +103,7 @@ impl Keys {
         translations: Translations,
         kept: Kept,
     ) -> Result<KeyIndex> {
+        let kept = kept.with_heap(if key.format_room() > 0 { STAGES_BYTES } else { 0 });
         self.table.insert_with(kept, |index| {
             key.put(host, index)?;
             let rest = translations.store(host, index, &mut key, 0);
@@ -130,7 +144,21 @@ impl Keys {
     ) -> Result {
         key.put_translations(host, index, offset, list)?;
         key.put(host, index)?;
+        if key.format_room() > 0 {
+            let stages = self.stages.get(&index).filter(|_| mkc::BSF_EN.get(key.context()));
+            granted(host.set_stages(index.0, stages.map_or(&[], Vec::as_slice)))?;
+        }
         self.table.replace(index, key, holds)
+    }
+
+    /// They take effect with the next [`Self::replace`].
+    pub fn set_stages(&mut self, index: KeyIndex, stages: Vec<Stage>) {
+        self.stages.insert(index, stages);
+    }
+
+    /// Returns whether the driver is to hear of this wrong signature.
+    pub fn count_error(&mut self, index: KeyIndex) -> bool {
+        self.table.get_mut(index).is_ok_and(Key::count_error)
     }
 
     /// Whether this names a valid key for all bus addresses.
@@ -143,7 +171,10 @@ impl Keys {
     }
 
     pub fn remove(&mut self, host: &mut dyn Host, index: KeyIndex) -> Result {
-        self.table.remove(index).map(|_| host.remove_key(index.0))
+        self.table.remove(index)?;
+        self.stages.remove(&index);
+        host.remove_key(index.0);
+        Ok(())
     }
 
     pub fn shed(&mut self, host: &mut dyn Host) -> bool {

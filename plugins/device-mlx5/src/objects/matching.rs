@@ -138,6 +138,8 @@ fn take_others(others: &mut [u8], inner: bool) -> Vec<(Field, u64)> {
         (Field::VxlanNetwork, take!(VXLAN_VNI, others).into()),
         (Field::GeneveNetwork, take!(GENEVE_VNI, others).into()),
         (Field::GeneveEthertype, take!(GENEVE_PROTOCOL_TYPE, others).into()),
+        (Field::GeneveControl, take!(GENEVE_OAM, others).into()),
+        (Field::GeneveOptionWords, take!(GENEVE_OPT_LEN, others).into()),
         (Field::GreKey, take!(GRE_KEY, others).into()),
         (Field::GreEthertype, take!(GRE_PROTOCOL, others).into()),
         (Field::Opcode, take!(BTH_OPCODE, others).into()),

@@ -6,11 +6,13 @@
 //!
 //! May import: `ring`.
 
+pub mod bsf;
 pub mod counter_set;
 pub mod cqs;
 pub mod device_memory;
 pub mod eqs;
 pub mod eswitch;
+pub mod flow_counters;
 pub mod flows;
 pub mod gids;
 mod kept_entry;
@@ -27,9 +29,12 @@ pub mod port_buffers;
 pub mod priorities;
 pub mod qp;
 pub mod queues;
+pub mod rates;
 pub mod receive_queue;
 pub mod rewrite;
 pub mod rss;
+pub mod secrets;
+pub mod streams;
 pub mod subfunctions;
 pub mod subnet;
 pub mod translation;

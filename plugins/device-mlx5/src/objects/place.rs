@@ -62,6 +62,10 @@ impl Place {
         self.is_in_eswitch() || matches!(self, Self::At(Point::ReceivedFrames | Point::SentFrames))
     }
 
+    pub fn reformats(self) -> bool {
+        matches!(self, Self::At(Point::Forwarding | Point::ReceivedFrames | Point::SentFrames))
+    }
+
     pub fn log_table_size(self) -> u8 {
         match self {
             Self::FORWARDING => limits::LOG_FORWARDING_TABLE_SIZE,

@@ -5,7 +5,7 @@ use wasmnic_plugin::device::steering::Edit;
 
 use super::rewrite::Rewrite;
 use crate::base::number::{
-    FlowCounterId, Pd, ReformatId, RewriteId, Tisn, TransportDomain, Uar, Uid, Xrcd,
+    Pd, Psv, ReformatId, ReservedBlock, RewriteId, Tisn, TransportDomain, Uar, Uid, Xrcd,
 };
 
 pub type Uars = Table<Uar, Doorbells>;
@@ -13,7 +13,8 @@ pub type Pds = Table<Pd, ()>;
 pub type XrcDomains = Table<Xrcd, ()>;
 pub type TransportDomains = Table<TransportDomain, ()>;
 pub type Tises = Table<Tisn, TransportDomain>;
-pub type FlowCounters = Table<FlowCounterId, ()>;
+pub type Psvs = Table<Psv, ()>;
+pub type ReservedBlocks = Table<ReservedBlock, ()>;
 pub type Rewrites = Table<RewriteId, Rewrite>;
 pub type Reformats = Table<ReformatId, Edit>;
 pub type UserContexts = Table<Uid, ()>;

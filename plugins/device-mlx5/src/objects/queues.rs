@@ -14,6 +14,7 @@ use wasmnic_plugin::types::{IpAddress, Service};
 use super::multicast::Groups;
 use super::plain::XrcDomains;
 use super::qp::Qp;
+use super::rates::Shaping;
 use super::receive_queue::{Kind, ReceiveQueue, Shared};
 use crate::base::config::Config;
 use crate::base::number::{Qpn, Rqn};
@@ -121,7 +122,7 @@ impl Queues {
         if qp.service() == Service::Datagram {
             self.multicast.leave_all(host, qpn);
         }
-        host.destroy_qp(qpn.0);
+        destroy(host, qpn);
         qp.own_queue().map_or(Ok(()), |rqn| self.remove_receiver(host, rqn))
     }
 
@@ -133,6 +134,9 @@ impl Queues {
     ) -> Result<Rqn> {
         self.receivers.insert_with(kept, |rqn| {
             granted(host.put_receive_queue(rqn.0, queue.settings()))?;
+            if queue.has_tags() {
+                host.enable_tags(rqn.0);
+            }
             if let Some(&strides) = queue.strides() {
                 host.set_packing(rqn.0, Packing::Strides(strides));
             }
@@ -165,8 +169,13 @@ impl Queues {
 
     pub fn shed(&mut self, host: &mut dyn Host) -> bool {
         self.multicast.shed(host)
-            || self.senders.shed().inspect(|qpn| host.destroy_qp(qpn.0)).is_some()
+            || self.senders.shed().inspect(|&qpn| destroy(host, qpn)).is_some()
             || self.receivers.shed().inspect(|rqn| host.remove_receive_queue(rqn.0)).is_some()
             || self.xrc_domains.shed().is_some()
     }
+}
+
+fn destroy(host: &mut dyn Host, qpn: Qpn) {
+    host.destroy_qp(qpn.0);
+    Shaping::withdraw(host, qpn);
 }

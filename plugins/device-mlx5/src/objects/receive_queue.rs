@@ -24,6 +24,18 @@ pub struct Reporting {
     pub user_index: u32,
 }
 
+impl Reporting {
+    /// What a CQE names its queue by.
+    pub fn identity(self, shared_queue: Option<Rqn>) -> u32 {
+        const NO_USER_INDEX: u32 = 0xff_ffff;
+        if self.user_index == NO_USER_INDEX {
+            shared_queue.map_or(0, u32::from)
+        } else {
+            self.user_index
+        }
+    }
+}
+
 pub struct ReceiveQueue {
     ring: WorkRing,
     /// Whether each entry's first 16 bytes are a link or a signature, and no data segment.
@@ -45,17 +57,32 @@ pub enum Kind {
 pub struct Shared {
     /// One event is due when fewer entries than this remain.
     limit: u16,
-    /// An XRC queue has a CQ of its own. Any other reports through the queue pair that received.
-    xrc: Option<Reporting>,
+    pub flavour: Flavour,
+}
+
+pub enum Flavour {
+    /// It reports through the queue pair that received. The others have a CQ of their own.
+    Plain,
+    Xrc(Reporting),
+    Tagged(Reporting, TagList),
+}
+
+pub struct TagList {
+    pub log_size: u8,
+    /// The handle that the next entry gets.
+    pub next: u16,
 }
 
 impl Shared {
-    pub fn new(limit: u16, xrc: Option<Reporting>) -> Self {
-        Self { limit, xrc }
+    pub fn new(limit: u16, flavour: Flavour) -> Self {
+        Self { limit, flavour }
     }
 
-    pub fn xrc(&self) -> Option<Reporting> {
-        self.xrc
+    pub fn reporting(&self) -> Option<Reporting> {
+        match self.flavour {
+            Flavour::Plain => None,
+            Flavour::Xrc(reporting) | Flavour::Tagged(reporting, _) => Some(reporting),
+        }
     }
 
     pub fn limit(&self) -> u16 {
@@ -106,6 +133,10 @@ impl ReceiveQueue {
 
     pub fn settings(&self) -> Settings {
         self.settings
+    }
+
+    pub fn has_tags(&self) -> bool {
+        matches!(self.kind, Kind::Shared(Shared { flavour: Flavour::Tagged(..), .. }))
     }
 
     pub fn as_shared(&mut self) -> Option<&mut Shared> {

@@ -45,7 +45,8 @@ impl Entries {
         ensure!(log_count <= limits::LOG_CQ_SIZE, LimitExceeded, "2^{log_count} entries");
         let stride: u32 = match cqc::CQE_SZ.get(context) {
             0 => 64,
-            1 => 128,
+            // The second asks for all of it to be written, as it always is.
+            1 | 2 => 128,
             other => bail!(BadParameter, "CQE size {other} is not supported"),
         };
         let ring = buffer.ring(quota, 0, log_count + stride.ilog2() as u8)?;
@@ -176,13 +177,18 @@ impl Cq {
         let first = self.producer.wrapping_sub(staged.len() as u32 / stride);
         match self.compression {
             _ if self.is_collapsed => write(0, &staged[staged.len() - stride as usize..]),
-            Some(compression) if stride as usize == cqe64::SIZE => {
-                compression.apply(staged.as_chunks_mut().0);
+            Some(compression) => {
+                let (halves, per_entry) = (staged.as_chunks_mut().0, stride as usize / cqe64::SIZE);
+                let mut cqes =
+                    Vec::from_iter(halves.iter().skip(per_entry - 1).step_by(per_entry).copied());
+                compression.apply(&mut cqes);
+                let places = halves.iter_mut().skip(per_entry - 1).step_by(per_entry);
+                places.zip(cqes).for_each(|(place, cqe)| *place = cqe);
                 // The driver reads what follows a title without asking whose it is.
-                let (head, rest) = staged.split_at(cqe64::SIZE);
+                let (head, rest) = staged.split_at(stride as usize);
                 write(first.wrapping_add(1), rest) && write(first, head)
             }
-            _ => write(first, staged),
+            None => write(first, staged),
         }
     }
 

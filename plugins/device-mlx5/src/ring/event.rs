@@ -43,6 +43,7 @@ pub enum CqFault {
 #[derive(Clone, Copy, Debug)]
 pub enum QpEvent {
     Established = 0x02,
+    Drained = 0x03,
     Fatal = 0x05,
     InvalidRequest = 0x10,
     AccessViolation = 0x11,

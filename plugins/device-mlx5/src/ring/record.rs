@@ -2,22 +2,29 @@
 
 use wasmnic_plugin::device::Host;
 
-/// The word of guest memory in which the driver keeps its counter for a ring.
+/// Where the driver's counter for a ring is.
 #[derive(Clone, Copy)]
-pub struct Record(u64);
+pub enum Record {
+    InMemory(u64),
+    /// A send ring may do without memory: this is what its latest doorbell has implied.
+    Rung(u16),
+}
 
 impl Record {
     /// For a receive ring or a CQ.
     pub fn first_word(address: u64) -> Self {
-        Self(address)
+        Self::InMemory(address)
     }
 
     /// For a send ring.
     pub fn second_word(address: u64) -> Self {
-        Self(address.wrapping_add(4))
+        Self::InMemory(address.wrapping_add(4))
     }
 
     pub fn read(self, host: &mut dyn Host) -> Option<u32> {
-        host.read_word(self.0).map(|word| u32::from_be_bytes(word.to_le_bytes()))
+        match self {
+            Self::InMemory(address) => host.read_word(address).map(u32::swap_bytes),
+            Self::Rung(counter) => Some(counter.into()),
+        }
     }
 }

@@ -18,6 +18,8 @@ pub struct WorkRing {
     record: Record,
     log_stride: u8,
     consumer: u16,
+    /// Where the WQE of the latest doorbell ends.
+    rung: u16,
 }
 
 /// Why a work ring cannot be used.
@@ -29,7 +31,7 @@ impl WorkRing {
         let fits = log_entries <= limits::LOG_WORK_QUEUE_SIZE;
         ensure!(fits, LimitExceeded, "a ring of 2^{log_entries} entries");
         let bytes = buffer.ring(quota, offset, log_entries + log_stride)?;
-        Ok(Self { bytes, record, log_stride, consumer: 0 })
+        Ok(Self { bytes, record, log_stride, consumer: 0, rung: 0 })
     }
 
     pub fn bytes(&self) -> &Ring {
@@ -51,7 +53,29 @@ impl WorkRing {
 
     /// After a reset the driver counts from zero again.
     pub fn rewind(&mut self) {
-        self.consumer = 0;
+        (self.consumer, self.rung) = (0, 0);
+        self.replace_record(0);
+    }
+
+    pub fn go_back_to(&mut self, entry: u16) {
+        self.consumer = entry;
+    }
+
+    pub fn note_doorbell(&mut self, end: u16) {
+        self.rung = end;
+    }
+
+    /// Of the posted entries, those whose doorbell has arrived.
+    pub fn announced(&self, posted: u16) -> u16 {
+        let announced = self.rung.wrapping_sub(self.consumer);
+        if announced > 1 << self.log_entries() { 0 } else { announced.min(posted) }
+    }
+
+    /// It counts only in a ring that has no record in memory.
+    pub fn replace_record(&mut self, producer: u16) {
+        if let Record::Rung(counter) = &mut self.record {
+            *counter = producer;
+        }
     }
 
     pub fn log_entries(&self) -> u8 {

@@ -27,8 +27,14 @@ pub mod opcode {
     pub const READ: u8 = 0x10;
     pub const COMPARE_SWAP: u8 = 0x11;
     pub const FETCH_ADD: u8 = 0x12;
+    pub const MASKED_COMPARE_SWAP: u8 = 0x14;
+    pub const MASKED_FETCH_ADD: u8 = 0x15;
+    pub const SET_PSV: u8 = 0x20;
     pub const UMR: u8 = 0x25;
+    pub const TAG_MATCHING: u8 = 0x28;
     pub const MULTI_PACKET_SEND: u8 = 0x29;
+    /// Its modifier says what it does. Here that is always to copy.
+    pub const MEMORY_TO_MEMORY: u8 = 0x2f;
 }
 
 /// What the emulator keeps for us from a WQE to its CQE.
@@ -37,25 +43,32 @@ pub struct Tag {
     /// Of the WQE's first block.
     pub counter: u16,
     pub opcode: u8,
+    /// Of a dynamic initiator.
+    pub stream: u8,
 }
 
 impl From<Tag> for u32 {
     fn from(tag: Tag) -> Self {
         let [high, low] = tag.counter.to_be_bytes();
-        Self::from_be_bytes([0, tag.opcode, high, low])
+        Self::from_be_bytes([tag.stream, tag.opcode, high, low])
     }
 }
 
 impl From<u32> for Tag {
     fn from(tag: u32) -> Self {
-        let [_, opcode, high, low] = tag.to_be_bytes();
-        Self { counter: u16::from_be_bytes([high, low]), opcode }
+        let [stream, opcode, high, low] = tag.to_be_bytes();
+        Self { counter: u16::from_be_bytes([high, low]), opcode, stream }
     }
 }
 
 /// The size in bytes that a WQE's control segment claims.
 pub fn size(control: &[u8]) -> usize {
     usize::from(wqe_ctrl_seg::DS.get(control)) * UNIT
+}
+
+/// A doorbell is the start of the last WQE that was posted. This is the counter after that.
+pub fn end(doorbell: &[u8]) -> u16 {
+    wqe_ctrl_seg::INDEX.get(doorbell).wrapping_add(size(doorbell).div_ceil(BLOCK).max(1) as u16)
 }
 
 pub fn pointer(data_segment: &[u8]) -> Segment {
@@ -81,7 +94,12 @@ impl<'a> Wqe<'a> {
         let fits = size <= blocks.len().min(limits::SEND_WQE_SIZE.into());
         ensure!(fits, Status::LocalOperation, "it claims {size} bytes");
         let modifier = wqe_ctrl_seg::OPMOD.get(blocks);
-        ensure!(modifier == 0, Status::LocalOperation, "its opcode has the modifier {modifier}");
+        let is_known = match wqe_ctrl_seg::OPCODE.get(blocks) {
+            opcode::MEMORY_TO_MEMORY => modifier == 1,
+            opcode::MASKED_COMPARE_SWAP | opcode::MASKED_FETCH_ADD => matches!(modifier, 8 | 9),
+            _ => modifier == 0,
+        };
+        ensure!(is_known, Status::LocalOperation, "its opcode has the modifier {modifier}");
         Ok(Self { rest: &blocks[..size], ring: ring.bytes(), offset: ring.offset(counter) })
     }
 

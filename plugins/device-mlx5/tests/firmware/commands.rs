@@ -10,7 +10,7 @@ use crate::linux::{event, op, stat};
 fn each_kind_of_bad_command_has_its_status() {
     let mut driver = Driver::new();
     assert_eq!(driver.run(op::NOP, &[0; 16]), Ok(()));
-    assert_eq!(driver.run(op::SQD_RTS_QP, &[0; 16]), Err(stat::BAD_OP_ERR));
+    assert_eq!(driver.run(op::CREATE_LAG, &[0; 16]), Err(stat::BAD_OP_ERR));
     assert_eq!(driver.run(op::CREATE_CQ, &[0; 16]), Err(stat::BAD_INP_LEN_ERR));
     assert_eq!(driver.run_on(op::QUERY_QP, 0x10), Err(stat::BAD_OUTP_LEN_ERR));
     assert_eq!(driver.run(op::CREATE_CQ, &[0; create_cq_in::SIZE]), Err(stat::BAD_INP_LEN_ERR));

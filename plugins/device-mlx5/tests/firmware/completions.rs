@@ -24,6 +24,7 @@ fn send(driver: &mut Driver, qp: &mut Qp, status: Status) {
 fn receive(driver: &mut Driver, qp: &Qp, solicited: bool) {
     let trailer = Trailer::Immediate(0xfeed);
     let done = MessageDone {
+        is_unexpected: false,
         qp: qp.number,
         queue: *driver.host.receive_queues.keys().next().unwrap(),
         tag: 0,

@@ -8,6 +8,7 @@ pub mod op {
     pub const CREATE_MKEY: u16 = 0x200;
     pub const QUERY_MKEY: u16 = 0x201;
     pub const DESTROY_MKEY: u16 = 0x202;
+    pub const ALLOC_MEMIC: u16 = 0x205;
     pub const CREATE_EQ: u16 = 0x301;
     pub const DESTROY_EQ: u16 = 0x302;
     pub const CREATE_CQ: u16 = 0x400;
@@ -22,7 +23,6 @@ pub mod op {
     pub const TO_ERR_QP: u16 = 0x507;
     pub const TO_RST_QP: u16 = 0x50a;
     pub const QUERY_QP: u16 = 0x50b;
-    pub const SQD_RTS_QP: u16 = 0x50c;
     pub const SET_ROCE_ADDRESS: u16 = 0x761;
     pub const ALLOC_PD: u16 = 0x800;
     pub const DEALLOC_PD: u16 = 0x801;
@@ -30,6 +30,7 @@ pub mod op {
     pub const ATTACH_TO_MCG: u16 = 0x806;
     pub const NOP: u16 = 0x80d;
     pub const CREATE_UCTX: u16 = 0xa04;
+    pub const CREATE_LAG: u16 = 0x840;
 }
 
 /// `MLX5_CMD_STAT_`

@@ -1,5 +1,6 @@
 //! Send and receive WQEs, as the emulator gets them.
 
+use mlx5_layout::alloc_memic_in;
 use wasmnic_plugin::device::diagnostics::Rule;
 use wasmnic_plugin::device::{Demand, Device, Operation, RequestFlags, Segment};
 use wasmnic_plugin::types::{
@@ -8,7 +9,7 @@ use wasmnic_plugin::types::{
 };
 
 use crate::driver::{DEPTH, Driver, Qp, data_segment};
-use crate::linux::{INLINE_SEG, TERMINATE_SCATTER_LIST_LKEY, ctrl, event, opcode};
+use crate::linux::{INLINE_SEG, TERMINATE_SCATTER_LIST_LKEY, ctrl, event, op, opcode};
 
 const REMOTE: RemoteMemory = RemoteMemory { key: 0x1234, address: 0x7000_0000_1000 };
 
@@ -104,4 +105,23 @@ fn a_scatter_list_ends_at_its_entrys_end_or_at_the_terminator() {
     let batch = driver.device.fetch_receives(&mut driver.host, &[demand]);
     assert_eq!(Vec::from_iter(batch.receives.iter().map(|it| it.segments)), [2, 1]);
     assert_eq!(Vec::from_iter(batch.segments.iter().filter_map(|it| it.key)), keys[..3]);
+}
+
+/// A driver fills device memory, updates the record and rings. Only the record is in RAM, where we
+/// may see it before the writes that came first.
+#[test]
+fn with_device_memory_a_request_waits_for_its_own_doorbell() {
+    let (mut driver, mut qp) = connected();
+    let mut input = [0; alloc_memic_in::SIZE];
+    let last_page_of_the_bar = 4095 << 12;
+    alloc_memic_in::RANGE_START_ADDR.set(&mut input, last_page_of_the_bar);
+    alloc_memic_in::MEMIC_SIZE.set(&mut input, 64);
+    driver.run(op::ALLOC_MEMIC, &input).unwrap();
+
+    driver.post(&mut qp, opcode::SEND, 0, 0, &inline(b"first"));
+    driver.host.memory.write(qp.record + 4, &2u32.to_be_bytes());
+    assert_eq!(driver.fetch(&qp).requests.len(), 1);
+    assert_eq!(driver.fetch(&qp).requests, []);
+    driver.post(&mut qp, opcode::SEND, 0, 0, &inline(b"second"));
+    assert_eq!(driver.fetch(&qp).requests.len(), 1);
 }

@@ -46,7 +46,7 @@ impl Identity {
             checks_queue_key: update.service != Service::SubnetManagement,
             class: Class::of(update.service),
             connection,
-            is_selective,
+            is_selective: is_selective || connection.takes_any_order,
             session,
         }
     }

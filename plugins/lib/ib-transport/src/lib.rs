@@ -48,7 +48,7 @@ pub struct IbTransport<const SELECTIVE: bool> {
 impl<const SELECTIVE: bool> Transport for IbTransport<SELECTIVE> {
     fn start(boot: &Boot) -> Result<(Self, Vec<transport::Opcode>), String> {
         boot.refuse_parameters()?;
-        Ok((Self::default(), opcode::declarations(SELECTIVE)))
+        Ok((Self::default(), opcode::declarations()))
     }
 
     fn step(

@@ -44,6 +44,9 @@ pub enum Operation {
     AtomicAcknowledge,
     CompareSwap,
     FetchAdd,
+    /// The specification has neither. They have a RETH, and their operands are the payload.
+    MaskedCompareSwap,
+    MaskedFetchAdd,
 }
 
 /// Makes both directions from one table.
@@ -95,6 +98,8 @@ operations! {
     0x14 => FetchAdd,
     0x16 => Send(Last, Invalidate),
     0x17 => Send(Only, Invalidate),
+    0x1e => MaskedCompareSwap,
+    0x1f => MaskedFetchAdd,
 }
 
 impl Position {
@@ -131,12 +136,20 @@ impl Operation {
         matches!(self, Self::ReadResponse(_) | Self::Acknowledge | Self::AtomicAcknowledge)
     }
 
+    pub fn is_masked(self) -> bool {
+        matches!(self, Self::MaskedCompareSwap | Self::MaskedFetchAdd)
+    }
+
+    pub fn is_atomic(self) -> bool {
+        matches!(self, Self::CompareSwap | Self::FetchAdd) || self.is_masked()
+    }
+
     fn header_length(self) -> usize {
         let trailer = |ending| if ending == Ending::Plain { 0 } else { trailer::SIZE };
         match self {
             Self::Write(position, ending) if position.begins() => reth::SIZE + trailer(ending),
             Self::Send(_, ending) | Self::Write(_, ending) => trailer(ending),
-            Self::Read => reth::SIZE,
+            Self::Read | Self::MaskedCompareSwap | Self::MaskedFetchAdd => reth::SIZE,
             Self::ReadResponse(Position::Middle) => 0,
             Self::ReadResponse(_) | Self::Acknowledge => aeth::SIZE,
             Self::AtomicAcknowledge => aeth::SIZE + atomic_ack_eth::SIZE,
@@ -219,7 +232,7 @@ const INITIATOR: transport::HeaderField = transport::HeaderField {
     length: (dceth::INITIATOR.width() / 8) as u8,
 };
 
-pub fn declarations(is_selective: bool) -> Vec<transport::Opcode> {
+pub fn declarations() -> Vec<transport::Opcode> {
     let declare = |code| {
         let class = Class::ALL.into_iter().find(|class| class.owns(code))?;
         let operation = class.decode(code)?;
@@ -235,7 +248,7 @@ pub fn declarations(is_selective: bool) -> Vec<transport::Opcode> {
         traits: Traits::empty(),
         initiator: None,
     };
-    (0..=u8::MAX).filter_map(declare).chain(is_selective.then_some(gap)).collect()
+    (0..=u8::MAX).filter_map(declare).chain([gap]).collect()
 }
 
 #[cfg(test)]
@@ -244,7 +257,7 @@ mod tests {
 
     #[test]
     fn extension_headers_have_the_lengths_of_the_specification() {
-        let declared = declarations(false);
+        let declared = declarations();
         let length =
             |code| declared.iter().find(|it| it.code == code).map(|it| it.extension_length);
         let expected = [

@@ -1,6 +1,6 @@
 //! A received packet, or a run of middle packets, and the AETH's syndromes.
 
-use wasmnic_plugin::types::{AtomicOperation, CompareSwap, RemoteMemory, Trailer};
+use wasmnic_plugin::types::{AtomicOperation, CompareSwap, MaskedAtomic, RemoteMemory, Trailer};
 use wasmnic_spec::roce::{Psn, aeth, atomic_ack_eth, atomic_eth, bth, reth, trailer};
 
 use crate::opcode::{Ending, Operation};
@@ -31,6 +31,12 @@ impl Packet<'_> {
     }
 
     pub fn atomic(&self) -> (RemoteMemory, AtomicOperation) {
+        if self.operation.is_some_and(Operation::is_masked) {
+            let (at, size) = self.remote_range();
+            let is_addition = self.operation == Some(Operation::MaskedFetchAdd);
+            let masked = MaskedAtomic { is_addition, size: size.try_into().unwrap_or(0) };
+            return (at, AtomicOperation::Masked(masked));
+        }
         let eth = self.extensions;
         let operand = atomic_eth::SWAP_OR_ADD.get(eth);
         let operation = match self.operation {

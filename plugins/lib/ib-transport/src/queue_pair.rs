@@ -20,6 +20,7 @@ pub struct QueuePair {
     /// From `ready-to-send` on.
     requester: Option<Requester>,
     responder: Responder,
+    held: Option<Box<datagram::Held>>,
     pub touched: bool,
     pub alarm: Option<Instant>,
 }
@@ -35,6 +36,7 @@ impl QueuePair {
             identity: Identity::new(update, is_selective, Session::default()),
             requester: None,
             responder,
+            held: None,
             touched: false,
             alarm: None,
         }
@@ -130,7 +132,7 @@ impl QueuePair {
                 None => out.dropped(DropCause::Stale, packet.count),
             }
         } else if qp.class == Class::Datagram {
-            if datagram::receive(qp, &packet, memory, out).is_err() {
+            if datagram::receive(qp, &packet, &mut self.held, memory, out).is_err() {
                 self.responder.fail(None);
             }
         } else if qp.class != Class::Dynamic || self.admit_initiator(&packet, out) {
@@ -173,6 +175,7 @@ impl QueuePair {
         let deadline =
             self.requester.as_mut().and_then(|requester| requester.settle(qp, memory, now, out));
         self.responder.report_failure(qp, out);
-        deadline
+        // A datagram's requester has no timer.
+        deadline.or(self.held.as_mut().and_then(|held| held.settle(qp, now, out)))
     }
 }

@@ -128,8 +128,11 @@ impl Responder {
                 let taken = self.take_payload(qp, packet, repeated, memory);
                 taken.inspect(|()| self.ack_due |= bth::ACK_REQUEST.get(packet.header))
             }
-            _ if self.incoming.is_some() || packet.payload_length > 0 => Err(Fault::InvalidRequest),
-            _ if self.is_out_of_resources(qp) => Err(Fault::InvalidRequest),
+            _ if self.incoming.is_some() || self.is_out_of_resources(qp) => {
+                Err(Fault::InvalidRequest)
+            }
+            Some(operation) if operation.is_masked() => self.atomic(qp, packet, memory, out),
+            _ if packet.payload_length > 0 => Err(Fault::InvalidRequest),
             Some(Operation::Read) => self.read(qp, packet, memory, out),
             Some(Operation::CompareSwap | Operation::FetchAdd) => {
                 self.atomic(qp, packet, memory, out)
@@ -301,7 +304,7 @@ impl Responder {
         });
         match (packet.operation, served) {
             (Some(Operation::Send(..) | Operation::Write(..)), _) => self.ack_due = true,
-            (Some(Operation::CompareSwap | Operation::FetchAdd), Some((_, Some(found)))) => {
+            (Some(operation), Some((_, Some(found)))) if operation.is_atomic() => {
                 self.send_atomic_response(qp, psn, found, out);
             }
             (Some(Operation::Read), Some((packets_left, None))) => {

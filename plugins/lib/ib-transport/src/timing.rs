@@ -1,5 +1,8 @@
 //! What the timer codes of a connection mean, in nanoseconds.
 
+/// Nanoseconds that a packet which met an absent page waits for another try.
+pub const PAGE_WAIT: u64 = 500_000;
+
 const MICROSECOND: u64 = 1_000;
 const ACK_TIMEOUT_UNIT: u64 = 4_096;
 /// Both ends are software, which may be off the CPU for longer than a small code allows.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use wasmnic_plugin::transport::{Post, RequestBytes, Source, Target};
-use wasmnic_plugin::types::{AtomicOperation, Message, RemoteMemory, Trailer};
+use wasmnic_plugin::types::{AtomicMessage, AtomicOperation, Message, RemoteMemory, Trailer};
 use wasmnic_spec::roce::{Psn, atomic_eth, bth, dceth, deth, reth, trailer, xrceth};
 
 use crate::identity::Identity;
@@ -59,8 +59,13 @@ impl Work {
     pub fn send(&self, qp: &Identity, part: Range<Sequence>, is_repair: bool, out: &mut Outbox) {
         let (offset, span) = (self.offset_of(qp, part.start), (part.end - part.start) as u32);
         let bytes = (self.post.length - offset).min(span * qp.mtu());
-        let (length, packets, fetches) =
-            if self.fetches() { (0, 1, bytes) } else { (bytes, span, 0) };
+        let (length, packets, fetches) = match self.post.message {
+            Message::Atomic(AtomicMessage {
+                operation: AtomicOperation::Masked(masked), ..
+            }) => (masked.operand_bytes(), 1, masked.size.into()),
+            _ if self.fetches() => (0, 1, bytes),
+            _ => (bytes, span, 0),
+        };
         let source = RequestBytes { id: self.post.id, offset, fetches };
         let source = if is_repair { Source::Repair(source) } else { Source::Request(source) };
         out.burst(qp, source, (length, packets), |out, index| {
@@ -86,6 +91,8 @@ impl Work {
             Message::Atomic(atomic) => match atomic.operation {
                 AtomicOperation::CompareSwap(_) => (Operation::CompareSwap, None),
                 AtomicOperation::FetchAdd(_) => (Operation::FetchAdd, None),
+                AtomicOperation::Masked(it) if it.is_addition => (Operation::MaskedFetchAdd, None),
+                AtomicOperation::Masked(_) => (Operation::MaskedCompareSwap, None),
             },
         }
     }
@@ -142,6 +149,9 @@ impl Work {
                 let (operand, compare) = match atomic.operation {
                     AtomicOperation::CompareSwap(operands) => (operands.swap, operands.compare),
                     AtomicOperation::FetchAdd(addend) => (addend, 0),
+                    AtomicOperation::Masked(it) => {
+                        return write_reth(atomic.at, 0, it.size.into(), out);
+                    }
                 };
                 let header = out.extension::<{ atomic_eth::SIZE }>();
                 atomic_eth::ADDRESS.set(header, atomic.at.address);

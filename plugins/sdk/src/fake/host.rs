@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use super::memory::Memory;
 use crate::device::counters::{Line, LinkCounters, PortCounters, Tally};
 use crate::device::{
-    Device, Event, Host, diagnostics, eswitch, keys, port, priorities, queue_pairs, receive_queues,
-    steering, subnet, virtqueues,
+    Device, Event, Host, conversions, diagnostics, eswitch, keys, port, priorities, queue_pairs,
+    rates, receive_queues, steering, subnet, tags, virtqueues,
 };
 use crate::types::{Counter, DropCause, Instant, IpAddress, MacAddress, QpState, Qpn, Service};
 
@@ -53,8 +53,11 @@ pub struct FakeHost {
     /// Each after its protection domain.
     pub known_peers: BTreeSet<(u32, IpAddress)>,
     pub multicast: BTreeMap<IpAddress, Vec<Qpn>>,
+    pub rate_groups: BTreeMap<u32, rates::RateGroup>,
     pub receive_queues: BTreeMap<u32, receive_queues::ReceiveQueue>,
     pub packings: BTreeMap<u32, receive_queues::Packing>,
+    /// By receive queue. No message ever comes for them.
+    pub tags: BTreeMap<u32, Vec<tags::TagEntry>>,
     pub virtqueues: BTreeMap<u8, Virtqueue>,
 
     pub tables: BTreeMap<u32, SteeringTable>,
@@ -103,12 +106,14 @@ pub struct Key {
     pub pieces: BTreeMap<u32, keys::Piece>,
     /// The key and the address of each.
     pub slots: BTreeMap<u32, (u32, u64)>,
+    pub stages: Vec<conversions::Stage>,
 }
 
 pub struct QueuePair {
     pub service: Service,
     pub state: QpState,
     pub settings: Option<queue_pairs::Settings>,
+    pub is_paused: bool,
 }
 
 #[derive(Default)]
@@ -190,8 +195,8 @@ impl Host for FakeHost {
     }
 
     fn put_key(&mut self, settings: keys::MemoryKey) -> bool {
-        let (pages, pieces, slots) = Default::default();
-        let new = Key { settings, pages, pieces, slots };
+        let (pages, pieces, slots, stages) = Default::default();
+        let new = Key { settings, pages, pieces, slots, stages };
         self.keys.entry(settings.key >> u8::BITS).or_insert(new).settings = settings;
         true
     }
@@ -234,8 +239,25 @@ impl Host for FakeHost {
             .filter(|_| found.valid && found.key == key && end <= found.length)
     }
 
+    fn copy_by_key(
+        &mut self,
+        qp: Qpn,
+        source: (u32, u64),
+        target: (u32, u64),
+        length: u32,
+    ) -> bool {
+        let data = self.read_by_key(qp, source.0, source.1, length);
+        let is_there = self.read_by_key(qp, target.0, target.1, length).is_some();
+        data.is_some_and(|data| is_there && self.write(target.1, &data))
+    }
+
+    fn set_stages(&mut self, index: u32, stages: &[conversions::Stage]) -> bool {
+        self.key(index).stages = stages.into();
+        true
+    }
+
     fn create_qp(&mut self, qp: Qpn, service: Service) -> bool {
-        let new = QueuePair { service, state: QpState::Reset, settings: None };
+        let new = QueuePair { service, state: QpState::Reset, settings: None, is_paused: false };
         assert!(self.qps.insert(qp, new).is_none(), "queue pair {qp:#x} exists already");
         true
     }
@@ -262,6 +284,15 @@ impl Host for FakeHost {
         self.rung.push(qp);
     }
 
+    fn pause(&mut self, qp: Qpn) -> Option<u32> {
+        self.qp(qp).is_paused = true;
+        None
+    }
+
+    fn go_on(&mut self, qp: Qpn) {
+        self.qp(qp).is_paused = false;
+    }
+
     fn destroy_qp(&mut self, qp: Qpn) {
         self.qp(qp);
         self.qps.remove(&qp);
@@ -279,6 +310,32 @@ impl Host for FakeHost {
             _ => self.multicast.insert(group, members.into()),
         };
         true
+    }
+
+    fn put_rate_group(&mut self, id: u32, group: rates::RateGroup) -> bool {
+        self.rate_groups.insert(id, group);
+        true
+    }
+
+    fn remove_rate_group(&mut self, id: u32) {
+        self.rate_groups.remove(&id);
+    }
+
+    fn enable_tags(&mut self, queue: u32) {
+        self.tags.insert(queue, Vec::new());
+    }
+
+    fn add_tag(&mut self, queue: u32, entry: tags::TagEntry) -> bool {
+        self.tags.get_mut(&queue).map(|list| list.push(entry)).is_some()
+    }
+
+    fn remove_tag(&mut self, queue: u32, handle: u16) -> bool {
+        let list = self.tags.get_mut(&queue);
+        list.is_some_and(|list| list.extract_if(.., |it| it.handle == handle).count() > 0)
+    }
+
+    fn sync_tags(&mut self, _: u32, _: Option<u16>) -> u16 {
+        0
     }
 
     fn put_receive_queue(&mut self, queue: u32, settings: receive_queues::ReceiveQueue) -> bool {

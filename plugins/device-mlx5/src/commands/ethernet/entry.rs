@@ -13,9 +13,10 @@ use wasmnic_spec::inet::ethernet;
 use super::flow::{place, table};
 use crate::base::command::Command;
 use crate::base::limits;
+use crate::objects::flow_counters::FlowCounters;
 use crate::objects::flows::{Actions, Flows};
 use crate::objects::place::Place;
-use crate::objects::plain::{FlowCounters, Reformats, Rewrites};
+use crate::objects::plain::{Reformats, Rewrites};
 use crate::objects::rss::Rss;
 
 const TO_VPORT: u8 = 0;
@@ -53,7 +54,7 @@ pub fn set(
         let goes_on = !DROP.get(action);
         let targets = destinations.iter().filter(|_| FWD_DEST.get(action) && goes_on).map(target);
         let passes = (ALLOW.get(action) && goes_on).then_some(Ok(Target::Pass));
-        let counter = |it| Ok(flow_counters.known(flow_counter_list::FLOW_COUNTER_ID.get(it))?.0);
+        let counter = |it| flow_counters.known(flow_counter_list::FLOW_COUNTER_ID.get(it));
         let counters = counters.iter().filter(|_| COUNT.get(action));
         Ok(Actions {
             edits: edits(rewrites, reformats, place, context)?,
@@ -71,7 +72,7 @@ fn check(action: &[u8; SIZE], place: Place) -> Result {
     allow!(FWD_DEST, DROP, COUNT, MOD_HDR if true);
     allow!(ALLOW if !place.reaches_tirs());
     allow!(VLAN_POP, VLAN_POP_2, VLAN_PUSH, VLAN_PUSH_2 if place.is_in_eswitch());
-    allow!(DECAP, PACKET_REFORMAT if place == Place::FORWARDING);
+    allow!(DECAP, PACKET_REFORMAT if place.reformats());
     ensure!(others == [0; SIZE], BadParameter, "action {action:02x?} is not supported");
     Ok(())
 }

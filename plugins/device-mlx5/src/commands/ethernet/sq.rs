@@ -4,7 +4,6 @@ use firmware::ensure;
 use firmware::error::{Refusal::*, Result};
 use mlx5_layout::*;
 use wasmnic_plugin::device::Host;
-use wasmnic_plugin::device::queue_pairs::Settings;
 use wasmnic_plugin::types::QpState;
 
 use super::state::{ERROR, READY, RESET, next_state};
@@ -15,6 +14,7 @@ use crate::objects::memory::Memory;
 use crate::objects::plain::{Pds, Tises, TransportDomains};
 use crate::objects::qp::Qp;
 use crate::objects::queues::Queues;
+use crate::objects::rates::{Rates, Shaping};
 use crate::objects::receive_queue::Reporting;
 use crate::ring::record::Record;
 use crate::ring::work::{Shape, WorkRing};
@@ -48,11 +48,13 @@ pub fn query_tis(tises: &Tises, _: &mut dyn Host, command: &mut Command) -> Resu
     Ok(())
 }
 
+#[expect(clippy::too_many_arguments, reason = "the table of commands lends each part")]
 pub fn create(
     memory: &Memory,
     pds: &Pds,
     cqs: &Cqs,
     tises: &Tises,
+    rates: &Rates,
     queues: &mut Queues,
     host: &mut dyn Host,
     command: &mut Command,
@@ -73,19 +75,33 @@ pub fn create(
         user_index: sqc::USER_INDEX.get(context),
     };
     let ring = WorkRing::new(memory.pages(), &buffer, shape, Record::second_word(record))?;
-    let sq = Qp::ethernet(ring, reporting, holds.add(pds, wq::PD.get(work_queue))?, edits_keys);
-    let settings = Settings {
-        loopback_domain: match sqc::TIS_LST_SZ.get(context) {
-            // mlx5e's control queues send nothing, and have no TIS.
-            0 => 0,
-            _ => tises.get(Tisn(sqc::TIS_NUM_0.get(context)))?.0,
-        },
-        ..sq.settings()
-    };
+    let mut sq = Qp::ethernet(ring, reporting, holds.add(pds, wq::PD.get(work_queue))?, edits_keys);
+    // mlx5e's control queues send nothing, and have no TIS.
+    if sqc::TIS_LST_SZ.get(context) > 0 {
+        sq.extras_mut().loopback_domain = tises.get(Tisn(sqc::TIS_NUM_0.get(context)))?.0;
+    }
+    let shaping = shaping(rates, Shaping::default(), &[u8::MAX; sq_bitmask::SIZE], context)?;
     let sqn = queues.add_sender(host, sq, command.keep(create_sq_in::CTX))?;
-    host.configure_qp(sqn.0, settings);
+    let sq = queues.sender_mut(sqn)?;
+    sq.configure(host, sqn);
+    sq.shape(host, sqn, shaping)?;
     command.created(sqn);
     Ok(())
+}
+
+fn shaping(
+    rates: &Rates,
+    mut shaping: Shaping,
+    selected: &[u8],
+    context: &[u8],
+) -> Result<Shaping> {
+    if sq_bitmask::PACKET_PACING_RATE_LIMIT_INDEX.get(selected) {
+        shaping.bits_per_second = rates.pace(sqc::PACKET_PACING_RATE_LIMIT_INDEX.get(context))?;
+    }
+    if sq_bitmask::QOS_QUEUE_GROUP_ID.get(selected) {
+        shaping.request_leaf = rates.leaf(sqc::QOS_QUEUE_GROUP_ID.get(context).into())?;
+    }
+    Ok(shaping)
 }
 
 fn state(host: &mut dyn Host, sqn: Qpn) -> u8 {
@@ -96,11 +112,19 @@ fn state(host: &mut dyn Host, sqn: Qpn) -> u8 {
     }
 }
 
-pub fn modify(queues: &mut Queues, host: &mut dyn Host, command: &mut Command) -> Result {
+pub fn modify(
+    rates: &Rates,
+    queues: &mut Queues,
+    host: &mut dyn Host,
+    command: &mut Command,
+) -> Result {
     let sqn = command.object();
     queues.sq(sqn)?;
-    let wanted = sqc::STATE.get(modify_sq_in::CTX.of(&command.input));
-    match next_state(state(host, sqn), wanted)? {
+    let (context, sq) = (modify_sq_in::CTX.of(&command.input), queues.sender_mut(sqn)?);
+    let next = next_state(state(host, sqn), sqc::STATE.get(context))?;
+    let selected = modify_sq_in::MODIFY_BITMASK.of(&command.input);
+    sq.shape(host, sqn, shaping(rates, sq.extras().shaping, selected, context)?)?;
+    match next {
         READY => host.set_qp_state(sqn.0, QpState::ReadyToSend),
         ERROR => host.set_qp_state(sqn.0, QpState::Error),
         _ => queues.reset_sender(host, sqn)?,

@@ -4,9 +4,9 @@ use firmware::ensure;
 use firmware::error::{Refusal::*, Result};
 use firmware::table::Kept;
 use mlx5_layout::{
-    flow_counter, query_flow_counter_in, query_flow_counter_out, query_q_counter_in,
-    query_q_counter_out, query_vnic_env_out, query_vport_counter_out, traffic_counter,
-    vnic_diagnostic_statistics,
+    alloc_flow_counter_in, flow_counter, query_flow_counter_in, query_flow_counter_out,
+    query_q_counter_in, query_q_counter_out, query_vnic_env_out, query_vport_counter_out,
+    traffic_counter, vnic_diagnostic_statistics,
 };
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::counters::Tally;
@@ -16,9 +16,8 @@ use wasmnic_plugin::types::Counter;
 use crate::base::command::Command;
 use crate::base::config::Config;
 use crate::base::family::VportId;
-use crate::base::number::FlowCounterId;
 use crate::objects::counter_set::{CounterSets, ErrorCounts};
-use crate::objects::plain::FlowCounters;
+use crate::objects::flow_counters::{COUNTERS_PER_BULK_UNIT, FlowCounters};
 
 pub fn allocate_set(
     counter_sets: &mut CounterSets,
@@ -69,9 +68,9 @@ pub fn allocate_flow(
     host: &mut dyn Host,
     command: &mut Command,
 ) -> Result {
-    let id = flow_counters.insert((), Kept::default())?;
-    host.clear_flow_counter(id.0);
-    flow_counter::FLOW_COUNTER_ID.set(&mut command.output, id.0);
+    let bulk = u32::from(alloc_flow_counter_in::FLOW_COUNTER_BULK.get(&command.input));
+    let first = flow_counters.allocate(host, (bulk * COUNTERS_PER_BULK_UNIT).max(1))?;
+    flow_counter::FLOW_COUNTER_ID.set(&mut command.output, first);
     Ok(())
 }
 
@@ -80,7 +79,7 @@ pub fn free_flow(
     _: &mut dyn Host,
     command: &mut Command,
 ) -> Result {
-    flow_counters.remove(flow_counter::FLOW_COUNTER_ID.get(&command.input).into())
+    flow_counters.free(flow_counter::FLOW_COUNTER_ID.get(&command.input))
 }
 
 /// The driver reads whole ranges, so a counter that is not allocated reads as zero.
@@ -95,7 +94,7 @@ pub fn query_flows(
     let answers = answers.chunks_exact_mut(traffic_counter::SIZE);
     ensure!(answers.len() >= wanted, BadOutputLength, "no room for {wanted} counters");
     for (id, answer) in (first..=u32::MAX).zip(answers).take(wanted) {
-        if flow_counters.get(FlowCounterId(id)).is_ok() {
+        if flow_counters.known(id).is_ok() {
             put_tally(answer, host.flow_counter(id));
             if query_flow_counter_in::CLEAR.get(&command.input) {
                 host.clear_flow_counter(id);

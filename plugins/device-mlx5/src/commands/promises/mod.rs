@@ -10,6 +10,7 @@ macro_rules! promise {
 }
 
 mod eswitch;
+mod offloads;
 mod pages;
 mod tables;
 

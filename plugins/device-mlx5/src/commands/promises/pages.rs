@@ -4,12 +4,13 @@ use mlx5_layout::*;
 use wasmnic_plugin::device::Host;
 use wasmnic_spec::roce;
 
-use super::{eswitch, tables};
+use super::{eswitch, offloads, tables};
 use crate::base::config::{Config, Feature};
 use crate::base::family::Identity;
 use crate::base::limits::*;
 use crate::commands::port::{congestion, gid};
 use crate::objects::device_memory;
+use crate::objects::flow_counters::COUNTERS_PER_BULK_UNIT;
 use crate::objects::key::{LOG_SMALLEST_PAGE, LOG_SMALLEST_SLOT};
 use crate::objects::priorities::PRIORITIES;
 
@@ -21,7 +22,9 @@ const ROCE: u16 = 4;
 const FLOW_TABLE: u16 = 7;
 const ESWITCH_TABLES: u16 = 8;
 const ESWITCH: u16 = 9;
+const QOS: u16 = 0xc;
 const DEVICE_MEMORY: u16 = 0xf;
+const CRYPTO: u16 = 0x1a;
 const HEADER_SPLIT: u16 = 0x1d;
 const GENERAL_2: u16 = 0x20;
 
@@ -38,6 +41,7 @@ pub fn most(config: &Config, host: &mut dyn Host, page_type: u16, is_kernel: boo
             core(page, config);
             rdma(page, config);
             connectx(page, config);
+            offloads::general(page, config);
             counters(page);
             if config.is_infiniband {
                 infiniband(page)
@@ -49,13 +53,23 @@ pub fn most(config: &Config, host: &mut dyn Host, page_type: u16, is_kernel: boo
         }
         GENERAL_2 => {
             key_pages(page, config);
+            promise!(
+                page,
+                cmd_hca_cap_2 {
+                    DP_ORDERING_FORCE: true,
+                    LOG_RESERVED_QPN_GRANULARITY: LOG_RESERVED_QPNS,
+                    SEND_DBR_MODE_NO_DBR_EXT: true,
+                }
+            );
             config.family.has_eswitch.then(|| eswitch::reformats(page));
         }
-        ODP if config.has(Feature::Odp) => paging(page, config),
+        ODP if config.has(Feature::Odp) => paging(page, config, is_kernel),
+        QOS => offloads::rates(page, config),
+        CRYPTO if config.has(Feature::Crypto) => offloads::crypto(page, config),
         DEVICE_MEMORY if config.has(Feature::DeviceMemory) => own_memory(page),
         ATOMIC if has_atomics => atomics(page, config),
         _ if config.is_infiniband => {}
-        ETHERNET => offloads(page),
+        ETHERNET => frames(page),
         HEADER_SPLIT => header_split(page),
         ROCE => roce(page),
         FLOW_TABLE => tables::of_nic(page),
@@ -85,6 +99,7 @@ fn core(page: &mut [u8], config: &Config) {
             LOG_MAX_CQ_SZ: LOG_CQ_SIZE,
             CQE_VERSION: 1,
             CQ_OI: true,
+            CQE_128_ALWAYS: true,
             CQ_RESIZE: config.has(Feature::CqResize),
             CQ_MODERATION: true,
             CQ_PERIOD_MODE_MODIFY: true,
@@ -108,6 +123,9 @@ fn rdma(page: &mut [u8], config: &Config) {
             UD: true,
             LOG_MAX_QP: config.log_qps,
             LOG_MAX_QP_SZ: LOG_WORK_QUEUE_SIZE,
+            // With a limit, Linux's targets read into a key, and need one entry for a long
+            // transfer. Without, those with signatures ask for more than a send queue holds.
+            MAX_SGL_FOR_OPTIMIZED_PERFORMANCE: 3,
             LOG_MAX_MSG: LOG_MESSAGE_SIZE,
             LOG_MAX_RA_REQ_QP: config.log_read_depth,
             LOG_MAX_RA_RES_QP: config.log_read_depth,
@@ -146,6 +164,10 @@ fn connectx(page: &mut [u8], config: &Config) {
             MAX_WQE_SZ_SQ_DC: SEND_WQE_SIZE,
             LOG_MAX_RA_REQ_DC: config.log_read_depth,
             LOG_MAX_RA_RES_DC: config.log_read_depth,
+            LOG_MAX_DCI_STREAM_CHANNELS: LOG_STREAMS,
+            LOG_MAX_DCI_ERRORED_STREAMS: LOG_STREAMS,
+            DP_ORDERING_OOO_ALL_RC: true,
+            DP_ORDERING_OOO_ALL_XRC: config.has(Feature::Xrc),
             DEVICE_MEMORY: config.has(Feature::DeviceMemory),
             LOG_MAX_UCTX: devx(LOG_USER_CONTEXTS),
             LOG_MAX_UMEM: devx(LOG_UMEMS),
@@ -153,12 +175,15 @@ fn connectx(page: &mut [u8], config: &Config) {
     );
 }
 
-fn paging(page: &mut [u8], config: &Config) {
+fn paging(page: &mut [u8], config: &Config, is_kernel: bool) {
     odp_cap::MEM_PAGE_FAULT.set(page, true);
     let scheme = odp_cap::MEMORY_PAGE_FAULT_SCHEME_CAP.of_mut(page);
     odp_scheme_cap::PAGE_PREFETCH.set(scheme, true);
-    // A datagram cannot be asked to come again.
-    odp_per_transport_service_cap::SEND.set(odp_scheme_cap::UD_ODP_CAPS.of_mut(scheme), true);
+    let datagrams = odp_scheme_cap::UD_ODP_CAPS.of_mut(scheme);
+    promise!(
+        datagrams,
+        odp_per_transport_service_cap { SEND: true, RECEIVE: true, SRQ_RECEIVE: true }
+    );
     let reliable = &mut [0; odp_per_transport_service_cap::SIZE];
     promise!(
         reliable,
@@ -174,6 +199,11 @@ fn paging(page: &mut [u8], config: &Config) {
     *odp_scheme_cap::RC_ODP_CAPS.of_mut(scheme) = *reliable;
     *odp_scheme_cap::XRC_ODP_CAPS.of_mut(scheme) = *reliable;
     *odp_scheme_cap::DC_ODP_CAPS.of_mut(scheme) = *reliable;
+    // libmlx5 looks for DC only there, where an older kernel would take it for the other kind of fault.
+    if !is_kernel {
+        let other = odp_cap::TRANSPORT_PAGE_FAULT_SCHEME_CAP.of_mut(page);
+        *odp_scheme_cap::DC_ODP_CAPS.of_mut(other) = *reliable;
+    }
 }
 
 fn own_memory(page: &mut [u8]) {
@@ -182,6 +212,9 @@ fn own_memory(page: &mut [u8]) {
         page,
         device_mem_cap {
             MEMIC: true,
+            MEMIC_OPERATIONS: (1 << DEVICE_MEMORY_OPERATIONS) - 1,
+            INCREMENT_SIZES: 1,
+            TEST_AND_SET_SIZES: 1,
             LOG_MIN_MEMIC_ALLOC_SIZE: LOG_GRAIN,
             // The driver gives each allocation pages of its own.
             LOG_MAX_MEMIC_ADDR_ALIGNMENT: PAGE_SIZE.ilog2() as u8 - LOG_GRAIN,
@@ -194,7 +227,7 @@ fn own_memory(page: &mut [u8]) {
 
 /// With no `vport_counters`, the driver leaves all performance queries to the port's own agent.
 fn infiniband(page: &mut [u8]) {
-    promise!(page, cmd_hca_cap { PKV: true, SET_DETH_SQPN: true });
+    promise!(page, cmd_hca_cap { PKV: true, SET_DETH_SQPN: true, QOS: true });
 }
 
 fn ethernet(page: &mut [u8], config: &Config, host: &mut dyn Host) {
@@ -204,6 +237,7 @@ fn ethernet(page: &mut [u8], config: &Config, host: &mut dyn Host) {
         cmd_hca_cap {
             PORT_TYPE: PORT_TYPE_ETHERNET,
             ROCE: true,
+            RTS2RTS_QP_UDP_SPORT: true,
             PCAM_REG: true,
             VPORT_COUNTERS: true,
             VPORT_COUNTER_LOCAL_LOOPBACK: true,
@@ -254,6 +288,7 @@ fn receiving(page: &mut [u8]) {
             UMR_PTR_RLKY: true,
             SHAMPO: true,
             CQE_COMPRESSION: true,
+            CQE_COMPRESSION_128: true,
             CQE_COMPRESSION_MAX_NUM: COMPRESSED_CQES,
             MINI_CQE_RESP_STRIDE_INDEX: true,
         }
@@ -299,6 +334,7 @@ fn counters(page: &mut [u8]) {
             RTS2RTS_QP_COUNTERS_SET_ID: true,
             MODIFY_RQ_COUNTER_SET_ID: true,
             MAX_FLOW_COUNTER_15_0: FLOW_COUNTERS,
+            FLOW_COUNTER_BULK_ALLOC: (COUNTERS_PER_BLOCK / COUNTERS_PER_BULK_UNIT) as u8,
             LOG_MAX_FLOW_COUNTER_BULK: LOG_FLOW_COUNTERS_PER_QUERY,
         }
     );
@@ -320,7 +356,7 @@ fn key_pages(page: &mut [u8], config: &Config) {
     }
 }
 
-fn offloads(page: &mut [u8]) {
+fn frames(page: &mut [u8]) {
     const NO_INLINE_HEADER_NEEDED: u8 = 2;
     promise!(
         page,
@@ -355,12 +391,12 @@ fn offloads(page: &mut [u8]) {
 pub const HOST_ENDIAN: u8 = 1;
 
 fn atomics(page: &mut [u8], config: &Config) {
-    const COMPARE_SWAP_AND_FETCH_ADD: u16 = 0b11;
-    let sizes = if config.has(Feature::Atomics) { 8 } else { 0 };
+    const PLAIN_AND_MASKED: u16 = 0b1111;
+    let sizes = if config.has(Feature::Atomics) { 4 | 8 } else { 0 };
     promise!(
         page,
         atomic_caps {
-            ATOMIC_OPERATIONS: COMPARE_SWAP_AND_FETCH_ADD,
+            ATOMIC_OPERATIONS: PLAIN_AND_MASKED,
             ATOMIC_SIZE_QP: sizes,
             ATOMIC_SIZE_DC: sizes,
             ATOMIC_REQ_8B_ENDIANNESS_MODE: HOST_ENDIAN,

@@ -15,6 +15,36 @@ pub fn of_nic(page: &mut [u8]) {
     *FLOW_TABLE_PROPERTIES_NIC_RECEIVE_SNIFFER.of_mut(page) = *frames;
     *FLOW_TABLE_PROPERTIES_NIC_TRANSMIT_SNIFFER.of_mut(page) = *frames;
     rewrites_and_tunnels(frames);
+    promise!(
+        page,
+        flow_table_nic_cap {
+            ENCAP_GENERAL_HEADER: true,
+            LOG_MAX_PACKET_REFORMAT_CONTEXT: LOG_REFORMATS,
+            MAX_ENCAP_HEADER_SIZE: REFORMAT_BYTES.into(),
+        }
+    );
+    promise!(
+        frames,
+        flow_table_prop_layout {
+            REFORMAT: true,
+            DECAP: true,
+            REFORMAT_L3_TUNNEL_TO_L2: true,
+            REFORMAT_L2_TO_L3_TUNNEL: true
+        }
+    );
+    let fields = flow_table_prop_layout::FT_FIELD_SUPPORT.of_mut(frames);
+    promise!(
+        fields,
+        flow_table_fields_supported {
+            OUTER_VXLAN_VNI: true,
+            OUTER_GRE_PROTOCOL: true,
+            OUTER_GRE_KEY: true,
+            OUTER_GENEVE_VNI: true,
+            OUTER_GENEVE_OAM: true,
+            OUTER_GENEVE_PROTOCOL_TYPE: true,
+            OUTER_GENEVE_OPT_LEN: true,
+        }
+    );
     *FLOW_TABLE_PROPERTIES_NIC_RECEIVE.of_mut(page) = *frames;
     *FLOW_TABLE_PROPERTIES_NIC_TRANSMIT.of_mut(page) = *frames;
 

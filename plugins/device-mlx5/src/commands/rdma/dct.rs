@@ -48,9 +48,8 @@ pub fn create(
     ads::PKEY_INDEX.set(qpc::PRIMARY_ADDRESS_PATH.of_mut(context), dctc::PKEY_INDEX.get(given));
     qpc::CQN_RCV.set(context, cq.0);
     let dct = Qp::new(Service::DynamicTarget, context, None, Receives::SharedQueue(queue.0));
-    let settings = dct.settings();
     let dctn = queues.add_sender(host, dct, command.keep(create_dct_in::DCT_CONTEXT_ENTRY))?;
-    host.configure_qp(dctn.0, settings);
+    queues.senders().get(dctn)?.configure(host, dctn);
     host.set_qp_state(dctn.0, QpState::ReadyToReceive);
     command.created(dctn);
     Ok(())

@@ -35,6 +35,11 @@ pub fn create(
     if key.mode() == Mode::Klm {
         config.require(Feature::IndirectKeys)?;
     }
+    if mkc::CRYPTO_EN.get(context) != 0 {
+        config.require(Feature::Crypto)?;
+    } else if key.format_room() > 0 {
+        config.require(Feature::Signatures)?;
+    }
     let pages = implied_pages(memory, device_memory, &mut key, command)?;
 
     let translations = match pages {

@@ -2,6 +2,7 @@
 //!
 //! May import: nothing.
 
+pub mod conversion;
 pub mod dct;
 pub mod device_memory;
 pub mod key;

@@ -14,9 +14,10 @@ use crate::base::config::{Config, Feature};
 use crate::objects::cqs::Cqs;
 use crate::objects::memory::Memory;
 use crate::objects::plain::Pds;
-use crate::objects::qp::{Context, Qp};
+use crate::objects::qp::{Context, Drain, Qp, RENDEZVOUS};
 use crate::objects::queues::Queues;
 use crate::objects::receive_queue::{self, Kind, LOG_LEAST_STRIDE, ReceiveQueue, Reporting};
+use crate::objects::streams::Streams;
 use crate::ring::buffer::Buffer;
 use crate::ring::record::Record;
 use crate::ring::work::{Shape, WorkRing};
@@ -73,6 +74,13 @@ pub fn create(
     let context = create_qp_in::QPC.of(input);
     let service = service(config, qpc::ST.get(context), is_user)?;
     ensure!(!(is_user && qpc::RLKY.get(context)), BadParameter, "it asks for the kernel's rights");
+    let streams =
+        (service == Service::DynamicInitiator).then(|| Streams::new(context)).transpose()?;
+    match qpc::OFFLOAD_TYPE.get(context) {
+        0 => {}
+        RENDEZVOUS if service == Service::Reliable => config.require(Feature::TagMatching)?,
+        other => bail!(BadParameter, "offload {other} is not supported"),
+    }
     let user_index = qpc::USER_INDEX.get(context);
     let receives = Reporting { cq: qpc::CQN_RCV.get(context).into(), user_index };
     // The driver's UMR queue pair gets its PD only when it leaves reset.
@@ -97,7 +105,12 @@ pub fn create(
             log_entries: qpc::LOG_SQ_SIZE.get(context),
             log_stride: BLOCK.ilog2() as u8,
         };
-        Some(WorkRing::new(memory.pages(), &buffer, shape, Record::second_word(record))?)
+        let record = match qpc::SEND_DBR_MODE.get(context) {
+            0 => Record::second_word(record),
+            1 => Record::Rung(0),
+            other => bail!(BadParameter, "doorbell mode {other} is not supported"),
+        };
+        Some(WorkRing::new(memory.pages(), &buffer, shape, record)?)
     };
 
     let source = match (own_queue, rq_type, service) {
@@ -120,7 +133,8 @@ pub fn create(
         }
         (_, other, _) => bail!(BadParameter, "RQ type {other} is not supported"),
     };
-    let qp = Qp::new(service, context, send_ring, source);
+    let mut qp = Qp::new(service, context, send_ring, source);
+    streams.filter(Streams::fail_apart).inspect(|&streams| qp.extras_mut().streams = streams);
     let qpn = queues.add_sender(host, qp, command.keep_holds())?;
     command.created(qpn);
     Ok(())
@@ -158,7 +172,12 @@ pub fn query(queues: &mut Queues, host: &mut dyn Host, command: &mut Command) ->
     }
     let context = query_qp_out::QPC.of_mut(&mut command.output);
     *context = *qp.context();
-    qpc::STATE.set(context, state_code(state));
+    let code = match qp.extras().drain.filter(|_| state == QpState::ReadyToSend) {
+        Some(Drain::Over) => 5,
+        Some(Drain::Begun) => 7,
+        None => state_code(state),
+    };
+    qpc::STATE.set(context, code);
     if let Some(ring) = qp.send_ring() {
         qpc::HW_SQ_WQEBB_COUNTER.set(context, ring.consumer());
         qpc::SW_SQ_WQEBB_COUNTER.set(context, ring.producer(host));

@@ -1,19 +1,22 @@
 //! Shared receive queues: the ordinary kind, which mlx5 calls an RMP, and XRC's.
 
 use firmware::error::{Refusal::*, Result};
+use firmware::table::Holds;
 use firmware::{bail, ensure};
 use mlx5_layout::*;
 use wasmnic_plugin::device::Host;
 use wasmnic_plugin::device::receive_queues::QueueState;
 
 use crate::base::command::Command;
+use crate::base::config::{Config, Feature};
+use crate::base::limits;
 use crate::base::number::Rqn;
 use crate::objects::cqs::Cqs;
 use crate::objects::memory::Memory;
 use crate::objects::plain::Pds;
 use crate::objects::queues::Queues;
 use crate::objects::receive_queue::{
-    self, Kind, LOG_LEAST_STRIDE, ReceiveQueue, Reporting, Shared,
+    self, Flavour, Kind, LOG_LEAST_STRIDE, ReceiveQueue, Reporting, Shared, TagList,
 };
 use crate::ring::buffer::Buffer;
 use crate::ring::work::Shape;
@@ -27,27 +30,74 @@ pub fn create_rmp(
     host: &mut dyn Host,
     command: &mut Command,
 ) -> Result {
-    const LINKED_LIST: u8 = 0;
-    const CYCLIC: u8 = 1;
     let context = create_rmp_in::CTX.onwards(&command.input);
     check_state(context)?;
     let has_header = !rmpc::BASIC_CYCLIC_RCV_WQE.get(context);
-    let context = rmpc::WQ.onwards(context);
+    let queue = shared(
+        memory,
+        pds,
+        &mut command.holds,
+        rmpc::WQ.onwards(context),
+        has_header,
+        Flavour::Plain,
+    )?;
+    let rqn = queues.add_receiver(host, queue, command.keep(create_rmp_in::CTX))?;
+    command.created(rqn);
+    Ok(())
+}
+
+pub fn create_tagged(
+    config: &Config,
+    memory: &Memory,
+    pds: &Pds,
+    cqs: &Cqs,
+    queues: &mut Queues,
+    host: &mut dyn Host,
+    command: &mut Command,
+) -> Result {
+    const TAG_MATCHING: u8 = 1;
+    config.require(Feature::TagMatching)?;
+    let (context, holds) = (create_xrq_in::XRQ_CONTEXT.onwards(&command.input), &mut command.holds);
+    ensure!(
+        xrqc::TOPOLOGY.get(context) == TAG_MATCHING,
+        BadParameter,
+        "an XRQ is for tag matching"
+    );
+    let list = xrqc::TAG_MATCHING_TOPOLOGY_CONTEXT.of(context);
+    let log_size = tag_matching_topology_context::LOG_MATCHING_LIST_SZ.get(list);
+    ensure!(log_size <= limits::LOG_TAGS, LimitExceeded, "2^{log_size} tags");
+    let cq = holds.add(cqs.table(), xrqc::CQN.get(context))?;
+    let reporting = Reporting { cq, user_index: xrqc::USER_INDEX.get(context) };
+    let next = tag_matching_topology_context::APPEND_NEXT_INDEX.get(list);
+    let flavour = Flavour::Tagged(reporting, TagList { log_size, next });
+    let queue = shared(memory, pds, holds, xrqc::WQ.onwards(context), true, flavour)?;
+    let rqn = queues.add_receiver(host, queue, command.keep(create_xrq_in::XRQ_CONTEXT))?;
+    command.created(rqn);
+    Ok(())
+}
+
+fn shared(
+    memory: &Memory,
+    pds: &Pds,
+    holds: &mut Holds,
+    context: &[u8],
+    has_header: bool,
+    flavour: Flavour,
+) -> Result<ReceiveQueue> {
+    const LINKED_LIST: u8 = 0;
+    const CYCLIC: u8 = 1;
     let is_list = match wq::WQ_TYPE.get(context) {
         LINKED_LIST if has_header => true,
         LINKED_LIST => bail!(BadParameter, "a list needs entries with links"),
         CYCLIC => false,
         other => bail!(BadParameter, "ring type {other} is not supported"),
     };
-    let (buffer, record) = memory.work_queue(&mut command.holds, context)?;
-    let pd = command.holds.add(pds, wq::PD.get(context))?;
+    let (buffer, record) = memory.work_queue(holds, context)?;
+    let pd = holds.add(pds, wq::PD.get(context))?;
     let ring = receive_queue::ring(memory.pages(), &buffer, Shape::of_work_queue(context), record)?;
-    let kind = Kind::Shared(Shared::new(wq::LWM.get(context), None));
+    let kind = Kind::Shared(Shared::new(wq::LWM.get(context), flavour));
     let settings = receive_queue::settings(QueueState::Ready, pd.0);
-    let queue = ReceiveQueue::new(ring, has_header, kind, settings).linked(is_list);
-    let rqn = queues.add_receiver(host, queue, command.keep(create_rmp_in::CTX))?;
-    command.created(rqn);
-    Ok(())
+    Ok(ReceiveQueue::new(ring, has_header, kind, settings).linked(is_list))
 }
 
 pub fn create_xrc(
@@ -72,7 +122,7 @@ pub fn create_xrc(
         log_entries: xrc_srqc::LOG_XRC_SRQ_SIZE.get(context),
         log_stride: xrc_srqc::LOG_RQ_STRIDE.get(context) + LOG_LEAST_STRIDE,
     };
-    let xrc = Some(Reporting {
+    let xrc = Flavour::Xrc(Reporting {
         cq: holds.add(cqs.table(), xrc_srqc::CQN.get(context))?,
         user_index: xrc_srqc::USER_INDEX.get(context),
     });
@@ -89,9 +139,9 @@ pub fn create_xrc(
 }
 
 /// Checks that a number is of the kind of shared queue that a command is for.
-fn named(queues: &mut Queues, command: &Command, is_xrc: bool) -> Result<Rqn> {
+fn named(queues: &mut Queues, command: &Command, fits: fn(&Flavour) -> bool) -> Result<Rqn> {
     let rqn = command.object();
-    ensure!(queues.srq(rqn)?.xrc().is_some() == is_xrc, BadResource, "{rqn} is of the other kind");
+    ensure!(fits(&queues.srq(rqn)?.flavour), BadResource, "{rqn} is of another kind");
     Ok(rqn)
 }
 
@@ -102,7 +152,7 @@ pub fn destroy(queues: &mut Queues, host: &mut dyn Host, command: &mut Command) 
 }
 
 pub fn modify_rmp(queues: &mut Queues, _: &mut dyn Host, command: &mut Command) -> Result {
-    let rqn = named(queues, command, false)?;
+    let rqn = named(queues, command, |it| matches!(it, Flavour::Plain))?;
     let context = modify_rmp_in::CTX.of(&command.input);
     check_state(context)?;
     if rmp_bitmask::LWM.get(modify_rmp_in::BITMASK.of(&command.input)) {
@@ -117,13 +167,13 @@ fn check_state(context: &[u8]) -> Result {
 }
 
 pub fn arm_xrc(queues: &mut Queues, _: &mut dyn Host, command: &mut Command) -> Result {
-    let rqn = named(queues, command, true)?;
+    let rqn = named(queues, command, |it| matches!(it, Flavour::Xrc(_)))?;
     queues.srq(rqn)?.arm(arm_xrc_srq_in::LWM.get(&command.input));
     Ok(())
 }
 
 pub fn query_rmp(queues: &mut Queues, host: &mut dyn Host, command: &mut Command) -> Result {
-    let rqn = named(queues, command, false)?;
+    let rqn = named(queues, command, |it| matches!(it, Flavour::Plain))?;
     let context = query_rmp_out::RMP_CONTEXT.of_mut(&mut command.output);
     context.copy_from_slice(queues.receivers().context(rqn)?);
     rmpc::STATE.set(context, READY);
@@ -134,9 +184,32 @@ pub fn query_rmp(queues: &mut Queues, host: &mut dyn Host, command: &mut Command
 }
 
 pub fn query_xrc(queues: &mut Queues, _: &mut dyn Host, command: &mut Command) -> Result {
-    let rqn = named(queues, command, true)?;
+    let rqn = named(queues, command, |it| matches!(it, Flavour::Xrc(_)))?;
     let context = query_xrc_srq_out::XRC_SRQ_CONTEXT_ENTRY.of_mut(&mut command.output);
     context.copy_from_slice(queues.receivers().context(rqn)?);
     xrc_srqc::LWM.set(context, queues.srq(rqn)?.limit());
+    Ok(())
+}
+
+pub fn arm_tagged(queues: &mut Queues, _: &mut dyn Host, command: &mut Command) -> Result {
+    let rqn = named(queues, command, |it| matches!(it, Flavour::Tagged(..)))?;
+    queues.srq(rqn)?.arm(arm_rq_in::LWM.get(&command.input));
+    Ok(())
+}
+
+pub fn query_tagged(queues: &mut Queues, host: &mut dyn Host, command: &mut Command) -> Result {
+    let rqn = command.object();
+    let shared = queues.srq(rqn)?;
+    let (limit, &Flavour::Tagged(_, TagList { next, .. })) = (shared.limit(), &shared.flavour)
+    else {
+        bail!(BadResource, "{rqn} is of another kind");
+    };
+    let context = create_xrq_in::XRQ_CONTEXT.of_mut(&mut command.output);
+    context.copy_from_slice(queues.receivers().context(rqn)?);
+    let list = xrqc::TAG_MATCHING_TOPOLOGY_CONTEXT.of_mut(context);
+    tag_matching_topology_context::APPEND_NEXT_INDEX.set(list, next);
+    tag_matching_topology_context::HW_PHASE_CNT.set(list, host.sync_tags(rqn.0, None));
+    queues.receivers().get(rqn)?.ring().describe(host, xrqc::WQ.of_mut(context));
+    wq::LWM.set(xrqc::WQ.of_mut(context), limit);
     Ok(())
 }

@@ -8,10 +8,8 @@ use crate::identity::Identity;
 use crate::opcode::Operation;
 use crate::outbox::Outbox;
 use crate::packet::Packet;
+use crate::timing::PAGE_WAIT;
 use crate::work::Sequence;
-
-/// How long a response that met an absent page waits before it is asked for again.
-const PAGE_WAIT: Instant = 500_000;
 
 pub(super) enum Unplaced {
     PageAbsent,
