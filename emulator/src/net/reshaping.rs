@@ -29,14 +29,15 @@ pub fn pop_vlan(frame: &mut Vec<u8>) {
     }
 }
 
-/// `outer` is whole but for its lengths, checksum and source port. One that is not IP stays as it is.
+/// `outer` is whole but for its lengths, checksum and source port. One that is not IP stays as it is,
+/// and less than an Ethernet header is left out.
 pub fn wrap(frame: &mut Vec<u8>, outer: &[u8], keeps_link_header: bool) {
     let link_size = |it: &Headers| ethernet::SIZE + it.vlan.map_or(0, |_| vlan::SIZE);
-    let (flow, link) = (flow_of(frame), Headers::parse(outer));
-    let dropped = if keeps_link_header { 0 } else { link_size(&Headers::parse(frame)) };
-    if outer.len() + frame.len() < dropped + ethernet::SIZE {
+    if outer.len() < ethernet::SIZE {
         return;
     }
+    let (flow, link) = (flow_of(frame), Headers::parse(outer));
+    let dropped = if keeps_link_header { 0 } else { link_size(&Headers::parse(frame)) };
     frame.splice(..dropped.min(frame.len()), outer.iter().copied());
     let start = link_size(&link);
     let header_size = match link.ethertype {
@@ -57,7 +58,7 @@ pub fn wrap(frame: &mut Vec<u8>, outer: &[u8], keeps_link_header: bool) {
         ipv6::PAYLOAD_LENGTH.set(header, length);
         ipv6::NEXT_HEADER.get(header)
     };
-    if protocol == protocol::UDP && datagram.len() >= udp::SIZE {
+    if protocol == protocol::UDP && outer.len() >= start + header_size + udp::SIZE {
         udp::LENGTH.set(datagram, length);
         udp::SOURCE_PORT.set(datagram, flow as u16 | DYNAMIC_PORTS);
     }
@@ -89,6 +90,17 @@ mod tests {
             assert_eq!(udp.payload(), [&[8; 8][..], &inner].concat());
             assert!(udp.source_port() >= DYNAMIC_PORTS);
             assert!(checksum::ip_is_good(&frame, &Headers::parse(&frame).ip.unwrap()));
+        }
+    }
+
+    #[test]
+    fn an_outer_header_may_end_anywhere() {
+        let (inner, outer) = (datagram(false, b"inner"), datagram(true, b""));
+        for length in 0..outer.len() {
+            let mut frame = inner.clone();
+            wrap(&mut frame, &outer[..length], true);
+            let added = if length < ethernet::SIZE { 0 } else { length };
+            assert_eq!(frame[added..], inner);
         }
     }
 }
