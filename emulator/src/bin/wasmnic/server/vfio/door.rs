@@ -44,6 +44,7 @@ pub fn keep(name: &Name, listener: &UnixListener, serve: Arc<dyn Fn(&UnixStream)
             let thread = thread::Builder::new().name(name.to_string()).spawn(move || {
                 serve(&served);
                 _ = served.shutdown(Shutdown::Both);
+                release_free_memory();
             })?;
             current = Some(Visit { client, thread });
             Ok(())
@@ -53,6 +54,16 @@ pub fn keep(name: &Name, listener: &UnixListener, serve: Arc<dyn Fn(&UnixStream)
             thread::sleep(PAUSE_AFTER_FAILED_ACCEPT);
         }
     }
+}
+
+/// glibc keeps what a thread has freed in that thread's arena. The next client's thread gets another,
+/// so each arena in turn would grow to hold a NIC's frames.
+fn release_free_memory() {
+    // SAFETY: It takes no pointer, and locks the arenas itself.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::malloc_trim(0)
+    };
 }
 
 impl Visit {
