@@ -12,6 +12,7 @@ IMAGE_TOOLS := mmdebstrap fakeroot e2fsprogs xz-utils debian-archive-keyring ipr
 KERNELS := stable new
 
 FUZZ_SECONDS := 600
+SOAK_PACKETS := 1000000000
 SOAK_SECONDS := 1200
 
 # What `make test-all` runs. ci/test.sh says what each part is.
@@ -53,7 +54,9 @@ fuzz: setup
 
 soak: binaries-and-image
 	ci/install-packages.sh procps
-	guest-tests/scripts/soak-host.sh $(LAB) $(SOAK_SECONDS)
+	$(TARGET)/release/soak $(SOAK_PACKETS)
+	guest-tests/scripts/soak-host.sh $(LAB) $(SOAK_SECONDS) configs/two-nics.toml
+	guest-tests/scripts/soak-host.sh $(LAB) $(SOAK_SECONDS) configs/hns.toml
 
 lint: setup linters
 	$(ENVIRONMENT) && ci/lint.sh

@@ -6,7 +6,7 @@ set -euo pipefail
 work=$(realpath -m "$1/fuzz")
 seconds=$2
 targets=("${@:3}")
-((${#targets[@]})) || targets=(commands work frames virtio control efa hns)
+((${#targets[@]})) || targets=(commands work frames offloads steering management journal virtio control efa hns)
 mkdir -p "$work"
 
 clang --target=wasm32 -O2 -c ci/edges.c -o "$work/edges.o"

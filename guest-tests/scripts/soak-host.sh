@@ -1,16 +1,16 @@
 #!/bin/bash
 # Runs on the host: soak.sh in a lab, while watching the emulator's memory and descriptors.
-# The arguments are the lab's binary and the seconds to go on for.
+# The arguments are the lab's binary, the seconds to go on for, and the config.
 set -euo pipefail
 
 lab=$1
 seconds=$2
 allowed_growth_kib=1024
 
-folder=$(dirname "$lab")/soak
+folder=$(dirname "$lab")/soak-$(basename "$3" .toml)
 rm -rf "$folder"
 mkdir "$folder"
-exec {output}< <(exec "$lab" run --strict --timeout $((seconds + 300)) --share "$folder" \
+exec {output}< <(exec "$lab" run --strict --config "$3" --timeout $((seconds + 300)) --share "$folder" \
     --out "$folder/logs" "$(dirname "$0")/soak.sh")
 lab_process=$!
 

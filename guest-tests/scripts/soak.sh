@@ -24,7 +24,7 @@ rping_until_the_client_ends() {
         barrier
         barrier
         kill $! 2>/dev/null || :
-        wait
+        wait $! || expect "the status of rping's server" $? == 143
     else
         rping_to "$(server_address)"
         barrier

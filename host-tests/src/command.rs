@@ -73,6 +73,13 @@ impl CommandQueue {
         function.write_bar(doorbell as u64, &1u32.to_be_bytes());
     }
 
+    /// The start of the latest command's output, if it has succeeded by now.
+    pub fn short_answer(&self, function: &Function) -> Option<[u8; command_out::SIZE]> {
+        let slot: [u8; cmd_layout::SIZE] = function.ram.read(self.slot);
+        let output = *cmd_layout::OUT.of(&slot);
+        (!cmd_layout::OWN.get(&slot) && command_out::STATUS.get(&output) == 0).then_some(output)
+    }
+
     pub fn run(
         &self,
         function: &Function,
@@ -84,7 +91,7 @@ impl CommandQueue {
         self.last_inputs.borrow_mut().insert(opcode, input.into());
         self.submit(function, opcode, input, output_size, |_| {});
         let answer = || Some(ram.read(self.slot)).filter(|slot| !cmd_layout::OWN.get(slot));
-        let answer = function.poll(PATIENCE, answer);
+        let answer = function.bus.poll(PATIENCE, answer);
         let slot: [u8; cmd_layout::SIZE] = answer.expect("the command timed out");
         assert_eq!(cmd_layout::STATUS.get(&slot), 0, "the command was not delivered");
         let mut output = cmd_layout::OUT.of(&slot).to_vec();

@@ -53,11 +53,11 @@ impl Driver {
 
     /// Only a NIC of this process has this, and the next.
     pub fn network(&self) -> &Network {
-        self.0.function.place_in_engine().0
+        self.0.function.bus.place_in_engine().0
     }
 
     pub fn nic(&self) -> NicId {
-        self.0.function.place_in_engine().1
+        self.0.function.bus.place_in_engine().1
     }
 
     #[inline]
@@ -79,7 +79,7 @@ impl Driver {
 
     /// The device forgets all, as when its guest reboots.
     pub fn reset(&self) {
-        self.0.function.reset();
+        self.0.function.bus.reset();
     }
 
     pub fn read_bar<const N: usize>(&self, offset: u64) -> [u8; N] {

@@ -41,7 +41,7 @@ impl Eswitch {
         };
         // As in a config, all are there before a driver starts.
         let specs = [spec].into_iter().chain((0..subfunctions).map(subfunction));
-        let nics = Vec::from_iter(specs.map(|spec| network.engine().add_nic(spec).unwrap()));
+        let nics = Vec::from_iter(specs.map(|spec| network.install(spec)));
         let attach = |nic: NicId| Driver::attach(network, nic, 0x0200_0000_0001 + nic.0 as u64);
         let mut subfunctions = Vec::from_iter(nics.into_iter().map(attach));
         let manager = subfunctions.remove(0);
@@ -79,16 +79,23 @@ impl Eswitch {
     }
 
     pub fn route(&self, index: u32, destination: u32, vport: u16) {
-        self.in_table(SET_FLOW_TABLE_ENTRY, set_fte_in::SIZE, |input| {
-            set_fte_in::FLOW_INDEX.set(input, index);
-            let context = set_fte_in::FLOW_CONTEXT.of_mut(input);
-            flow_context::GROUP_ID.set(context, self.group);
-            set_destination(flow_context::MATCH_VALUE.of_mut(context), destination);
-            flow_context_action::FWD_DEST.set(flow_context::ACTION.of_mut(context), true);
-            flow_context::DESTINATION_LIST_SIZE.set(context, 1);
-            let mut listed = [0; dest_format_struct::SIZE];
-            dest_format_struct::DESTINATION_ID.set(&mut listed, vport.into());
-            input.extend(listed);
-        });
+        self.manager.command(SET_FLOW_TABLE_ENTRY, &self.rule(index, destination, vport));
+    }
+
+    /// The input of the command that [`Self::route`] gives.
+    pub fn rule(&self, index: u32, destination: u32, vport: u16) -> Vec<u8> {
+        let mut input = vec![0; set_fte_in::SIZE];
+        flow_table_in::TABLE_TYPE.set(&mut input, FDB);
+        flow_table_in::TABLE_ID.set(&mut input, self.table);
+        set_fte_in::FLOW_INDEX.set(&mut input, index);
+        let context = set_fte_in::FLOW_CONTEXT.of_mut(&mut input);
+        flow_context::GROUP_ID.set(context, self.group);
+        set_destination(flow_context::MATCH_VALUE.of_mut(context), destination);
+        flow_context_action::FWD_DEST.set(flow_context::ACTION.of_mut(context), true);
+        flow_context::DESTINATION_LIST_SIZE.set(context, 1);
+        let mut listed = [0; dest_format_struct::SIZE];
+        dest_format_struct::DESTINATION_ID.set(&mut listed, vport.into());
+        input.extend(listed);
+        input
     }
 }

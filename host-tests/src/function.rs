@@ -36,41 +36,57 @@ impl Function {
         Self { bus: Bus::Socket(Socket::connect(path, &ram).into()), ram }
     }
 
-    #[track_caller]
-    pub fn place_in_engine(&self) -> (&Network, NicId) {
-        let Bus::Engine(network, nic) = &self.bus else { panic!("the NIC is in another process") };
-        (network, *nic)
-    }
-
     pub fn read_bar<const N: usize>(&self, offset: u64) -> [u8; N] {
-        match &self.bus {
-            Bus::Engine(network, nic) => network.read_bar(*nic, offset),
-            Bus::Socket(socket) => socket.read_bar(offset),
-        }
+        self.bus.read(0, offset)
     }
 
     pub fn write_bar(&self, offset: u64, data: &[u8]) {
-        match &self.bus {
-            Bus::Engine(network, nic) => network.write_bar(*nic, offset, data),
-            Bus::Socket(socket) => socket.write_bar(offset, data),
+        self.bus.write(0, offset, data);
+    }
+}
+
+impl Bus {
+    #[track_caller]
+    pub fn place_in_engine(&self) -> (&Network, NicId) {
+        let Self::Engine(network, nic) = self else { panic!("the NIC is in another process") };
+        (network, *nic)
+    }
+
+    pub fn read<const N: usize>(&self, bar: u8, offset: u64) -> [u8; N] {
+        match self {
+            Self::Engine(network, nic) => {
+                let mut data = [0; N];
+                network.engine().nic(*nic).read_bar(network.now(), bar, offset, &mut data);
+                data
+            }
+            Self::Socket(socket) => socket.read(bar.into(), offset),
+        }
+    }
+
+    pub fn write(&self, bar: u8, offset: u64, data: &[u8]) {
+        match self {
+            Self::Engine(network, nic) => {
+                network.engine().nic(*nic).write_bar(network.now(), bar, offset, data)
+            }
+            Self::Socket(socket) => socket.write(bar.into(), offset, data),
         }
     }
 
     pub fn reset(&self) {
-        match &self.bus {
-            Bus::Engine(network, nic) => network.engine().nic(*nic).reset(),
-            Bus::Socket(socket) => socket.reset(),
+        match self {
+            Self::Engine(network, nic) => network.engine().nic(*nic).reset(),
+            Self::Socket(socket) => socket.reset(),
         }
     }
 
     /// Waits for a result that no interrupt announces, until `patience` has run out.
     pub fn poll<T>(&self, patience: Duration, mut result: impl FnMut() -> Option<T>) -> Option<T> {
-        match &self.bus {
-            Bus::Engine(network, _) => result().or_else(|| network.run_until(patience, result)),
-            Bus::Socket(socket) => {
+        match self {
+            Self::Engine(network, _) => result().or_else(|| network.run_until(patience, result)),
+            Self::Socket(socket) => {
                 let start = Instant::now();
                 // A read follows the posted writes, whose work is then often done.
-                socket.read_bar::<4>(0);
+                socket.read::<4>(0, 0);
                 loop {
                     match result() {
                         None if start.elapsed() < patience => thread::sleep(POLL_INTERVAL),

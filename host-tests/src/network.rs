@@ -1,10 +1,11 @@
 //! An engine and its virtual clock.
 
 use std::cell::{Cell, OnceCell, RefCell, RefMut};
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
-use wasmnic::{Engine, NicId, NicSpec, PortId, Record};
+use wasmnic::{Engine, NicId, NicSpec, PluginKind, PortId, Record};
 
 /// Clones share the engine.
 #[derive(Clone)]
@@ -14,6 +15,7 @@ struct State {
     engine: RefCell<Engine>,
     now: Cell<Duration>,
     cable: OnceCell<PortId>,
+    builds: Option<PathBuf>,
 }
 
 impl Default for Network {
@@ -28,7 +30,24 @@ impl Network {
     }
 
     pub fn on(engine: Engine) -> Self {
-        Self(Rc::new(State { engine: engine.into(), now: Cell::default(), cable: OnceCell::new() }))
+        Self::with_plugins_from(engine, None)
+    }
+
+    /// The folder has other builds of the built-in plugins, to run in their place.
+    pub fn with_plugins_from(engine: Engine, builds: Option<PathBuf>) -> Self {
+        let (now, cable) = Default::default();
+        Self(Rc::new(State { engine: engine.into(), now, cable, builds }))
+    }
+
+    pub fn install(&self, mut spec: NicSpec) -> NicId {
+        for (folder, kind) in
+            self.0.builds.iter().flat_map(|it| PluginKind::ALL.map(|kind| (it, kind)))
+        {
+            let plugin = spec.plugin_mut(kind);
+            let file = format!("{kind}_{}.wasm", plugin.label.replace('-', "_"));
+            plugin.wasm = std::fs::read(folder.join(file)).unwrap().into();
+        }
+        self.engine().add_nic(spec).unwrap()
     }
 
     pub fn engine(&self) -> RefMut<'_, Engine> {

@@ -52,3 +52,5 @@ pub const ALLOC_MODIFY_HEADER_CONTEXT: u16 = 0x940;
 pub const MAD_IFC: u16 = 0x50d;
 pub const SET_PP_RATE_LIMIT: u16 = 0x780;
 pub const RTS2RTS_QP: u16 = 0x505;
+pub const CREATE_GENERAL_OBJECT: u16 = 0xa00;
+pub const ALLOC_PACKET_REFORMAT_CONTEXT: u16 = 0x93d;

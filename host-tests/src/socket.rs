@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use vfio_bindings::bindings::vfio::{
     VFIO_DMA_MAP_FLAG_READ, VFIO_DMA_MAP_FLAG_WRITE, VFIO_IRQ_SET_ACTION_TRIGGER,
-    VFIO_IRQ_SET_DATA_EVENTFD, VFIO_PCI_BAR0_REGION_INDEX as BAR,
-    VFIO_PCI_CONFIG_REGION_INDEX as CONFIG_SPACE, VFIO_PCI_MSIX_IRQ_INDEX,
+    VFIO_IRQ_SET_DATA_EVENTFD, VFIO_PCI_CONFIG_REGION_INDEX as CONFIG_SPACE,
+    VFIO_PCI_MSIX_IRQ_INDEX,
 };
 use vfio_user::Command;
 use vmm_sys_util::eventfd::{EFD_CLOEXEC, EventFd};
@@ -90,14 +90,6 @@ impl Socket {
         self.enable();
     }
 
-    pub fn read_bar<const N: usize>(&self, offset: u64) -> [u8; N] {
-        self.read(BAR, offset)
-    }
-
-    pub fn write_bar(&self, offset: u64, data: &[u8]) {
-        self.write(BAR, offset, data);
-    }
-
     pub fn await_interrupt(&self, patience: Duration) {
         // The call counts whole milliseconds, and with none it would not sleep.
         let came = self.sleeper.wait_timeout(patience + Duration::from_millis(1)).unwrap();
@@ -106,11 +98,11 @@ impl Socket {
         }
     }
 
-    fn read<const N: usize>(&self, region: u32, offset: u64) -> [u8; N] {
+    pub fn read<const N: usize>(&self, region: u32, offset: u64) -> [u8; N] {
         *self.call(Command::RegionRead, &[&access(region, offset, N)], &[]).last_chunk().unwrap()
     }
 
-    fn write(&self, region: u32, offset: u64, data: &[u8]) {
+    pub fn write(&self, region: u32, offset: u64, data: &[u8]) {
         let body = [&access(region, offset, data.len()), data];
         (&self.stream).write_all(&message(Command::RegionWrite, NO_REPLY, &body)).unwrap();
     }

@@ -20,7 +20,7 @@ impl Network {
 impl Driver {
     pub fn probe(network: &Network, spec: NicSpec) -> Self {
         let mac = spec.mac.iter().fold(0, |mac, &byte| mac << 8 | u64::from(byte));
-        let nic = network.engine().add_nic(spec).unwrap();
+        let nic = network.install(spec);
         Self::attach(network, nic, mac)
     }
 

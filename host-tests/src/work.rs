@@ -6,18 +6,20 @@ use crate::driver::Driver;
 use crate::key::Piece;
 
 const UNIT: usize = 16;
+/// A UMR with a list, and a format of two parts.
+const LONGEST: usize = 320;
 
 /// A WQE that asks for a completion. Posting it fills in the queue pair and the size.
 #[derive(Clone)]
 pub struct Work {
-    bytes: [u8; 192],
+    bytes: [u8; LONGEST],
     length: usize,
 }
 
 impl Work {
     #[inline]
     pub fn new(opcode: u8) -> Self {
-        let mut work = Self { bytes: [0; 192], length: wqe_ctrl_seg::SIZE };
+        let mut work = Self { bytes: [0; LONGEST], length: wqe_ctrl_seg::SIZE };
         wqe_ctrl_seg::OPCODE.set(&mut work.bytes, opcode);
         work.signalled(true)
     }

@@ -1,11 +1,14 @@
 //! The registers and the admin queue.
 
 use std::cell::Cell;
+use std::path::Path;
 use std::rc::Rc;
+use std::time::Duration;
 
 use efa_layout::*;
 use wasmnic::{NicId, NicSpec, PluginKind, PluginSpec};
 
+use crate::function::{Bus, Function};
 use crate::network::Network;
 use crate::ram::{PAGE, Ram};
 
@@ -15,8 +18,7 @@ const DEPTH: u32 = 32;
 pub type Entry = [u8; aq_common_desc::SIZE];
 
 pub struct Efa {
-    pub network: Network,
-    pub nic: NicId,
+    pub(super) bus: Bus,
     pub ram: Ram,
     commands: u64,
     completions: u64,
@@ -32,24 +34,23 @@ impl Efa {
     }
 
     pub fn add(network: &Network, spec: NicSpec) -> Rc<Self> {
-        let nic = network.engine().add_nic(spec).unwrap();
+        let nic = network.install(spec);
         Self::attach(network, nic)
     }
 
     pub fn attach(network: &Network, nic: NicId) -> Rc<Self> {
-        let ram = Ram::new();
-        ram.share(network.engine().nic(nic).memory(), 0, 0);
+        Self::started(Function::in_engine(network, nic))
+    }
+
+    /// For a NIC of a `wasmnic serve`.
+    pub fn connect(socket: &Path) -> Rc<Self> {
+        Self::started(Function::at_socket(socket))
+    }
+
+    fn started(Function { bus, ram }: Function) -> Rc<Self> {
         let (commands, completions) = (ram.allocate(PAGE), ram.allocate(PAGE));
         let (submitted, completed) = Default::default();
-        let efa = Self {
-            network: network.clone(),
-            nic,
-            ram,
-            commands,
-            completions,
-            submitted,
-            completed,
-        };
+        let efa = Self { bus, ram, commands, completions, submitted, completed };
         let shape = DEPTH | (size_of::<Entry>() as u32) << 16;
         efa.write(register::AQ_BASE_LO, commands as u32);
         efa.write(register::AQ_CAPS, shape);
@@ -58,16 +59,23 @@ impl Efa {
         Rc::new(efa)
     }
 
+    /// Only a NIC of this process has this, and the next.
+    pub fn network(&self) -> &Network {
+        self.bus.place_in_engine().0
+    }
+
+    pub fn nic(&self) -> NicId {
+        self.bus.place_in_engine().1
+    }
+
     pub fn write(&self, offset: u64, value: u32) {
-        self.network.write_bar(self.nic, offset, &value.to_le_bytes());
+        self.bus.write(0, offset, &value.to_le_bytes());
     }
 
     /// In the eight-byte stores that programs use.
     pub fn write_send_queue(&self, offset: u64, bytes: &[u8]) {
-        let (engine, now) = (self.network.engine(), self.network.now());
-        let mut nic = engine.nic(self.nic);
         for (offset, word) in (offset..).step_by(8).zip(bytes.chunks(8)) {
-            nic.write_bar(now, 2, offset, word);
+            self.bus.write(2, offset, word);
         }
     }
 
@@ -97,7 +105,7 @@ impl Efa {
 
     pub fn run(&self, opcode: u8, fill: impl FnOnce(&mut Entry)) -> Result<Entry, u8> {
         self.submit(opcode, fill);
-        self.poll().expect("the command has not completed")
+        self.bus.poll(Duration::ZERO, || self.poll()).expect("the command has not completed")
     }
 
     pub fn gid(&self) -> [u8; 16] {

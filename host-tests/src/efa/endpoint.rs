@@ -160,8 +160,8 @@ impl Endpoint {
 
     #[track_caller]
     pub fn wait(&mut self) -> Completion {
-        let network = self.efa.network.clone();
-        network.run_until(PATIENCE, || self.poll()).expect("nothing has completed")
+        let efa = self.efa.clone();
+        efa.bus.poll(PATIENCE, || self.poll()).expect("nothing has completed")
     }
 
     /// Returns its status.

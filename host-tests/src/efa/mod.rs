@@ -1,6 +1,6 @@
-//! A small efa driver, which works NICs in an engine.
+//! A small efa driver, which works the real plugins.
 //!
-//! May import: `network`, `ram`.
+//! May import: `function`, `network`, `ram`.
 
 mod admin;
 mod endpoint;

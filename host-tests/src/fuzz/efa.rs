@@ -97,7 +97,7 @@ impl EfaPair {
     }
 
     fn carry(&self, input: &mut Input) {
-        let networks = self.ends.each_ref().map(|ends| &ends[0].0.efa.network);
+        let networks = self.ends.each_ref().map(|ends| ends[0].0.efa.network());
         for from in [0, 1].repeat(ROUNDS) {
             let (sender, receiver) = (networks[from], networks[1 - from]);
             sender.step();

@@ -2,17 +2,29 @@
 
 use std::path::PathBuf;
 
-use wasmnic::{NicSpec, PluginKind, PluginSpec};
+use wasmnic::{Engine, NicSpec, PluginKind, PluginSpec};
 
 use super::efa::EfaPair;
 use super::hns::HnsRig;
 use super::input::Input;
-use super::rig::Rig;
+use super::rig::{End, Rig};
 use super::virtio::Virtio;
-use super::{control, mlx5};
+use super::{control, journal, management, mlx5, offloads, steering};
 use crate::network::Network;
 
-pub const TARGETS: [&str; 7] = ["commands", "work", "frames", "virtio", "control", "efa", "hns"];
+pub const TARGETS: [&str; 11] = [
+    "commands",
+    "work",
+    "frames",
+    "offloads",
+    "steering",
+    "management",
+    "journal",
+    "virtio",
+    "control",
+    "efa",
+    "hns",
+];
 
 /// The transport and congestion plugins that an input's first byte chooses from.
 const MIXES: [(&str, &str); 4] =
@@ -27,6 +39,7 @@ pub struct Fuzzer {
     virtio: Option<Network>,
     efa: Option<[Network; 2]>,
     hns: Option<Network>,
+    journal: Option<Vec<Vec<u8>>>,
 }
 
 impl Fuzzer {
@@ -40,6 +53,12 @@ impl Fuzzer {
             "commands" => mlx5::abuse_commands,
             "work" => mlx5::abuse_work,
             "frames" => mlx5::abuse_frames,
+            "offloads" => offloads::abuse,
+            "steering" => return self.run_afresh(steering::abuse, input),
+            "management" => return self.run_afresh(management::abuse, input),
+            "journal" => {
+                return journal::abuse(self.journal.get_or_insert_with(journal::record), input);
+            }
             "control" => control::abuse,
             "virtio" => return self.run_virtio(input),
             "efa" => return self.run_efa(input),
@@ -52,6 +71,10 @@ impl Fuzzer {
         let mut rig = Rig::new(&networks, input);
         while !input.is_empty() {
             step(&mut rig, input);
+        }
+        // The others may make a key for any memory.
+        if matches!(target, "frames" | "offloads") {
+            rig.ends.iter().for_each(End::expect_whole_fences);
         }
         // Its faults would outlast a reset.
         if target == "control" {
@@ -94,29 +117,38 @@ impl Fuzzer {
         self.hns = Some(network);
     }
 
+    fn empty_network(&self) -> Network {
+        Network::with_plugins_from(Engine::new().unwrap(), self.builds.clone())
+    }
+
+    /// For a target that changes what a reset leaves alone.
+    fn run_afresh(&self, abuse: fn(&Network, &mut Input), input: &mut Input) {
+        let network = self.empty_network();
+        abuse(&network, input);
+        expect_no_crash(&network);
+    }
+
     /// An engine with one NIC, which takes any ICRC, and the port `cable`.
     fn network(&self, index: u8, device: &str, mix: usize) -> Network {
-        let (network, mut spec) = (Network::new(), NicSpec::new("nic", [2, 0, 0, 0, 0, index + 1]));
+        let (network, mut spec) =
+            (self.empty_network(), NicSpec::new("nic", [2, 0, 0, 0, 0, index + 1]));
         let (transport, congestion) = if device == "efa" { ("srd", "none") } else { MIXES[mix] };
         for (kind, name) in
             PluginKind::ALL.into_iter().zip([device, transport, "ignore", congestion])
         {
-            let plugin = spec.plugin_mut(kind);
-            *plugin = PluginSpec::builtin(kind, name).unwrap();
-            if let Some(folder) = &self.builds {
-                let file = format!("{kind}_{}.wasm", name.replace('-', "_"));
-                plugin.wasm = std::fs::read(folder.join(file)).unwrap().into();
-            }
+            *spec.plugin_mut(kind) = PluginSpec::builtin(kind, name).unwrap();
         }
         if (device, mix) == ("mlx5", 1) {
             let physical = [("identity", "connectx-6-dx"), ("blueflame", "true")];
             spec.device.parameters = physical.map(|(key, value)| (key.into(), value.into())).into();
         }
-        network.engine().add_nic(spec).unwrap();
+        network.install(spec);
         network
     }
 }
 
 fn expect_no_crash(network: &Network) {
-    assert_eq!(network.engine().nics()[0].number("crashes"), Some(0), "a plugin crashed");
+    for nic in network.engine().nics() {
+        assert_eq!(nic.number("crashes"), Some(0), "a plugin crashed");
+    }
 }

@@ -80,13 +80,13 @@ impl HnsRig {
             10 => {
                 let mut frame = frame_start(input);
                 frame.resize(input.pick(&[200, 14, 1500, 9000]), 0);
-                hns.network.engine().inject(*port, hns.network.now(), &frame);
+                hns.network().engine().inject(*port, hns.network().now(), &frame);
             }
             _ => {
-                (0..4).for_each(|_| _ = hns.network.step());
-                hns.network.take_frames(*port);
+                (0..4).for_each(|_| _ = hns.network().step());
+                hns.network().take_frames(*port);
                 (0..32).map_while(|_| hns.poll()).for_each(drop);
-                hns.network.set_time(hns.network.now() + Duration::from_micros(500));
+                hns.network().set_time(hns.network().now() + Duration::from_micros(500));
             }
         }
     }

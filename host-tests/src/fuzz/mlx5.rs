@@ -7,23 +7,27 @@ use mlx5_layout::{command_in, object};
 use super::input::Input;
 use super::rig::{REGION_SIZE, Rig, frame_start};
 use crate::cable::Packet;
+use crate::driver::Driver;
 use crate::key::Piece;
 
-const OPCODES: [Range<u16>; 11] = [
+const OPCODES: [Range<u16>; 14] = [
     0x100..0x10c,
-    0x200..0x207,
+    0x200..0x208,
     0x301..0x304,
     0x400..0x404,
     0x500..0x50f,
-    0x705..0x714,
+    0x600..0x602,
+    0x703..0x71a,
     0x750..0x774,
+    0x780..0x786,
     0x800..0x829,
     0x900..0x919,
     0x92f..0x942,
-    0xa04..0xa0b,
+    0xa00..0xa0b,
+    0xb0d..0xb0f,
 ];
 const REGISTERS: [u64; 8] = [0, 0x10, 0x14, 0x18, 0x200, 0x1000, 0x1004, 0x1010];
-const DOORBELLS: [u64; 8] = [0x20, 0x24, 0x40, 0x48, 0x800, 0x804, 0x808, 0x900];
+const DOORBELLS: [u64; 9] = [0x20, 0x24, 0x40, 0x48, 0x600, 0x800, 0x804, 0x808, 0x900];
 
 pub fn abuse_commands(rig: &mut Rig, input: &mut Input) {
     let driver = rig.ends[0].driver.clone();
@@ -42,30 +46,34 @@ pub fn abuse_commands(rig: &mut Rig, input: &mut Input) {
         2 => ring_wrongly(rig, input),
         3 => rig.post(input),
         4 => rig.run(input),
-        choice => {
-            let (mut examples, opcodes) =
-                (driver.0.commands.last_inputs(), &OPCODES[input.below(OPCODES.len())]);
-            let any_opcode = opcodes.start + input.below(opcodes.len()) as u16;
-            let (opcode, mut command) = examples.swap_remove(input.below(examples.len()));
-            let opcode = if choice < 10 { opcode } else { any_opcode };
-            if choice >= 13 {
-                command.fill(0);
-            }
-            command.resize(input.pick(&[command.len(), 0x10, 0x140, 0x1010]), 0);
-            if input.any() {
-                object::NUMBER.set(&mut command, input.pick(&rig.known));
-            }
-            command_in::UID.set(&mut command, input.pick(&[0, 0, 1, 2]));
-            input.spoil(&mut command, &rig.known);
-            let spoils_slot = input.below(16) == 15;
-            let output_size = input.pick(&[0x1010, 0x110, 0x10]);
-            driver.0.commands.submit(&driver.0.function, opcode, &command, output_size, |slot| {
-                if spoils_slot {
-                    input.spoil(slot, &[]);
-                }
-            });
-        }
+        _ => give_odd_command(&driver, &rig.known, input),
     }
+}
+
+/// It starts from one that the driver has given.
+pub fn give_odd_command(driver: &Driver, known: &[u32], input: &mut Input) {
+    let choice = input.below(11);
+    let (mut examples, opcodes) =
+        (driver.0.commands.last_inputs(), &OPCODES[input.below(OPCODES.len())]);
+    let any_opcode = opcodes.start + input.below(opcodes.len()) as u16;
+    let (opcode, mut command) = examples.swap_remove(input.below(examples.len()));
+    let opcode = if choice < 5 { opcode } else { any_opcode };
+    if choice >= 8 {
+        command.fill(0);
+    }
+    command.resize(input.pick(&[command.len(), 0x10, 0x140, 0x1010]), 0);
+    if input.any() {
+        object::NUMBER.set(&mut command, input.pick(known));
+    }
+    command_in::UID.set(&mut command, input.pick(&[0, 0, 1, 2]));
+    input.spoil(&mut command, known);
+    let spoils_slot = input.below(16) == 15;
+    let output_size = input.pick(&[0x1010, 0x110, 0x10]);
+    driver.0.commands.submit(&driver.0.function, opcode, &command, output_size, |slot| {
+        if spoils_slot {
+            input.spoil(slot, &[]);
+        }
+    });
 }
 
 fn ring_wrongly(rig: &Rig, input: &mut Input) {

@@ -12,6 +12,7 @@ use crate::key::{Piece, Region};
 use crate::network::Network;
 use crate::opcode::*;
 use crate::queue_pair::{Kind, Link, Qp, Srq};
+use crate::ram::PAGE;
 use crate::work::Work;
 
 pub const REGION_SIZE: usize = 32 << 10;
@@ -42,6 +43,8 @@ pub struct Rig {
     pub ipv6: bool,
     /// Numbers of objects, keys, and halves of addresses.
     pub known: Vec<u32>,
+    /// Of each end, those that can have signatures and ciphers.
+    pub converting_keys: [Vec<u32>; 2],
     /// A fault rule asks for it.
     pub may_crash: bool,
 }
@@ -51,8 +54,9 @@ impl End {
         let nic = network.engine().find_nic("nic").unwrap();
         network.engine().nic(nic).reset();
         let driver = Driver::attach(network, nic, mac);
-        let (cq, srq, region) =
-            (driver.create_cq(6), driver.create_srq(), driver.register(REGION_SIZE));
+        let (cq, srq) = (driver.create_cq(6), driver.create_srq());
+        let fence = || driver.ram().allocate(PAGE);
+        let (_, region, _) = (fence(), driver.register(REGION_SIZE), fence());
         let qps = [
             driver.create_qp(Kind::Reliable, &cq, 4, None),
             driver.create_qp(Kind::Reliable, &cq, 4, Some(&srq)),
@@ -99,7 +103,20 @@ impl Rig {
             );
         }
         let cable = Cable::between(ends.each_ref().map(|end| end.driver.clone()));
-        Self { cable, ends, ipv6, known, may_crash: false }
+        Self { cable, ends, ipv6, known, converting_keys: Default::default(), may_crash: false }
+    }
+
+    /// Adds the address vector, if that queue pair needs one.
+    pub fn addressed(&self, from: usize, qp: usize, work: Work) -> Work {
+        let there = &self.ends[1 - from];
+        match qp {
+            DATAGRAM => {
+                let queue_key = Link::default().queue_key;
+                work.addressed(&there.driver, there.qps[qp].number, queue_key, self.ipv6)
+            }
+            DYNAMIC => work.addressed(&there.driver, there.dct, 0, self.ipv6),
+            _ => work,
+        }
     }
 
     /// A sound request from one end, on one of its queue pairs.
@@ -111,15 +128,8 @@ impl Rig {
             0 => Piece { key: there.spare_key, address: 0, ..own },
             _ => there.region.piece(0, length),
         };
-        let addressed = |work: Work| match qp {
-            DATAGRAM => {
-                let queue_key = Link::default().queue_key;
-                work.addressed(&there.driver, there.qps[qp].number, queue_key, self.ipv6)
-            }
-            DYNAMIC => work.addressed(&there.driver, there.dct, 0, self.ipv6),
-            _ => work,
-        };
-        match input.pick(&[0x0a, 0x0b, 0x01, 0x08, 0x09, 0x10, 0x11, 0x12, 0x25]) {
+        let addressed = |work| self.addressed(from, qp, work);
+        match input.pick(&[0x0a, 0x0b, 0x01, 0x08, 0x09, 0x10, 0x11, 0x12, 0x14, 0x15, 0x25]) {
             _ if qp == ETHERNET => {
                 here.region.write(0, &frame_start(input));
                 Work::frame(own, input.pick(&[0, 1, 500]))
@@ -131,6 +141,13 @@ impl Rig {
                 let mut work = addressed(Work::new(opcode)).remote(theirs);
                 work.segment(wqe_atomic_seg::SIZE);
                 work.data(Piece { length: 8, ..own })
+            }
+            opcode @ (0x14 | 0x15) => {
+                let (mut work, is_long) =
+                    (addressed(Work::new(opcode)).remote(theirs), input.any::<bool>());
+                wqe_ctrl_seg::OPMOD.set(work.bytes_mut(), 8 | u8::from(is_long));
+                input.spoil(work.segment(if is_long && opcode == 0x14 { 32 } else { 16 }), &[]);
+                work.data(Piece { length: if is_long { 8 } else { 4 }, ..own })
             }
             0x25 => {
                 let (context, list) = (here.driver.key_context(0, 4096, 12), [own; 2]);
@@ -171,6 +188,14 @@ impl Rig {
 }
 
 impl End {
+    /// No key covers the pages beside the region.
+    pub fn expect_whole_fences(&self) {
+        for fence in [self.region.address - PAGE, self.region.address + REGION_SIZE as u64] {
+            let bytes = self.driver.ram().read_vec(fence, PAGE as usize);
+            assert!(bytes.iter().all(|&byte| byte == 0), "the NIC wrote outside its keys");
+        }
+    }
+
     pub fn receive(&mut self, qp: usize, buffer: Piece) {
         match qp {
             ON_SHARED_QUEUE | DYNAMIC => self.srq.receive(buffer),

@@ -1,6 +1,7 @@
 //! The probe, and the two ways to give a command.
 
 use std::cell::Cell;
+use std::path::Path;
 use std::time::Duration;
 
 use hns_layout::ethernet_opcode::*;
@@ -9,6 +10,7 @@ use hns_layout::roce_opcode::*;
 use hns_layout::*;
 use wasmnic::{NicId, NicSpec, PluginKind, PluginSpec};
 
+use crate::function::{Bus, Function};
 use crate::network::Network;
 use crate::ram::{PAGE, Ram};
 
@@ -26,8 +28,7 @@ const LOG_CQ_SIZE: u8 = 6;
 const PATIENCE: Duration = Duration::from_secs(1);
 
 pub struct Hns {
-    pub network: Network,
-    pub nic: NicId,
+    bus: Bus,
     pub ram: Ram,
     /// The last byte of its addresses.
     pub host: u8,
@@ -53,30 +54,25 @@ impl Hns {
 
     pub fn add(network: &Network, spec: NicSpec) -> Self {
         let host = spec.mac[5];
-        let nic = network.engine().add_nic(spec).unwrap();
+        let nic = network.install(spec);
         Self::probe(network, nic, host)
     }
 
-    /// Brings the port up, and makes a GID, the EQs, a CQ and a key.
     pub fn probe(network: &Network, nic: NicId, host: u8) -> Self {
-        let ram = Ram::new();
-        ram.share(network.engine().nic(nic).memory(), 0, 0);
+        Self::started(Function::in_engine(network, nic), host)
+    }
+
+    /// For a NIC of a `wasmnic serve`.
+    pub fn connect(socket: &Path, host: u8) -> Self {
+        Self::started(Function::at_socket(socket), host)
+    }
+
+    /// Brings the port up, and makes a GID, the EQs, a CQ and a key.
+    fn started(Function { bus, ram }: Function, host: u8) -> Self {
         let [commands, mailbox, cq, cq_record] = [(); _].map(|()| ram.allocate(PAGE));
         let (region, (producer, polled)) = (ram.allocate(REGION_SIZE), Default::default());
-        let network = network.clone();
-        let hns = Self {
-            network,
-            nic,
-            ram,
-            host,
-            region,
-            commands,
-            producer,
-            mailbox,
-            cq,
-            cq_record,
-            polled,
-        };
+        let hns =
+            Self { bus, ram, host, region, commands, producer, mailbox, cq, cq_record, polled };
         hns.write(COMMAND_RING, commands as u32);
         hns.write(COMMAND_RING + 8, COMMANDS / 8);
 
@@ -98,6 +94,19 @@ impl Hns {
         hns
     }
 
+    /// Only a NIC of this process has this, and the next.
+    pub fn network(&self) -> &Network {
+        self.bus.place_in_engine().0
+    }
+
+    pub fn nic(&self) -> NicId {
+        self.bus.place_in_engine().1
+    }
+
+    pub fn reset(&self) {
+        self.bus.reset();
+    }
+
     pub fn mac(&self) -> [u8; 6] {
         [2, 0, 0, 0, 0, self.host]
     }
@@ -107,9 +116,7 @@ impl Hns {
     }
 
     pub fn read(&self, register: u64) -> u32 {
-        let mut data = [0; 4];
-        self.network.engine().nic(self.nic).read_bar(self.network.now(), BAR, register, &mut data);
-        u32::from_le_bytes(data)
+        u32::from_le_bytes(self.bus.read(BAR, register))
     }
 
     pub fn write(&self, register: u64, value: u32) {
@@ -117,12 +124,11 @@ impl Hns {
     }
 
     pub fn write_bytes(&self, register: u64, data: &[u8]) {
-        self.network.engine().nic(self.nic).write_bar(self.network.now(), BAR, register, data);
+        self.bus.write(BAR, register, data);
     }
 
     pub fn write_doorbell_page(&self, qp: u32, data: &[u8]) {
-        let (now, offset) = (self.network.now(), u64::from(qp) << 16);
-        self.network.engine().nic(self.nic).write_bar(now, DOORBELL_BAR, offset, data);
+        self.bus.write(DOORBELL_BAR, u64::from(qp) << 16, data);
     }
 
     /// Gives the answer, or the status. That of a command which has not run is `u16::MAX`.
@@ -140,6 +146,8 @@ impl Hns {
             address
         }));
         self.write(COMMAND_RING + 0x10, self.producer.get());
+        // A write is posted, and a read follows it.
+        self.read(COMMAND_RING + 0x10);
         let answers = addresses.into_iter().map(|it| self.ram.read::<{ cmq_desc::SIZE }>(it));
         let data = |answer: [u8; _]| match cmq_desc::RETVAL.get(&answer) {
             0 => Ok(*cmq_desc::DATA.of(&answer)),
@@ -169,7 +177,7 @@ impl Hns {
             let data = answer.map_or(Data::default(), |parts| parts[0]);
             (!mbox_status::HW_RUN.get(&data)).then(|| mbox_status::COMPLETE.get(&data))
         };
-        let status = status().or_else(|| self.network.run_until(PATIENCE, status))?;
+        let status = self.bus.poll(PATIENCE, status)?;
         (status == 1).then(|| self.ram.read(self.mailbox))
     }
 
@@ -232,6 +240,6 @@ impl Hns {
 
     #[track_caller]
     pub fn wait(&self) -> [u8; cqe::SIZE] {
-        self.network.run_until(PATIENCE, || self.poll()).expect("a completion comes")
+        self.bus.poll(60 * PATIENCE, || self.poll()).expect("a completion comes")
     }
 }

@@ -1,6 +1,6 @@
-//! A smaller driver for hns, which works the real plugins in an engine.
+//! A smaller driver for hns, which works the real plugins.
 //!
-//! May import: `network`, `ram`.
+//! May import: `address`, `function`, `network`, `ram`.
 
 mod driver;
 mod ethernet;

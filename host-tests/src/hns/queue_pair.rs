@@ -4,6 +4,7 @@ use hns_layout::mailbox_opcode::MODIFY_QPC;
 use hns_layout::*;
 
 use super::driver::Hns;
+use crate::address::Address;
 use crate::ram::PAGE;
 
 pub type Entry = [u8; rc_send_wqe::SIZE];
@@ -82,10 +83,22 @@ impl HnsQp {
 
     /// To the peer's queue pair of the same number.
     pub fn connect(&mut self, hns: &Hns, peer: &Hns, congestion: Congestion) -> bool {
+        let address = Address { mac: 0x0200_0000_0000 | u64::from(peer.host) };
+        self.connect_with(hns, (address, self.number), congestion, |_| {})
+    }
+
+    /// `change` gets the context.
+    pub fn connect_with(
+        &mut self,
+        hns: &Hns,
+        (peer, peer_qp): (Address, u32),
+        congestion: Congestion,
+        change: impl FnOnce(&mut Context),
+    ) -> bool {
         let it = &mut self.context;
-        *qpc::DGID.of_mut(it) = peer.gid();
-        *qpc::DMAC.of_mut(it) = peer.mac();
-        qpc::DQPN.set(it, self.number);
+        *qpc::DGID.of_mut(it) = peer.gid(false);
+        qpc::DMAC.of_mut(it).copy_from_slice(&peer.mac.to_be_bytes()[2..]);
+        qpc::DQPN.set(it, peer_qp);
         qpc::HOPLIMIT.set(it, 64);
         qpc::MTU.set(it, 5);
         qpc::AT.set(it, 14);
@@ -98,18 +111,28 @@ impl HnsQp {
         qpcex::DIP_CTX_IDX_VLD.set(bits, congestion.shared_state.is_some());
         qpcex::DIP_CTX_IDX.set(bits, congestion.shared_state.unwrap_or(0));
         qpcex::SQ_RQ_NOT_FORBID_EN.set(bits, congestion.is_unlimited);
+        change(&mut self.context);
         self.move_to(hns, 2) && self.move_to(hns, 3)
     }
 
     /// Between the starts of the two regions.
     pub fn entry(opcode: u8, hns: &Hns, peer: &Hns, length: u32) -> Entry {
+        Self::entry_between(opcode, (hns.region, length), (Hns::KEY, peer.region))
+    }
+
+    /// Between an address and a length in the own region, and a key and an address of the peer.
+    pub fn entry_between(
+        opcode: u8,
+        (own, length): (u64, u32),
+        (key, theirs): (u32, u64),
+    ) -> Entry {
         let mut entry = [0; rc_send_wqe::SIZE];
         rc_send_wqe::OPCODE.set(&mut entry, opcode);
         rc_send_wqe::SGE_NUM.set(&mut entry, 1);
-        rc_send_wqe::RKEY.set(&mut entry, Hns::KEY);
-        rc_send_wqe::VA.set(&mut entry, peer.region);
+        rc_send_wqe::RKEY.set(&mut entry, key);
+        rc_send_wqe::VA.set(&mut entry, theirs);
         rc_send_wqe::TAIL.of_mut(&mut entry)[..wqe_data_seg::SIZE]
-            .copy_from_slice(&segment(hns, length));
+            .copy_from_slice(&segment(own, length));
         entry
     }
 
@@ -127,18 +150,24 @@ impl HnsQp {
 
     /// At the start of the region.
     pub fn receive(&mut self, hns: &Hns, length: u32) {
+        self.receive_at(hns, hns.region, length);
+    }
+
+    pub fn receive_at(&mut self, hns: &Hns, address: u64, length: u32) {
         let stride = (wqe_data_seg::SIZE as u64) << LOG_RECEIVE_SEGMENTS;
-        hns.ram
-            .write(self.receives + u64::from(self.posted) * stride % PAGE, &segment(hns, length));
+        hns.ram.write(
+            self.receives + u64::from(self.posted) * stride % PAGE,
+            &segment(address, length),
+        );
         self.posted = self.posted.wrapping_add(1);
         hns.ram.write(self.record, &self.posted.to_le_bytes());
     }
 }
 
-fn segment(hns: &Hns, length: u32) -> [u8; wqe_data_seg::SIZE] {
+fn segment(address: u64, length: u32) -> [u8; wqe_data_seg::SIZE] {
     let mut segment = [0; wqe_data_seg::SIZE];
     wqe_data_seg::LKEY.set(&mut segment, Hns::KEY);
-    wqe_data_seg::ADDR.set(&mut segment, hns.region);
+    wqe_data_seg::ADDR.set(&mut segment, address);
     wqe_data_seg::LEN.set(&mut segment, length);
     segment
 }

@@ -49,7 +49,7 @@ fn connect([here, there]: &[Hns; 2], number: u32, congestion: Congestion) -> [Hn
 }
 
 fn listing(hns: &Hns, number: u32) -> Record {
-    let mut qps = hns.network.objects(hns.nic, Some("qp")).into_iter();
+    let mut qps = hns.network().objects(hns.nic(), Some("qp")).into_iter();
     qps.find(|qp| qp.number("number") == Some(number.into())).unwrap()
 }
 
@@ -68,7 +68,7 @@ fn offer(hns: &Hns) -> (u8, u8) {
 }
 
 fn rules_broken(hns: &Hns) -> Vec<String> {
-    hns.network.engine().findings().iter().map(|it| it.get("rule").unwrap().to_string()).collect()
+    hns.network().engine().findings().iter().map(|it| it.get("rule").unwrap().to_string()).collect()
 }
 
 #[test]
@@ -199,7 +199,7 @@ fn the_checker_hears_of_a_drivers_mistakes() {
     let expected =
         ["illegal-state", "object-in-use", "unknown-object", "queue-overrun", "leaked-objects"];
     assert_eq!(rules_broken(hns), expected);
-    assert!(hns.network.objects(hns.nic, Some("qp")).is_empty());
+    assert!(hns.network().objects(hns.nic(), Some("qp")).is_empty());
 }
 
 #[test]
@@ -223,7 +223,7 @@ fn long_and_short_frames_take_just_the_buffers_that_they_need() {
                 .concat()
         });
         frames.iter().for_each(|frame| sender.send(here, frame, |_| {}));
-        here.network.run_for(Duration::from_millis(1));
+        here.network().run_for(Duration::from_millis(1));
         for frame in frames {
             assert_eq!(
                 receiver.take(there),
@@ -240,6 +240,6 @@ fn a_frame_that_cannot_be_sent_is_dropped_and_the_next_one_leaves() {
     let frame = [&there.mac()[..], &here.mac(), &[0x88, 0xb5], &[7; 50]].concat();
     sender.send(here, &frame, |it| txd::TUNTYPE.set(it, 1));
     sender.send(here, &frame, |_| {});
-    here.network.run_for(Duration::from_millis(1));
+    here.network().run_for(Duration::from_millis(1));
     assert_eq!([receiver.take(there), receiver.take(there)], [Some(vec![frame]), None]);
 }

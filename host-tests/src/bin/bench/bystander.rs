@@ -5,9 +5,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::{Scope, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 
-use mlx5_driver::{Endpoint, Kind, Link, Piece, Work};
-
-use crate::server::Server;
+use mlx5_driver::{Endpoint, Kind, Link, Piece, Server, Work};
 
 const PAUSE: Duration = Duration::from_millis(1);
 const WRITES_IN_FLIGHT: usize = 16;

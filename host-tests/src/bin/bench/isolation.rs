@@ -5,14 +5,13 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use anyhow::{Context, Result};
-use mlx5_driver::{Driver, Endpoint, Link, Network, Work, bad_plugin};
+use mlx5_driver::{Driver, Endpoint, Link, Network, Server, Work, bad_plugin};
 use serde_json::json;
 use wasmnic::{PluginKind, PluginSpec};
 
 use crate::bystander::Bystander;
 use crate::misbehaviour::{self, Culprit, Misbehaviour};
 use crate::row::{Row, Target};
-use crate::server::Server;
 
 const SLOW_CALL: Duration = Duration::from_millis(60);
 

@@ -18,7 +18,6 @@ mod process;
 mod row;
 mod sample;
 mod served;
-mod server;
 mod simulation;
 mod without_vm;
 

@@ -7,11 +7,10 @@ use std::{iter, thread};
 use anyhow::{Result, ensure};
 use mlx5_driver::layout::{create_mkey_in, mkc, object, wqe_umr_ctrl_seg};
 use mlx5_driver::opcode::{CREATE_MKEY, DESTROY_QP};
-use mlx5_driver::{Cq, Driver, Endpoint, Kind, Piece, Qp, Work};
+use mlx5_driver::{Cq, Driver, Endpoint, Kind, Piece, Qp, Server, Work};
 use wasmnic_spec::inet::{ethernet, ethertype, ipv4, protocol};
 
 use crate::sample::LARGE;
-use crate::server::Server;
 
 /// After this, work that is still going on is left behind.
 const TIME: Duration = Duration::from_millis(1500);

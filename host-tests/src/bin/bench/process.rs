@@ -7,23 +7,18 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use mlx5_driver::status_kib;
 
 use crate::row::{Row, Target};
 use crate::sample::median;
 
 /// Resident memory without what is shared, which is guest RAM.
 pub fn private_kib(process: &str) -> f64 {
-    sum_of_status(process, &["RssAnon", "RssFile"])
+    status_kib(process, &["RssAnon", "RssFile"])
 }
 
 pub fn peak_kib(process: u32) -> f64 {
-    sum_of_status(&process.to_string(), &["VmHWM"])
-}
-
-fn sum_of_status(process: &str, names: &[&str]) -> f64 {
-    let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
-    let lines = status.lines().filter(|line| names.iter().any(|name| line.starts_with(name)));
-    lines.filter_map(|line| line.split_whitespace().nth(1)?.parse::<f64>().ok()).sum()
+    status_kib(&process.to_string(), &["VmHWM"])
 }
 
 pub fn cpu_seconds(process: &str) -> Result<f64> {

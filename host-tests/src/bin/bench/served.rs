@@ -6,14 +6,13 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::Result;
-use mlx5_driver::{Endpoint, Link, Work};
+use mlx5_driver::{Endpoint, Link, Server, Work};
 
 use crate::cores::confined;
 use crate::row::{Row, Target};
 use crate::sample::{
     LARGE, LARGE_IN_FLIGHT, PACKET, bare_loop, fill, gbps, medians, rate_over, try_medians,
 };
-use crate::server::Server;
 
 /// Long enough for the scheduler to spread the threads.
 const WRITE_TIME: Duration = Duration::from_millis(400);

@@ -68,7 +68,7 @@ fn a_doorbell_counts_only_in_its_own_page() {
 fn a_handle_lasts_until_its_last_user_has_destroyed_it() {
     let Pair { mut here, there, peer, network } = Pair::new();
     let again = there.meet(&here).ah;
-    let listed = network.objects(there.efa.nic, Some("ah"))[0].to_string();
+    let listed = network.objects(there.efa.nic(), Some("ah"))[0].to_string();
     assert!(listed.contains("gid=fe80::ff:fe00:1 references=2"), "{listed}");
     let write = Work::write(here.buffer(0, 8), there.buffer(0, 8)).to(peer);
     for status in [work_status::OK, work_status::REMOTE_ERROR_UNKNOWN_PEER] {
@@ -134,7 +134,7 @@ fn after_a_crash_the_old_driver_gets_no_answer_and_a_new_one_works() {
     here.efa.submit(opcode::ALLOC_PD, |_| {});
     assert!(here.poll().is_none() && here.efa.poll().is_none());
 
-    let mut fresh = Endpoint::new(&Efa::attach(network, here.efa.nic), qp_type::SRD);
+    let mut fresh = Endpoint::new(&Efa::attach(network, here.efa.nic()), qp_type::SRD);
     let write = Work::write(fresh.buffer(0, 8), there.buffer(0, 8)).to(fresh.meet(there));
     assert_eq!(fresh.execute(write), work_status::OK);
     assert_eq!(network.engine().findings(), []);

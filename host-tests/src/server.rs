@@ -6,9 +6,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
-use mlx5_driver::{Address, Driver};
 use serde_json::Value;
 use tempfile::TempDir;
+
+use crate::address::Address;
+use crate::driver::Driver;
 
 pub struct Server {
     wasmnic: PathBuf,
@@ -42,8 +44,20 @@ impl Server {
         Address { mac: 0x0200_0000_0001 + u64::from(nic) }
     }
 
+    pub fn socket(&self, nic: u8) -> PathBuf {
+        self.folder.path().join(format!("nic{nic}.sock"))
+    }
+
     pub fn driver(&self, nic: u8) -> Driver {
-        Driver::connect(&self.folder.path().join(format!("nic{nic}.sock")), Self::address(nic))
+        Driver::connect(&self.socket(nic), Self::address(nic))
+    }
+
+    pub fn process(&self) -> u32 {
+        self.process.id()
+    }
+
+    pub fn log(&self) -> Result<String> {
+        Ok(fs::read_to_string(self.folder.path().join("log"))?)
     }
 
     /// What `wasmnic ctl` answers.
@@ -61,4 +75,11 @@ impl Drop for Server {
         _ = self.process.kill();
         _ = self.process.wait();
     }
+}
+
+/// The sum of these figures in a process's `status`.
+pub fn status_kib(process: &str, names: &[&str]) -> f64 {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
+    let lines = status.lines().filter(|line| names.iter().any(|name| line.starts_with(name)));
+    lines.filter_map(|line| line.split_whitespace().nth(1)?.parse::<f64>().ok()).sum()
 }
