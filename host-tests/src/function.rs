@@ -79,14 +79,20 @@ impl Bus {
         }
     }
 
+    /// Returns once the device has taken the posted writes, which a read follows.
+    pub fn flush(&self) {
+        if let Self::Socket(socket) = self {
+            socket.read::<4>(0, 0);
+        }
+    }
+
     /// Waits for a result that no interrupt announces, until `patience` has run out.
     pub fn poll<T>(&self, patience: Duration, mut result: impl FnMut() -> Option<T>) -> Option<T> {
         match self {
             Self::Engine(network, _) => result().or_else(|| network.run_until(patience, result)),
-            Self::Socket(socket) => {
+            Self::Socket(_) => {
                 let start = Instant::now();
-                // A read follows the posted writes, whose work is then often done.
-                socket.read::<4>(0, 0);
+                self.flush();
                 loop {
                     match result() {
                         None if start.elapsed() < patience => thread::sleep(POLL_INTERVAL),

@@ -3,7 +3,6 @@
 use std::cell::Cell;
 use std::path::Path;
 use std::rc::Rc;
-use std::time::Duration;
 
 use efa_layout::*;
 use wasmnic::{NicId, NicSpec, PluginKind, PluginSpec};
@@ -105,7 +104,8 @@ impl Efa {
 
     pub fn run(&self, opcode: u8, fill: impl FnOnce(&mut Entry)) -> Result<Entry, u8> {
         self.submit(opcode, fill);
-        self.bus.poll(Duration::ZERO, || self.poll()).expect("the command has not completed")
+        self.bus.flush();
+        self.poll().expect("the command has not completed")
     }
 
     pub fn gid(&self) -> [u8; 16] {

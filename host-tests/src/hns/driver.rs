@@ -146,8 +146,7 @@ impl Hns {
             address
         }));
         self.write(COMMAND_RING + 0x10, self.producer.get());
-        // A write is posted, and a read follows it.
-        self.read(COMMAND_RING + 0x10);
+        self.bus.flush();
         let answers = addresses.into_iter().map(|it| self.ram.read::<{ cmq_desc::SIZE }>(it));
         let data = |answer: [u8; _]| match cmq_desc::RETVAL.get(&answer) {
             0 => Ok(*cmq_desc::DATA.of(&answer)),
@@ -240,6 +239,11 @@ impl Hns {
 
     #[track_caller]
     pub fn wait(&self) -> [u8; cqe::SIZE] {
-        self.bus.poll(60 * PATIENCE, || self.poll()).expect("a completion comes")
+        self.wait_for(PATIENCE)
+    }
+
+    #[track_caller]
+    pub fn wait_for(&self, patience: Duration) -> [u8; cqe::SIZE] {
+        self.bus.poll(patience, || self.poll()).expect("a completion comes")
     }
 }

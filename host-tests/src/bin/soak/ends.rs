@@ -1,6 +1,7 @@
 //! One end of a reliable connection, whatever its vendor. Places in its memory are offsets.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use mlx5_driver::hns::layout::{cqe, qpc};
 use mlx5_driver::hns::{Congestion, Hns, HnsQp};
@@ -145,7 +146,7 @@ impl End for HnsEnd {
     }
 
     fn wait(&mut self) -> u8 {
-        cqe::STATUS.get(&self.hns.wait())
+        cqe::STATUS.get(&self.hns.wait_for(Duration::from_secs(60)))
     }
 
     fn reset(&self) {
