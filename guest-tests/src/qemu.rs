@@ -20,7 +20,8 @@ const PROGRAM: &str = "qemu-system-x86_64";
 const OLDEST_VERSION: [u32; 3] = [10, 1, 1];
 
 /// Told that byte-wise string instructions are fast, a guest clears and copies all memory with them.
-const TCG_CPU: &str = "max,erms=off,fsrm=off,fsrs=off,fsrc=off,fzrm=off";
+/// With 40 bits of address, the BIOS puts large BARs into a range that this AMD model reserves.
+const TCG_CPU: &str = "max,erms=off,fsrm=off,fsrs=off,fsrc=off,fzrm=off,phys-bits=42";
 
 const KVM_PROBE_TIME: Duration = Duration::from_secs(5);
 

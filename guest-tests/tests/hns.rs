@@ -59,7 +59,9 @@ fn ethernet(kernel: &str) {
 }
 
 fn resets(kernel: &str) {
-    run_shared(kernel, "resets.sh", "link_flap function_level_reset");
+    // A whole boot, in which the BIOS places the BARs.
+    let options = format!("{kernel} --append quiet");
+    run_shared(&options, "resets.sh", "link_flap function_level_reset remove_and_rescan");
 }
 
 fn storage(kernel: &str) {
