@@ -31,7 +31,7 @@ impl Function {
     /// False if there is no such queue.
     pub fn note_doorbell(&mut self, qpn: Qpn, doorbell: &[u8]) -> bool {
         let Ok(qp) = self.queues.sender_mut(qpn) else { return false };
-        if let Some(ring) = qp.send_ring_mut() {
+        if let Some(ring) = qp.send_ring_mut().filter(|ring| ring.has_record()) {
             ring.note_doorbell(wqe::end(doorbell));
         }
         true
@@ -58,7 +58,6 @@ impl Function {
             && let Some(ring) = self.queues.sender_mut(qpn).ok().and_then(Qp::send_ring_mut)
         {
             ring.note_doorbell(wqe::end(doorbell));
-            ring.replace_record(wqe::end(doorbell));
             host.ring(qpn.0);
         }
     }

@@ -1,8 +1,7 @@
 //! All completion queues: entries on their way out, and events that wait for a moderation period.
 
-use std::collections::BTreeSet;
-
 use firmware::error::Result;
+use firmware::periods::Periods;
 use firmware::quota::Quota;
 use firmware::table::{Kept, Table};
 use mlx5_layout::cqc;
@@ -21,7 +20,7 @@ pub struct Cqs {
     /// Consecutive entries of one CQ, to be published together.
     staged: Vec<u8>,
     staged_for: Option<Cqn>,
-    moderated: BTreeSet<(Instant, Cqn)>,
+    moderated: Periods<Cqn>,
 }
 
 impl Cqs {
@@ -39,10 +38,7 @@ impl Cqs {
     }
 
     pub fn remove(&mut self, cqn: Cqn) -> Result {
-        if let Some(deadline) = self.table.remove(cqn)?.end_period() {
-            self.moderated.remove(&(deadline, cqn));
-        }
-        Ok(())
+        self.table.remove(cqn).map(|_| self.moderated.cancel(cqn))
     }
 
     pub fn shed(&mut self) -> bool {
@@ -120,8 +116,8 @@ impl Cqs {
         let Some(cqn) = self.staged_for.take() else { return };
         if let Ok(cq) = self.table.get_mut(cqn) {
             if cq.publish(host, &mut self.staged) {
-                if let Some(deadline) = cq.restarts_period().then(|| cq.end_period()).flatten() {
-                    self.moderated.remove(&(deadline, cqn));
+                if cq.restarts_period() {
+                    self.moderated.cancel(cqn);
                 }
                 self.announce(host, eqs, cqn);
             } else {
@@ -145,20 +141,16 @@ impl Cqs {
         let Ok(cq) = self.table.get_mut(cqn) else { return };
         let Some(waiting) = cq.unannounced() else { return };
         if cq.is_event_due(waiting) {
-            if let Some(deadline) = cq.end_period() {
-                self.moderated.remove(&(deadline, cqn));
-            }
+            self.moderated.cancel(cqn);
             fire(host, eqs, cqn, cq);
-        } else if let Some(deadline) = cq.start_period(host) {
-            self.moderated.insert((deadline, cqn));
+        } else {
+            self.moderated.start(host, cqn, cq.period());
         }
     }
 
     pub fn end_moderation(&mut self, host: &mut dyn Host, eqs: &mut Eqs) {
-        let due = self.moderated.extract_if(..=(host.now(), Cqn(u32::MAX)), |_| true);
-        for (_, cqn) in due.take(limits::step::MODERATED_CQS) {
+        for cqn in self.moderated.take_ended(host.now(), limits::step::MODERATED_CQS) {
             let Ok(cq) = self.table.get_mut(cqn) else { continue };
-            cq.end_period();
             if cq.unannounced().is_some() {
                 fire(host, eqs, cqn, cq);
             }
@@ -166,7 +158,7 @@ impl Cqs {
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        self.moderated.first().map(|&(deadline, _)| deadline)
+        self.moderated.deadline()
     }
 }
 

@@ -99,7 +99,7 @@ pub fn ring(quota: &Quota, buffer: &Buffer, shape: Shape, record: u64) -> Result
     let strides = LOG_LEAST_STRIDE..=limits::RECEIVE_WQE_SIZE.ilog2() as u8 + 1;
     let log_stride = shape.log_stride;
     ensure!(strides.contains(&log_stride), BadParameter, "entries of 2^{log_stride} bytes");
-    WorkRing::new(quota, buffer, shape, Record::first_word(record))
+    WorkRing::new(quota, buffer, shape, Some(Record::first_word(record)))
 }
 
 pub fn settings(state: QueueState, protection_domain: u32) -> Settings {

@@ -92,7 +92,6 @@ pub struct Cq {
     /// The index that follows the latest solicited or failed entry.
     after_solicited: u32,
     moderation: Moderation,
-    event_deadline: Option<Instant>,
 }
 
 impl Cq {
@@ -124,7 +123,6 @@ impl Cq {
                 ends_when_solicited: cqc::SCQE_BREAK_MODERATION_EN.get(context),
                 restarts: cqc::CQ_PERIOD_MODE.get(context) != 0,
             },
-            event_deadline: None,
         })
     }
 
@@ -225,19 +223,12 @@ impl Cq {
         self.eqn
     }
 
-    /// Starts the moderation period unless it runs, and says when it will end.
-    pub fn start_period(&mut self, host: &mut dyn Host) -> Option<Instant> {
-        let period = Instant::from(self.moderation.period) * 1000;
-        self.event_deadline.is_none().then(|| *self.event_deadline.insert(host.now() + period))
+    pub fn period(&self) -> Instant {
+        Instant::from(self.moderation.period) * 1000
     }
 
     pub fn restarts_period(&self) -> bool {
         self.moderation.restarts
-    }
-
-    /// Says when it would have ended, if it ran.
-    pub fn end_period(&mut self) -> Option<Instant> {
-        self.event_deadline.take()
     }
 
     /// Takes the fields of the context that MODIFY_CQ selects.

@@ -15,7 +15,8 @@ use crate::base::limits;
 /// A send or receive ring: the driver produces entries, and the device consumes them.
 pub struct WorkRing {
     bytes: Ring,
-    record: Record,
+    /// A send ring may do without, and then its doorbells say what is posted.
+    record: Option<Record>,
     log_stride: u8,
     consumer: u16,
     /// Where the WQE of the latest doorbell ends.
@@ -26,7 +27,12 @@ pub struct WorkRing {
 pub type Broken = (Rule, &'static str);
 
 impl WorkRing {
-    pub fn new(quota: &Quota, buffer: &Buffer, shape: Shape, record: Record) -> Result<Self> {
+    pub fn new(
+        quota: &Quota,
+        buffer: &Buffer,
+        shape: Shape,
+        record: Option<Record>,
+    ) -> Result<Self> {
         let Shape { offset, log_entries, log_stride } = shape;
         let fits = log_entries <= limits::LOG_WORK_QUEUE_SIZE;
         ensure!(fits, LimitExceeded, "a ring of 2^{log_entries} entries");
@@ -54,7 +60,6 @@ impl WorkRing {
     /// After a reset the driver counts from zero again.
     pub fn rewind(&mut self) {
         (self.consumer, self.rung) = (0, 0);
-        self.replace_record(0);
     }
 
     pub fn go_back_to(&mut self, entry: u16) {
@@ -71,11 +76,12 @@ impl WorkRing {
         if announced > 1 << self.log_entries() { 0 } else { announced.min(posted) }
     }
 
-    /// It counts only in a ring that has no record in memory.
-    pub fn replace_record(&mut self, producer: u16) {
-        if let Record::Rung(counter) = &mut self.record {
-            *counter = producer;
-        }
+    pub fn has_record(&self) -> bool {
+        self.record.is_some()
+    }
+
+    fn read_counter(&self, host: &mut dyn Host) -> Option<u16> {
+        self.record.map_or(Some(self.rung), |record| Some(record.read(host)? as u16))
     }
 
     pub fn log_entries(&self) -> u8 {
@@ -84,7 +90,7 @@ impl WorkRing {
 
     /// For a query.
     pub fn producer(&self, host: &mut dyn Host) -> u16 {
-        self.record.read(host).unwrap_or(0) as u16
+        self.read_counter(host).unwrap_or(0)
     }
 
     /// Brings the `wq` part of a query's answer up to date.
@@ -96,10 +102,9 @@ impl WorkRing {
     /// How many entries the driver has posted that the device has not yet taken.
     pub fn posted(&self, host: &mut dyn Host) -> std::result::Result<u16, Broken> {
         let producer = self
-            .record
-            .read(host)
+            .read_counter(host)
             .ok_or((Rule::UnmappedDma, "its doorbell record is not mapped"))?;
-        let posted = (producer as u16).wrapping_sub(self.consumer);
+        let posted = producer.wrapping_sub(self.consumer);
         if posted > 1 << self.log_entries() {
             return Err((Rule::QueueOverrun, "more entries are posted than its ring holds"));
         }

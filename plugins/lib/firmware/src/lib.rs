@@ -6,7 +6,7 @@
 //! | Guest memory | [`pages`], [`ring`], [`producer`] |
 //! | Commands | [`mod@error`], [`checker`], [`trace`], [`fault`] |
 //! | Ethernet filters | [`steering`] |
-//! | Work that waits | [`timer`] |
+//! | Work that waits | [`timer`], [`periods`] |
 //!
 //! The guest is untrusted: nothing here panics, loops or grows without bound on what it gives.
 
@@ -18,6 +18,7 @@ pub mod fault;
 pub mod listing;
 pub mod number;
 pub mod pages;
+pub mod periods;
 pub mod producer;
 pub mod quota;
 pub mod ring;

@@ -1,8 +1,7 @@
 //! All completion queues: entries on their way out, and events that wait for a moderation period.
 
-use std::collections::BTreeSet;
-
 use firmware::error::Result;
+use firmware::periods::Periods;
 use firmware::quota::Quota;
 use firmware::table::{Kept, Table};
 use hns_layout::cqc;
@@ -21,7 +20,7 @@ pub struct Cqs {
     /// Consecutive entries of one CQ, to be published together.
     staged: Vec<u8>,
     staged_for: Option<Cqn>,
-    moderated: BTreeSet<(Instant, Cqn)>,
+    moderated: Periods<Cqn>,
     pub entries_written: u64,
 }
 
@@ -40,10 +39,7 @@ impl Cqs {
     }
 
     pub fn remove(&mut self, cqn: Cqn) -> Result {
-        if let Some(deadline) = self.table.remove(cqn)?.event_deadline {
-            self.moderated.remove(&(deadline, cqn));
-        }
-        Ok(())
+        self.table.remove(cqn).map(|_| self.moderated.cancel(cqn))
     }
 
     pub fn shed(&mut self) -> bool {
@@ -137,25 +133,16 @@ impl Cqs {
     /// Raises the event that an arm asked for, now or when moderation allows.
     fn announce(&mut self, host: &mut dyn Host, eqs: &mut Eqs, cqn: Cqn) {
         let Some(cq) = self.table.get_mut(cqn).ok().filter(|cq| cq.wants_event()) else { return };
-        match (cq.patience(), cq.event_deadline) {
-            (Some(_), Some(_)) => {}
-            (Some(period), None) => {
-                self.moderated.insert((*cq.event_deadline.insert(host.now() + period), cqn));
-            }
-            (None, _) => {
-                if let Some(deadline) = cq.event_deadline.take() {
-                    self.moderated.remove(&(deadline, cqn));
-                }
-                fire(host, eqs, cqn, cq);
-            }
+        if let Some(period) = cq.patience() {
+            return self.moderated.start(host, cqn, period);
         }
+        self.moderated.cancel(cqn);
+        fire(host, eqs, cqn, cq);
     }
 
     pub fn end_moderation(&mut self, host: &mut dyn Host, eqs: &mut Eqs) {
-        let due = self.moderated.extract_if(..=(host.now(), Cqn(u32::MAX)), |_| true);
-        for (_, cqn) in due.take(limits::step::MODERATED_CQS) {
+        for cqn in self.moderated.take_ended(host.now(), limits::step::MODERATED_CQS) {
             let Ok(cq) = self.table.get_mut(cqn) else { continue };
-            cq.event_deadline = None;
             if cq.wants_event() {
                 fire(host, eqs, cqn, cq);
             }
@@ -164,7 +151,7 @@ impl Cqs {
 
     #[inline]
     pub fn deadline(&self) -> Option<Instant> {
-        self.moderated.first().map(|&(deadline, _)| deadline)
+        self.moderated.deadline()
     }
 }
 

@@ -43,7 +43,6 @@ pub struct Cq {
     /// An event waits this long, unless that many entries come first.
     period: Instant,
     enough: u16,
-    pub event_deadline: Option<Instant>,
 }
 
 impl Cq {
@@ -70,7 +69,6 @@ impl Cq {
             after_solicited: 0,
             period: 0,
             enough: 0,
-            event_deadline: None,
         };
         cq.moderate(context);
         Ok(cq)

@@ -74,7 +74,7 @@ pub fn create(
         cq: holds.add(cqs.table(), sqc::CQN.get(context))?,
         user_index: sqc::USER_INDEX.get(context),
     };
-    let ring = WorkRing::new(memory.pages(), &buffer, shape, Record::second_word(record))?;
+    let ring = WorkRing::new(memory.pages(), &buffer, shape, Some(Record::second_word(record)))?;
     let mut sq = Qp::ethernet(ring, reporting, holds.add(pds, wq::PD.get(work_queue))?, edits_keys);
     // mlx5e's control queues send nothing, and have no TIS.
     if sqc::TIS_LST_SZ.get(context) > 0 {

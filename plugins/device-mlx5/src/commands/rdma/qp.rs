@@ -106,8 +106,8 @@ pub fn create(
             log_stride: BLOCK.ilog2() as u8,
         };
         let record = match qpc::SEND_DBR_MODE.get(context) {
-            0 => Record::second_word(record),
-            1 => Record::Rung(0),
+            0 => Some(Record::second_word(record)),
+            1 => None,
             other => bail!(BadParameter, "doorbell mode {other} is not supported"),
         };
         Some(WorkRing::new(memory.pages(), &buffer, shape, record)?)
