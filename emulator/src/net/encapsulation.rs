@@ -1,6 +1,6 @@
 //! Finding the IP packet in a frame that is to be sent.
 //!
-//! Linux leaves a checksum to the device behind any tag or label, and mlx5 is not told where it is.
+//! Linux leaves a checksum to the device behind any tag or label, and not every driver says where it is.
 
 use wasmnic_spec::inet::{ethernet, ethertype, hsr, ipv4, mpls, network_service_header, vlan};
 

@@ -108,8 +108,8 @@ fn fill_partial(frame: &mut [u8], PartialChecksum { start, offset }: PartialChec
     }
 }
 
-/// BIG TCP gives its length in this option, which no segment may carry. mlx5e takes it out itself,
-/// but not behind MPLS.
+/// BIG TCP gives its length in this option, which no segment may carry. A driver may take it out
+/// itself, and still miss it behind MPLS.
 fn without_jumbo_option(packet: &[u8], ip: &IpHeader) -> Option<Vec<u8>> {
     const JUMBO_PAYLOAD: u8 = 0xc2;
     if !ip.is_v6 || ipv6::NEXT_HEADER.get(&packet[ip.start..]) != protocol::HOP_BY_HOP {

@@ -2,22 +2,17 @@
 //!
 //! May import: `hardware`, `switch`.
 
-mod congestion_imports;
-mod device_imports;
 mod error;
-mod eswitch_imports;
 mod exports;
+mod imports;
 mod instances;
 mod kin;
 mod kind;
-mod offload_imports;
 mod pci_function;
 mod programs;
 mod runtime;
 mod sandbox;
 mod spec;
-mod subnet_imports;
-mod transport_imports;
 
 pub use error::{Blame, PluginError};
 pub use instances::{Checksum, Congestion, Device, Plugins};

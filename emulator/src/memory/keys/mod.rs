@@ -7,5 +7,7 @@ mod pieces;
 mod quota;
 mod slots;
 mod table;
+mod translation;
 
-pub use table::{Converting, Keys};
+pub use table::Keys;
+pub use translation::Converting;

@@ -4,10 +4,10 @@ use std::time::Instant;
 
 use wasmtime::{Result, format_err};
 
-use super::sandbox::Sandbox;
 use crate::base::ids::Qpn;
 use crate::hardware::Hardware;
 use crate::hardware::inbound::Run;
+use crate::plugin::sandbox::Sandbox;
 use crate::wit::placement::{Fault, Host};
 use crate::wit::{Arrival, AtomicOperation, IpAddress, RemoteMemory};
 

@@ -2,10 +2,10 @@
 
 use wasmtime::{Result, ensure, format_err};
 
-use super::sandbox::Sandbox;
 use crate::base::ids::QueueId;
 use crate::base::limits;
 use crate::memory::Conversion;
+use crate::plugin::sandbox::Sandbox;
 use crate::wit::{conversions, rates, tags};
 
 impl conversions::Host for Sandbox {

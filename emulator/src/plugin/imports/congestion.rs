@@ -2,9 +2,9 @@
 
 use wasmtime::{Result, ensure};
 
-use super::sandbox::Sandbox;
 use crate::base::ids::Qpn;
 use crate::base::limits;
+use crate::plugin::sandbox::Sandbox;
 use crate::wit::{sharing, telemetry};
 
 const LONGEST_NAME: usize = 32;

@@ -2,8 +2,8 @@
 
 use wasmtime::{Error, Result};
 
-use super::sandbox::Sandbox;
 use crate::net::Mac;
+use crate::plugin::sandbox::Sandbox;
 use crate::wit::eswitch::{Family, Function, Host, VportTraffic};
 
 impl Host for Sandbox {

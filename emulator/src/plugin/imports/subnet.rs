@@ -2,9 +2,9 @@
 
 use wasmtime::{Error, Result, ensure, format_err};
 
-use super::sandbox::Sandbox;
 use crate::base::limits;
 use crate::net::LinkLayer;
+use crate::plugin::sandbox::Sandbox;
 use crate::subnet::Adapter;
 use crate::wit::subnet::{Addresses, Host, Identity};
 
