@@ -31,6 +31,16 @@ rping_until_the_client_ends() {
     fi
 }
 
+# efa has neither RC nor the connection manager.
+checked_traffic() {
+    if [[ $LAB_RDMA_DEVICE == efa* ]]; then
+        pair "$here/reliable_datagrams.py"
+    else
+        transfers --cases rc-send,rc-late-receive,rc-write,rc-read,rc-atomic
+        rping_until_the_client_ends
+    fi
+}
+
 # upset ROUND
 # The guests take turns, and the seed makes them agree on the kind.
 upset() {
@@ -68,8 +78,7 @@ while :; do
     round=$(<"$progress")
     nic_up
     server=$((round % 2)) family=$((round % 4 < 2 ? 4 : 6))
-    transfers --cases rc-send,rc-late-receive,rc-write,rc-read,rc-atomic
-    rping_until_the_client_ends
+    checked_traffic
     expect_clean_kernel_log
 
     # One guest decides, or the two could see the file at different rounds.

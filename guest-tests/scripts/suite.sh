@@ -118,7 +118,7 @@ nic_up() {
 
 unload_driver() {
     local module users
-    module=$(realpath "/sys/class/net/$LAB_NETDEV/device/driver/module")
+    module=$(realpath "/sys/class/infiniband/$LAB_RDMA_DEVICE/device/driver/module")
     users=("$module"/holders/*)
     rmmod "${users[@]##*/}" "${module##*/}"
 }
