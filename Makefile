@@ -49,7 +49,7 @@ coverage: binaries-and-image
 	ci/coverage.sh $(LAB) $(TARGET)/coverage
 
 fuzz: setup
-	ci/install-packages.sh clang libclang-rt-dev g++
+	ci/install-packages.sh clang libclang-rt-dev g++ llvm python3
 	$(ENVIRONMENT) && ci/fuzz.sh $(TARGET) $(FUZZ_SECONDS)
 
 soak: binaries-and-image
@@ -57,6 +57,7 @@ soak: binaries-and-image
 	$(TARGET)/release/soak $(SOAK_PACKETS)
 	guest-tests/scripts/soak-host.sh $(LAB) $(SOAK_SECONDS) configs/two-nics.toml
 	guest-tests/scripts/soak-host.sh $(LAB) $(SOAK_SECONDS) configs/hns.toml
+	guest-tests/scripts/soak-host.sh $(LAB) $(SOAK_SECONDS) configs/efa.toml
 
 lint: setup linters
 	$(ENVIRONMENT) && ci/lint.sh

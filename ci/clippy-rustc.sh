@@ -6,5 +6,10 @@ set -euo pipefail
 # Build scripts must run, and so must cargo's questions to the compiler.
 [[ ${CARGO_CRATE_NAME:-build_script_build} != build_script_build ]] || exec clippy-driver "$@" -Dwarnings
 
-arguments=("${@/#--emit=*/--emit=dep-info,metadata}")
-exec clippy-driver "${arguments[@]/%.rlib/.rmeta}" -Dwarnings
+arguments=()
+for argument in "${@/#--emit=*/--emit=dep-info,metadata}"; do
+    # Our own crates have only their metadata now, and one that is also a C library has none.
+    metadata=${argument%.rlib}.rmeta
+    if [[ -e ${metadata#*=} ]]; then arguments+=("$metadata"); else arguments+=("$argument"); fi
+done
+exec clippy-driver "${arguments[@]}" -Dwarnings

@@ -1,30 +1,38 @@
 #!/bin/bash
 # fuzz.sh TARGET_FOLDER SECONDS [TARGET...]
-# Runs each fuzz target under libFuzzer. Its corpus and any failing input stay in TARGET_FOLDER/fuzz.
+# Runs each fuzz target under libFuzzer, one on each core, and then says what lines they reached.
+# Their corpora, logs and failing inputs stay in TARGET_FOLDER/fuzz.
 set -euo pipefail
 
-work=$(realpath -m "$1/fuzz")
-seconds=$2
-targets=("${@:3}")
-((${#targets[@]})) || targets=(commands work frames offloads steering management journal virtio control efa hns)
-mkdir -p "$work"
+FUZZ_FOLDER=$(realpath -m "$1/fuzz")
+export FUZZ_FOLDER FUZZ_SECONDS=$2
+rm -rf "$FUZZ_FOLDER/reached"
+mkdir -p "$FUZZ_FOLDER"/{plugins,reached}
 
-clang --target=wasm32 -O2 -c ci/edges.c -o "$work/edges.o"
-RUSTC=${PLUGIN_RUSTC:-rustc} cargo build --quiet --release --locked --manifest-path plugins/Cargo.toml \
-    --target wasm32-unknown-unknown --target-dir "$work/plugins" --config "build.rustflags = [
-        '-Cpasses=sancov-module', '-Cllvm-args=-sanitizer-coverage-level=3',
-        '-Cllvm-args=-sanitizer-coverage-trace-pc-guard', '-Clink-arg=$work/edges.o']"
 # A wrapper touches only our own crates, so wasmtime is not built again.
-RUSTC_WORKSPACE_WRAPPER=$PWD/ci/fuzz-rustc.sh \
-    cargo build --quiet --release --locked --workspace --bin fuzz --features wasmnic-host-tests/libfuzzer
+export RUSTC_WORKSPACE_WRAPPER=$PWD/ci/fuzz-rustc.sh
+RUSTC=${PLUGIN_RUSTC:-rustc} cargo build --quiet --release --locked --manifest-path plugins/Cargo.toml \
+    --target wasm32-unknown-unknown --target-dir "$FUZZ_FOLDER/plugins" \
+    --config=profile.release.{lto=\"off\",strip=false,debug=\"line-tables-only\"}
+cargo build --quiet --release --locked --workspace --bin fuzz --features wasmnic-host-tests/libfuzzer
 
-cp "$1/release/fuzz" "$work/fuzz"
-export FUZZ_PLUGINS=$work/plugins/wasm32-unknown-unknown/release
-for target in "${targets[@]}"; do
-    mkdir -p "$work/$target"
-    echo "Fuzzing $target; the log is $work/$target.log"
-    FUZZ_TARGET=$target "$work/fuzz" "$work/$target" -artifact_prefix="$work/$target-" \
-        -max_total_time="$seconds" -max_len=1024 -len_control=20 -timeout=20 2>"$work/$target.log" ||
-        { tail -n 40 "$work/$target.log" && exit 1; }
-    grep DONE "$work/$target.log"
-done
+fuzz=$1/release/fuzz
+export fuzz
+
+# The fuzzer and its worker take turns, which is quickest on one core.
+fuzz_one() {
+    local name=$FUZZ_FOLDER/$1
+    mkdir -p "$name"
+    GLIBC_TUNABLES=glibc.pthread.rseq=0 taskset --cpu-list "$CORE" "$fuzz" "$1" "$name" \
+        -artifact_prefix="$name-" -max_total_time="$FUZZ_SECONDS" -max_len=1024 -len_control=50 \
+        -entropic=0 -reload=0 -rss_limit_mb=0 -timeout=0 2>"$name.log" ||
+        { echo "$1 failed: $(tail -n 30 "$name.log")" && return 1; }
+    echo "$1: $(grep '^Done' "$name.log")"
+}
+export -f fuzz_one
+
+targets=("${@:3}")
+((${#targets[@]})) || mapfile -t targets < <("$fuzz")
+printf '%s\n' "${targets[@]}" |
+    xargs --max-procs "$(nproc)" --process-slot-var CORE --max-args 1 bash -c 'fuzz_one "$@"' fuzz
+ci/fuzz_lines.py "$FUZZ_FOLDER"

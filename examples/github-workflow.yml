@@ -17,7 +17,7 @@ jobs:
           path: |
             ~/.cache/wasmnic
             /usr/local/cargo/bin/wasmnic*
-          key: wasmnic-0.1.0
+          key: wasmnic-0.2.0
       - if: steps.cache.outputs.cache-hit != 'true'
         run: |
           apt-get update && apt-get install -y mmdebstrap fakeroot e2fsprogs xz-utils

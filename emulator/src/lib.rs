@@ -17,6 +17,7 @@
 //! | `fault` | Rules for faults on demand |
 //! | `memory` | Guest RAM, and the keys that lead to it |
 //! | `journal` | The record of a run's inputs and outputs |
+//! | `capture` | pcap and pcapng, as bytes |
 //! | `net` | Frame formats: parsing, checksums, segmentation, the ICRC |
 //! | `base` | Numbers, limits and records |
 //! | `wit` | The generated types, which are everyone's vocabulary |
@@ -27,6 +28,7 @@
 #![deny(unsafe_code)]
 
 mod base;
+mod capture;
 mod engine;
 mod fault;
 mod hardware;
@@ -43,6 +45,7 @@ pub use base::ids::{NicId, PortId};
 pub use base::limits::{CABLES, CONGESTION_PLUGINS, FRAME_BYTES, SWITCH_PORTS, SWITCHES};
 pub use base::log_limit::LogLimit;
 pub use base::record::{Record, Value};
+pub use capture::{CaptureReader, CapturedFrame, OPENINGS as CAPTURE_OPENINGS, erf_record};
 pub use engine::{Attendant, Brake, Engine, Hold, Live, Replay, Standstill};
 pub use journal::{Difference, OPENING as JOURNAL_OPENING};
 pub use memory::{GuestMemory, Unmapped};

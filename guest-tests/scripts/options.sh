@@ -1,6 +1,6 @@
 #!/bin/bash
 # Two guests: the options of perftest and of rdma-core's example programs. Each works, or is refused
-# at once and named in docs/features.md.
+# at once and named in docs/mlx5.md.
 # shellcheck source=guest-tests/scripts/suite.sh
 . "$(dirname "$0")/suite.sh"
 

@@ -41,8 +41,11 @@ impl CommandQueue {
         }
     }
 
-    pub fn last_inputs(&self) -> Vec<(u16, Vec<u8>)> {
-        self.last_inputs.borrow().clone().into_iter().collect()
+    /// `choose` gets the number of opcodes that were run, and picks one by its position.
+    pub fn last_input(&self, choose: impl FnOnce(usize) -> usize) -> (u16, Vec<u8>) {
+        let inputs = self.last_inputs.borrow();
+        let (&opcode, input) = inputs.iter().nth(choose(inputs.len())).unwrap();
+        (opcode, input.clone())
     }
 
     /// Rings for a command, whose slot `change` gets first, and does not wait.
@@ -80,6 +83,15 @@ impl CommandQueue {
         (!cmd_layout::OWN.get(&slot) && command_out::STATUS.get(&output) == 0).then_some(output)
     }
 
+    /// What follows that start.
+    pub fn mailboxes(&self, function: &Function, size: usize) -> Vec<u8> {
+        let mut bytes = vec![0; size];
+        for (index, part) in (0..).zip(bytes.chunks_mut(MAILBOX_DATA)) {
+            function.ram.read_into(self.output + index * MAILBOX_STRIDE, part);
+        }
+        bytes
+    }
+
     pub fn run(
         &self,
         function: &Function,
@@ -94,13 +106,11 @@ impl CommandQueue {
         let answer = function.bus.poll(PATIENCE, answer);
         let slot: [u8; cmd_layout::SIZE] = answer.expect("the command timed out");
         assert_eq!(cmd_layout::STATUS.get(&slot), 0, "the command was not delivered");
-        let mut output = cmd_layout::OUT.of(&slot).to_vec();
-        for address in (self.output..).step_by(MAILBOX_STRIDE as usize) {
-            if output.len() == output_size {
-                break;
-            }
-            output.extend(ram.read_vec(address, MAILBOX_DATA.min(output_size - output.len())));
-        }
+        let output = [
+            cmd_layout::OUT.of(&slot),
+            &self.mailboxes(function, output_size - command_out::SIZE)[..],
+        ]
+        .concat();
         match command_out::STATUS.get(&output) {
             0 => Ok(output),
             status => Err(Refused(status)),

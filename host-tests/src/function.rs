@@ -54,20 +54,14 @@ impl Bus {
 
     pub fn read<const N: usize>(&self, bar: u8, offset: u64) -> [u8; N] {
         match self {
-            Self::Engine(network, nic) => {
-                let mut data = [0; N];
-                network.engine().nic(*nic).read_bar(network.now(), bar, offset, &mut data);
-                data
-            }
+            Self::Engine(network, nic) => network.read_bar(*nic, bar, offset),
             Self::Socket(socket) => socket.read(bar.into(), offset),
         }
     }
 
     pub fn write(&self, bar: u8, offset: u64, data: &[u8]) {
         match self {
-            Self::Engine(network, nic) => {
-                network.engine().nic(*nic).write_bar(network.now(), bar, offset, data)
-            }
+            Self::Engine(network, nic) => network.write_bar(*nic, bar, offset, data),
             Self::Socket(socket) => socket.write(bar.into(), offset, data),
         }
     }

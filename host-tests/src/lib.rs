@@ -11,7 +11,6 @@
 //! ```
 
 mod address;
-mod bad_plugin;
 mod cable;
 mod command;
 mod completion;
@@ -36,10 +35,10 @@ mod server;
 mod socket;
 mod start;
 pub mod subnet;
+mod test_plugin;
 mod work;
 
 pub use address::Address;
-pub use bad_plugin::bad_plugin;
 pub use cable::{Cable, Packet};
 pub use command::Refused;
 pub use completion::{Completion, Cq, syndrome};
@@ -53,4 +52,5 @@ pub use network::Network;
 pub use queue_pair::{Kind, Link, Qp, Srq};
 pub use ram::Ram;
 pub use server::{Server, status_kib};
+pub use test_plugin::test_plugin;
 pub use work::Work;

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
-use wasmnic::{Engine, NicId, NicSpec, PluginKind, PortId, Record};
+use wasmnic::{Engine, NicId, NicSpec, PluginKind, PluginSpec, PortId, Record};
+
+thread_local!(static CALLS: Cell<u64> = const { Cell::new(0) });
 
 /// Clones share the engine.
 #[derive(Clone)]
@@ -45,13 +47,21 @@ impl Network {
         {
             let plugin = spec.plugin_mut(kind);
             let file = format!("{kind}_{}.wasm", plugin.label.replace('-', "_"));
-            plugin.wasm = std::fs::read(folder.join(file)).unwrap().into();
+            if PluginSpec::builtin(kind, &plugin.label).is_some() {
+                plugin.wasm = std::fs::read(folder.join(file)).unwrap().into();
+            }
         }
         self.engine().add_nic(spec).unwrap()
     }
 
     pub fn engine(&self) -> RefMut<'_, Engine> {
+        CALLS.set(CALLS.get() + 1);
         self.0.engine.borrow_mut()
+    }
+
+    /// How often this thread has turned to any engine. While one step goes on, it stands still.
+    pub fn calls() -> u64 {
+        CALLS.get()
     }
 
     /// The outside port `cable`, which is added at the first call.
@@ -82,14 +92,14 @@ impl Network {
         NicSpec::new(&format!("nic{index}"), [2, 0, 0, 0, 0, index + 1])
     }
 
-    pub fn read_bar<const N: usize>(&self, nic: NicId, offset: u64) -> [u8; N] {
+    pub fn read_bar<const N: usize>(&self, nic: NicId, bar: u8, offset: u64) -> [u8; N] {
         let mut data = [0; N];
-        self.engine().nic(nic).read_bar(self.now(), 0, offset, &mut data);
+        self.engine().nic(nic).read_bar(self.now(), bar, offset, &mut data);
         data
     }
 
-    pub fn write_bar(&self, nic: NicId, offset: u64, data: &[u8]) {
-        self.engine().nic(nic).write_bar(self.now(), 0, offset, data);
+    pub fn write_bar(&self, nic: NicId, bar: u8, offset: u64, data: &[u8]) {
+        self.engine().nic(nic).write_bar(self.now(), bar, offset, data);
     }
 
     pub fn objects(&self, nic: NicId, only: Option<&str>) -> Vec<Record> {

@@ -24,6 +24,7 @@ pub const TO_ERR_QP: u16 = 0x507;
 pub const TO_RST_QP: u16 = 0x50a;
 pub const QUERY_QP: u16 = 0x50b;
 pub const CREATE_DCT: u16 = 0x710;
+pub const CREATE_XRQ: u16 = 0x717;
 pub const MODIFY_VPORT_STATE: u16 = 0x751;
 pub const MODIFY_NIC_VPORT_CONTEXT: u16 = 0x755;
 pub const SET_ROCE_ADDRESS: u16 = 0x761;

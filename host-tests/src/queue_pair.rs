@@ -107,17 +107,36 @@ impl Driver {
 
     /// `change` gets the `rmpc`.
     pub fn try_create_srq(&self, change: impl FnOnce(&mut [u8])) -> Result<Srq, Refused> {
-        let (buffer, record) = self.ram().allocate_with_record(Srq::STRIDE << Srq::LOG_ENTRIES);
         let mut input = vec![0; create_rmp_in::SIZE];
-        let context = rmpc::WQ.of_mut(create_rmp_in::CTX.of_mut(&mut input));
+        let context = create_rmp_in::CTX.of_mut(&mut input);
+        let mut srq = self.describe_srq(rmpc::WQ.of_mut(context));
+        change(context);
+        input.extend(srq.buffer.to_be_bytes());
+        srq.number = self.try_create(CREATE_RMP, &input)?;
+        Ok(srq)
+    }
+
+    /// With a list of 16 tags.
+    pub fn create_tagged_srq(&self, cq: &Cq) -> Srq {
+        let mut input = vec![0; create_xrq_in::SIZE];
+        let context = create_xrq_in::XRQ_CONTEXT.of_mut(&mut input);
+        xrqc::TOPOLOGY.set(context, 1);
+        xrqc::CQN.set(context, cq.number);
+        let list = xrqc::TAG_MATCHING_TOPOLOGY_CONTEXT.of_mut(context);
+        tag_matching_topology_context::LOG_MATCHING_LIST_SZ.set(list, 4);
+        let srq = self.describe_srq(xrqc::WQ.of_mut(context));
+        input.extend(srq.buffer.to_be_bytes());
+        Srq { number: self.try_create(CREATE_XRQ, &input).unwrap(), ..srq }
+    }
+
+    /// Fills in a `wq`. The result lacks its number.
+    fn describe_srq(&self, context: &mut [u8]) -> Srq {
+        let (buffer, record) = self.ram().allocate_with_record(Srq::STRIDE << Srq::LOG_ENTRIES);
         wq::PD.set(context, self.pd());
         wq::DBR_ADDR.set(context, record);
         wq::LOG_WQ_STRIDE.set(context, Srq::STRIDE.ilog2() as u8);
         wq::LOG_WQ_SZ.set(context, Srq::LOG_ENTRIES);
-        change(create_rmp_in::CTX.of_mut(&mut input));
-        input.extend(buffer.to_be_bytes());
-        let number = self.try_create(CREATE_RMP, &input)?;
-        Ok(Srq { driver: self.clone(), number, buffer, record, receives: 0 })
+        Srq { driver: self.clone(), number: 0, buffer, record, receives: 0 }
     }
 }
 

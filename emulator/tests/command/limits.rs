@@ -14,6 +14,10 @@ fn nics(count: usize) -> String {
     tables("nic", count, |index| format!("name = 'nic{index}'"))
 }
 
+fn infiniband_nics(count: usize) -> String {
+    nics(1) + &format!("count = {count}\nlink_layer = 'infiniband'")
+}
+
 /// With 768 MiB of data and 10 s of CPU time.
 #[track_caller]
 fn assert_refused_under_caps(config: &str, arguments: &[&str], cause: &str) {
@@ -30,6 +34,9 @@ fn an_endless_file_is_refused() {
     assert_refused_under_caps("", &["check", "/dev/zero"], "limit of 1 MiB");
     assert_refused_under_caps("", &["plugin", "check", "/dev/zero"], "limit of 64 MiB");
     assert_refused_under_caps("", &["decode", "/dev/zero"], "neither pcap nor pcapng");
+    assert_refused_under_caps("", &["replay", "/dev/zero"], "not a file");
+    let flows = nics(2) + "[workload]\nfile = '/dev/zero'";
+    assert_refused_under_caps(&flows, &["simulate", CONFIG], "limit of 16 MiB");
 }
 
 #[test]
@@ -37,11 +44,23 @@ fn one_table_too_many_is_refused() {
     let ports = tables("port", 257, |index| format!("name = 'p{index}'\nkind = 'stream'"));
     let faults = tables("fault", 1025, |_| "effect = 'drop'".into());
     let flows = "[workload]\nflows = 100_001\nload = 1\nsizes = [[1, 1]]";
+    let switches = |count| tables("switch", count, |index| format!("name = 's{index}'"));
+    let cables = tables("cable", 4097, |_| "between = ['s0', 's1']".into());
+    let algorithms =
+        String::from_iter((0..9).map(|at| format!("{{ plugin = 'none', algorithm = 'a{at}' }},")));
     for (config, cause) in [
         (nics(257), "limit of 256 NICs"),
         (ports, "limit of 256 ports"),
         (nics(1) + &faults, "1024"),
         (nics(2) + flows, "limit of 100000 flows"),
+        (nics(1) + &switches(513), "limit of 512 switches"),
+        (nics(1) + &switches(2) + &cables, "limit of 4096 cables"),
+        (infiniband_nics(255), "limit of 254 ports"),
+        (
+            nics(1) + "device.identity = 'connectx-6-dx'\nsubfunctions = 33",
+            "at most 32 subfunctions",
+        ),
+        (nics(1) + &format!("congestion = [{algorithms}]"), "1 to 8 plugins"),
     ] {
         assert_refused_under_caps(&config, &["check", CONFIG], cause);
     }
@@ -54,16 +73,29 @@ fn anonymous_kib(server: &Server) -> u64 {
 }
 
 #[test]
-fn ten_times_the_nics_take_at_most_ten_times_the_memory() {
-    let [few, many] = [2, 20].map(|count| {
-        let folder = Folder::with_config(nics(count));
-        // Compiling would cost more than the NICs do.
-        folder.succeeds(&["check", CONFIG]);
-        let server = folder.serve(&[CONFIG]);
-        assert_eq!(folder.sockets().len(), count);
-        anonymous_kib(&server)
-    });
-    assert!(many <= 10 * few, "{few} KiB, then {many} KiB");
+fn ten_times_the_size_takes_at_most_ten_times_the_memory() {
+    let manager = || nics(1) + "device.identity = 'connectx-6-dx'\n";
+    let configs: [&dyn Fn(usize) -> String; 4] = [
+        &|size| nics(2 * size),
+        &|size| infiniband_nics(2 * size),
+        &|size| manager() + &format!("subfunctions = {}", 3 * size),
+        &|size| {
+            format!(
+                "fabric = {{ kind = 'leaf-spine', leaves = {}, spines = 4 }}\n{}",
+                4 * size,
+                nics(2)
+            )
+        },
+    ];
+    for config in configs {
+        let [usual, large] = [1, 10].map(|size| {
+            let folder = Folder::with_config(config(size));
+            // Compiling would cost more than the NICs do.
+            folder.succeeds(&["check", CONFIG]);
+            anonymous_kib(&folder.serve(&[CONFIG]))
+        });
+        assert!(large <= 10 * usual, "{usual} KiB, then {large} KiB: {}", config(1));
+    }
 }
 
 #[test]

@@ -89,6 +89,30 @@ fn icrc_and_congestion_plugins_work_as_they_were_built() {
         ));
         folder.succeeds(&["simulate", CONFIG]);
         assert_first_flow_is_paced(&folder);
+        assert_no_column_is_lost(&folder, &release);
+    }
+}
+
+fn assert_no_column_is_lost(folder: &Folder, release: &Path) {
+    let mut tables = files(&release.join("output"));
+    tables.retain(|file| file.extension().is_some_and(|it| it == "csv"));
+    assert!(!tables.is_empty());
+    for table in tables {
+        let today = folder.path("simulation").join(table.file_name().unwrap());
+        let [today, stored] = [&today, &table].map(|file| fs::read_to_string(file).unwrap());
+        assert!(today.starts_with(stored.lines().next().unwrap()), "{table:?} lost a column");
+    }
+}
+
+/// A later release's plugins may do something else, which is the status 5.
+#[test]
+fn a_journal_is_read_whole_and_its_own_release_replays_it_exactly() {
+    for release in releases().filter(|release| !release.ends_with("0.1.0")) {
+        let (folder, journal) = (Folder::new(), release.join("run.journal"));
+        let replay = folder.command(&["replay", journal.to_str().unwrap()]).output().unwrap();
+        let may_differ = !release.ends_with(env!("CARGO_PKG_VERSION"));
+        let is_read = replay.status.success() || (may_differ && replay.status.code() == Some(5));
+        assert!(is_read, "{}", String::from_utf8_lossy(&replay.stderr));
     }
 }
 
@@ -115,7 +139,9 @@ fn upgrade(folder: &Folder, sources: &Path, kind: &str) -> PathBuf {
 
 #[test]
 fn plugin_sources_work_after_the_upgrade_step() {
-    for release in releases() {
+    let releases = Vec::from_iter(releases().filter(|release| release.join("sources").exists()));
+    assert!(!releases.is_empty());
+    for release in releases {
         let folder = Folder::new();
         let sources = |name| release.join("sources").join(name);
         assert_keeps_the_queue_short(&upgrade(&folder, &sources("delay"), "congestion"));
@@ -135,11 +161,6 @@ fn plugin_sources_work_after_the_upgrade_step() {
         folder.succeeds(&["simulate", "simulate.toml"]);
         assert_first_flow_is_paced(&folder);
         assert_eq!(flow_cell(&folder, 1, "state"), "failed");
-        for name in ["flows.csv", "rates.csv", "ports.csv"] {
-            let today = fs::read_to_string(folder.path("simulation").join(name)).unwrap();
-            let stored = stored_output(&release, name);
-            assert!(today.starts_with(stored.lines().next().unwrap()), "{name} lost a column");
-        }
     }
 }
 

@@ -32,6 +32,7 @@ impl Completion {
 pub struct Endpoint {
     pub efa: Rc<Efa>,
     pub pd: u16,
+    pub uar: u16,
     pub qp: u32,
     pub cq: u32,
     pub key: u32,
@@ -51,24 +52,14 @@ impl Endpoint {
         let pd = alloc_pd_resp::PD.get(&efa.run(opcode::ALLOC_PD, |_| {}).unwrap()) as u16;
         let uar = alloc_uar_resp::UAR.get(&efa.run(opcode::ALLOC_UAR, |_| {}).unwrap()) as u16;
         let completions = efa.ram.allocate(u64::from(CQ_DEPTH) * rx_cdesc_ex::SIZE as u64);
-        let cq = create_cq(efa, uar, completions);
+        let cq = create_cq(efa, uar, completions).unwrap();
         let (receive_queue, buffer) =
             (efa.ram.allocate(PAGE), efa.ram.allocate(BUFFER_SIZE as u64));
-        let made = efa.run(opcode::CREATE_QP, |it| {
-            use create_qp_cmd::*;
-            PD.set(it, pd);
-            UAR.set(it, uar);
-            QP_TYPE.set(it, qp_type);
-            SEND_CQ_IDX.set(it, cq);
-            RECV_CQ_IDX.set(it, cq);
-            RQ_BASE_ADDR.set(it, receive_queue);
-            SEND_QUEUE_RING_SIZE.set(it, DEPTH * tx_wqe::SIZE as u32);
-            RECV_QUEUE_RING_SIZE.set(it, DEPTH * rx_desc::SIZE as u32);
-        });
-        let made = &made.unwrap();
+        let made = &create_qp(efa, (pd, uar, cq), qp_type, receive_queue).unwrap();
         let endpoint = Self {
             efa: efa.clone(),
             pd,
+            uar,
             qp: create_qp_resp::QP_NUM.get(made),
             cq,
             key: register(efa, pd, buffer),
@@ -172,7 +163,26 @@ impl Endpoint {
     }
 }
 
-fn create_cq(efa: &Efa, uar: u16, address: u64) -> u32 {
+pub fn create_qp(
+    efa: &Efa,
+    (pd, uar, cq): (u16, u16, u32),
+    qp_type: u8,
+    receive_queue: u64,
+) -> Result<Entry, u8> {
+    efa.run(opcode::CREATE_QP, |it| {
+        use create_qp_cmd::*;
+        PD.set(it, pd);
+        UAR.set(it, uar);
+        QP_TYPE.set(it, qp_type);
+        SEND_CQ_IDX.set(it, cq);
+        RECV_CQ_IDX.set(it, cq);
+        RQ_BASE_ADDR.set(it, receive_queue);
+        SEND_QUEUE_RING_SIZE.set(it, DEPTH * tx_wqe::SIZE as u32);
+        RECV_QUEUE_RING_SIZE.set(it, DEPTH * rx_desc::SIZE as u32);
+    })
+}
+
+pub fn create_cq(efa: &Efa, uar: u16, address: u64) -> Result<u32, u8> {
     let made = efa.run(opcode::CREATE_CQ, |it| {
         use create_cq_cmd::*;
         UAR.set(it, uar);
@@ -182,7 +192,7 @@ fn create_cq(efa: &Efa, uar: u16, address: u64) -> u32 {
         CQ_ENTRY_SIZE_WORDS.set(it, rx_cdesc_ex::SIZE as u32 / 4);
         SET_SRC_ADDR.set(it, true);
     });
-    create_cq_resp::CQ_IDX.get(&made.unwrap())
+    made.map(|answer| create_cq_resp::CQ_IDX.get(&answer))
 }
 
 fn register(efa: &Efa, pd: u16, buffer: u64) -> u32 {

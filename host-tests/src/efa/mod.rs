@@ -8,5 +8,5 @@ mod work;
 
 pub use admin::{Efa, Entry};
 pub use efa_layout as layout;
-pub use endpoint::{BUFFER_SIZE, Completion, Endpoint, QUEUE_KEY};
+pub use endpoint::{BUFFER_SIZE, Completion, Endpoint, QUEUE_KEY, create_cq, create_qp};
 pub use work::{Buffer, Peer, Work};

@@ -2,11 +2,15 @@
 
 use std::sync::Arc;
 
+use wasmnic::NicId;
+
 use super::input::Input;
 use super::rig::Rig;
+use super::stage::{Scene, Stage};
+use crate::network::Network;
 
 /// Sound rules, to be spoilt.
-const RULES: [&str; 17] = [
+const RULES: [&str; 21] = [
     "effect=drop port=nic opcode=rc-write-only",
     "effect=repeat qp=256 psn=1",
     "effect=reorder traffic=roce",
@@ -24,10 +28,14 @@ const RULES: [&str; 17] = [
     "nic=nic effect=event event=qp-fatal number=256",
     "nic=nic effect=event event=cq-error number=1 request=send",
     "nic=nic effect=lose-interrupt vector=0",
+    "nic=nic effect=fail-command command=any",
+    "nic=nic effect=fail-request request=send",
+    "nic=nic effect=delay-command command=any delay_ms=1",
+    "nic=nic effect=late-command command=any delay_ms=1",
 ];
 const KEYS: [&str; 8] =
     ["nth", "every", "times", "probability", "seed", "qp", "request", "command"];
-const VALUES: [&str; 14] = [
+const VALUES: [&str; 13] = [
     "0",
     "2",
     "0.5",
@@ -41,13 +49,27 @@ const VALUES: [&str; 14] = [
     "18446744073709551615",
     "srq-limit",
     "port-down",
-    "crash",
 ];
 
-pub fn abuse(rig: &mut Rig, input: &mut Input) {
-    let driver = rig.ends[0].driver.clone();
-    let (network, now) = (driver.network(), driver.network().now());
-    match input.below(12) {
+pub fn scene(stage: &Stage) -> Scene {
+    Rig::scene(stage, abuse, false)
+}
+
+fn abuse(rig: &mut Rig, input: &mut Input) {
+    match input.below(4) {
+        0 => super::commands::abuse(rig, input),
+        1 => {
+            rig.post(input);
+            rig.run(input);
+        }
+        _ => request(rig.ends[0].driver.network(), &rig.known, input),
+    }
+}
+
+/// For any device's engine with the one NIC `nic`.
+pub fn request(network: &Network, known: &[u32], input: &mut Input) {
+    let (nic, now) = (NicId(0), network.now());
+    match input.below(9) {
         0 => _ = network.engine().remove_fault(now, input.below(8) as u32),
         1 => _ = network.engine().set_link(input.pick(&["nic", "cable", ""]), input.any()),
         2 => {
@@ -55,31 +77,22 @@ pub fn abuse(rig: &mut Rig, input: &mut Input) {
             _ = network.engine().insert_frame("cable", now, &frame[..input.below(frame.len())]);
         }
         3 => {
-            let (objects, engine) = (network.objects(driver.nic(), None), network.engine());
+            let (objects, engine) = (network.objects(nic, None), network.engine());
             let lists = [objects, engine.faults(), engine.ports()];
-            serde_json::to_string(&(lists, engine.counters(driver.nic()))).unwrap();
+            serde_json::to_string(&(lists, engine.counters(nic))).unwrap();
         }
         4 => network.engine().on_trace(Some(Arc::new(|record| drop(record.to_string())))),
-        5 => super::mlx5::abuse_commands(rig, input),
-        6 | 7 => {
-            rig.post(input);
-            rig.run(input);
-        }
-        _ => {
-            let keys = rule(rig, input);
-            rig.may_crash |= keys.iter().any(|(key, value)| key == "effect" && value == "crash");
-            _ = network.engine().add_fault(now, &keys);
-        }
+        _ => _ = network.engine().add_fault(now, &rule(known, input)),
     }
 }
 
-fn rule(rig: &Rig, input: &mut Input) -> Vec<(String, String)> {
+fn rule(known: &[u32], input: &mut Input) -> Vec<(String, String)> {
     let words = input.pick(&RULES).split(' ').filter_map(|word| word.split_once('='));
     let mut keys = Vec::from_iter(words.map(|(key, value)| (key.to_owned(), value.to_owned())));
     for _ in 0..input.below(3) {
         let value = match input.below(3) {
             0 => input.pick(&VALUES).to_owned(),
-            1 => input.pick(&rig.known).to_string(),
+            1 => input.pick(known).to_string(),
             _ => String::from_utf8_lossy(&input.any::<[u8; 4]>()).into_owned(),
         };
         let at = input.below(keys.len() + 1);
@@ -89,14 +102,4 @@ fn rule(rig: &Rig, input: &mut Input) -> Vec<(String, String)> {
         }
     }
     keys
-}
-
-pub fn undo(rig: &Rig) {
-    let network = rig.ends[0].driver.network();
-    let engine = network.engine();
-    for rule in engine.faults() {
-        engine.remove_fault(network.now(), rule.number("id").unwrap() as u32).unwrap();
-    }
-    engine.on_trace(None);
-    ["nic", "cable"].into_iter().for_each(|name| engine.set_link(name, true).unwrap());
 }

@@ -6,6 +6,7 @@ use efa_layout::{opcode, qp_type};
 use wasmnic_spec::inet::{ethernet, ipv6, udp};
 
 use super::input::Input;
+use super::stage::{Scene, Stage, steps};
 use crate::efa::{Efa, Endpoint, Peer, Work};
 use crate::network::Network;
 
@@ -13,7 +14,13 @@ const BTH_START: usize = ethernet::SIZE + ipv6::SIZE + udp::SIZE;
 /// Bounds the time that one input can take.
 const ROUNDS: usize = 4;
 
-pub struct EfaPair {
+pub fn scene(stage: &Stage) -> Scene {
+    let networks = stage.pair("efa");
+    let mut pair = EfaPair::new(&networks);
+    steps(networks, move |input| pair.abuse(input))
+}
+
+struct EfaPair {
     /// For each NIC, an SRD and a UD queue pair, each with the way to its counterpart.
     ends: [[(Endpoint, Peer); 2]; 2],
     /// Numbers, keys and addresses, as `Input::spoil` writes them.
@@ -21,10 +28,9 @@ pub struct EfaPair {
 }
 
 impl EfaPair {
-    pub fn new(networks: &[Network; 2]) -> Self {
+    fn new(networks: &[Network; 2]) -> Self {
         let [here, there] = networks.each_ref().map(|network| {
             let nic = network.engine().find_nic("nic").unwrap();
-            network.engine().nic(nic).reset();
             Efa::attach(network, nic)
         });
         let [[a, b], [c, d]] = [qp_type::SRD, qp_type::UD].map(|kind| {
@@ -38,10 +44,11 @@ impl EfaPair {
         Self { ends: [[a, c], [b, d]], known }
     }
 
-    pub fn abuse(&mut self, input: &mut Input) {
+    fn abuse(&mut self, input: &mut Input) {
         let (from, kind) = (input.below(2), input.pick(&[0, 0, 1]));
-        match input.below(8) {
-            0 => self.command(from, input),
+        match input.below(10) {
+            0 | 8 => self.command(from, input),
+            9 => super::control::request(self.ends[from][0].0.efa.network(), &self.known, input),
             1 => self.touch_queues(from, kind, input),
             2..=4 => self.post(from, kind, input),
             _ => self.carry(input),
@@ -55,6 +62,8 @@ impl EfaPair {
             for _ in 0..input.below(6) {
                 command[4 + input.below(60)] = input.pick(&[1, 2, 4, 8, 12, 16, 32]);
             }
+            // Queries say here what they ask for.
+            command[16] |= input.below(10) as u8;
             input.spoil(command, &self.known);
         });
     }
@@ -108,7 +117,9 @@ impl EfaPair {
                     1 => drop(frames.remove(chosen)),
                     2 => frames.push(frames[chosen].clone()),
                     3 => frames.rotate_left(chosen),
-                    4 | 5 => input.spoil(&mut frames[chosen][BTH_START..], &[]),
+                    4 | 5 => {
+                        input.spoil(frames[chosen].get_mut(BTH_START..).unwrap_or_default(), &[])
+                    }
                     _ => {}
                 }
             }

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use hns_layout::mailbox_opcode::*;
 use hns_layout::*;
-use wasmnic::PortId;
+use wasmnic::{NicSpec, PortId};
 
 use super::input::Input;
 use super::rig::frame_start;
+use super::stage::{Scene, Stage, steps};
 use crate::hns::{Congestion, Data, Hns, HnsQp, Rings};
 use crate::network::Network;
 
@@ -17,7 +18,16 @@ const FAST_KEY: u32 = 0x200;
 const BLOCKS: [u64; 8] =
     [0x8_0000, 0x8_0040, 0x8_0080, 0x2_0000, 0x2_0a00, 0x2_7000, 0x7000, 0x1_3000];
 
-pub struct HnsRig {
+pub fn scene(stage: &Stage) -> Scene {
+    let mut spec =
+        NicSpec::with_device("nic", [2, 0, 0, 0, 0, 1], stage.spec(0, "hns").device).unwrap();
+    spec.icrc = stage.spec(0, "hns").icrc;
+    let network = stage.alone(spec);
+    let mut rig = HnsRig::new(&network, stage.variant == 1);
+    steps([network], move |input| rig.abuse(input))
+}
+
+struct HnsRig {
     hns: Hns,
     port: PortId,
     qp: HnsQp,
@@ -25,16 +35,11 @@ pub struct HnsRig {
 }
 
 impl HnsRig {
-    pub fn new(network: &Network, input: &mut Input) -> Self {
+    fn new(network: &Network, is_unlimited: bool) -> Self {
         let nic = network.engine().find_nic("nic").unwrap();
-        network.engine().nic(nic).reset();
         let hns = Hns::probe(network, nic, 1);
         let mut qp = HnsQp::new(&hns, QP);
-        assert!(qp.connect(
-            &hns,
-            &hns,
-            Congestion { is_unlimited: input.any(), ..Default::default() }
-        ));
+        assert!(qp.connect(&hns, &hns, Congestion { is_unlimited, ..Default::default() }));
         let mut context = [0; mpt::SIZE];
         mpt::ST.set(&mut context, 2);
         mpt::FRE.set(&mut context, true);
@@ -42,11 +47,12 @@ impl HnsRig {
         Self { rings: hns.open_rings(), hns, port: network.cable(), qp }
     }
 
-    pub fn abuse(&mut self, input: &mut Input) {
+    fn abuse(&mut self, input: &mut Input) {
         let Self { hns, port, qp, rings } = self;
         // The fields are little-endian.
         let known = [QP, Hns::KEY, FAST_KEY, hns.region as u32].map(u32::swap_bytes);
-        match input.below(14) {
+        match input.below(15) {
+            14 => super::control::request(hns.network(), &known, input),
             0 => {
                 let register = input.pick(&BLOCKS) + 4 * input.below(8) as u64;
                 hns.read(register);

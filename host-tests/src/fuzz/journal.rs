@@ -1,20 +1,40 @@
-//! A journal with odd entries and a right checksum. Replay may refuse it, or find a difference.
+//! A replay under way, whose next entries are odd. It may refuse them, or find a difference.
 
+use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::fs;
-use std::io::Cursor;
+use std::io::{self, Cursor, Read};
+use std::sync::{Arc, Mutex};
 
 use tempfile::NamedTempFile;
-use twox_hash::XxHash64;
 use wasmnic::{Engine, Replay};
 
 use super::input::Input;
+use super::stage::{Scene, Stage};
 use crate::endpoint::Endpoint;
 use crate::network::Network;
 use crate::queue_pair::Link;
 use crate::work::Work;
 
-/// Returns the first line of a short run's journal, and then its entries.
-pub fn record() -> Vec<Vec<u8>> {
+/// The places at which a replay waits for an input, spread evenly.
+pub const STARTS: usize = 6;
+/// Replay ends at its first difference, so later entries would seldom count.
+const REACH: usize = 32;
+
+/// Gives one entry for each read, so that the later ones can still change.
+#[derive(Clone)]
+struct Entries(Arc<Mutex<VecDeque<Vec<u8>>>>);
+
+impl Read for Entries {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let Some(entry) = self.0.lock().unwrap().pop_front() else { return Ok(0) };
+        let length = (entry.len() as u32).to_le_bytes();
+        [&length, &entry[..]].concat().as_slice().read(buffer)
+    }
+}
+
+/// Returns a short run's journal.
+fn record() -> Vec<u8> {
     let file = NamedTempFile::new().unwrap();
     let network = Network::on(Engine::recording(Box::new(file.reopen().unwrap())).unwrap());
     let (driver, cable) = (network.add_nic(0), network.cable());
@@ -24,38 +44,49 @@ pub fn record() -> Vec<Vec<u8>> {
     network.engine().set_link("nic0", false).unwrap();
     network.objects(driver.nic(), Some("qp"));
     network.engine().finish_journal().unwrap();
-
-    let bytes = fs::read(&file).unwrap();
-    let (line, mut rest) = bytes.split_at(bytes.iter().position(|&it| it == b'\n').unwrap() + 1);
-    let mut take = |length: usize| rest.split_off(..length).unwrap().to_vec();
-    let entries = std::iter::from_fn(|| {
-        let length = u32::from_le_bytes(take(size_of::<u32>()).try_into().unwrap());
-        (length > 0).then(|| take(length as usize))
-    });
-    [line.to_vec()].into_iter().chain(entries).collect()
+    fs::read(&file).unwrap()
 }
 
-pub fn abuse(recorded: &[Vec<u8>], input: &mut Input) {
-    let mut entries = recorded[1..].to_vec();
-    // Replay ends at its first difference, so more changes would seldom count.
-    for _ in 0..=input.below(2) {
-        let reach = entries.len().min(input.pick(&[usize::MAX, 8]));
-        let (at, other) = (input.below(reach), input.below(entries.len()));
-        let byte = input.below(entries[at].len().min(48));
-        match input.below(6) {
-            0 => _ = entries.remove(at),
-            1 => entries.insert(at, entries[other].clone()),
-            // Numbers have a variable length, and this makes one large.
-            2 => _ = entries[at].splice(byte..byte, vec![0xff; input.pick(&[1, 4, 9])]),
-            _ => entries[at][byte] = input.any(),
+pub fn scene(stage: &Stage) -> Scene {
+    let whole = record();
+    let (line, mut rest) = whole.split_at(whole.iter().position(|&it| it == b'\n').unwrap() + 1);
+    let mut take = |length: usize| rest.split_off(..length).unwrap().to_vec();
+    let recorded = Vec::from_iter(std::iter::from_fn(|| {
+        let length = u32::from_le_bytes(take(size_of::<u32>()).try_into().unwrap());
+        (length > 0).then(|| take(length as usize))
+    }));
+
+    // Replay first checks the sound journal, and then opens it again.
+    let entries = Entries(Arc::new(Mutex::new(recorded.clone().into())));
+    let sources: RefCell<Vec<Box<dyn Read + Send>>> = RefCell::new(vec![
+        Box::new(Cursor::new(line.to_vec()).chain(entries.clone())),
+        Box::new(Cursor::new(whole)),
+    ]);
+    let mut replay = Replay::open(|| Ok(sources.borrow_mut().pop().unwrap()), &|_| {}).unwrap();
+    let left = (recorded.len() * stage.variant / (STARTS - 1)).max(REACH);
+    while entries.0.lock().unwrap().len() > left {
+        replay.step().unwrap();
+    }
+
+    Box::new(move |bytes| {
+        let input = &mut Input::new(bytes);
+        for _ in 0..=input.below(3) {
+            spoil(&mut entries.0.lock().unwrap(), &recorded, input);
         }
-    }
-    let mut bytes = recorded[0].clone();
-    for entry in entries.into_iter().chain([Vec::new()]) {
-        bytes.extend((entry.len() as u32).to_le_bytes().into_iter().chain(entry));
-    }
-    bytes.extend(XxHash64::oneshot(0, &bytes).to_le_bytes());
-    if let Ok(mut replay) = Replay::open(|| Ok(Cursor::new(bytes.clone())), &|_| {}) {
-        while replay.step().unwrap_or(false) {}
+        (0..REACH).take_while(|_| replay.step().unwrap_or(false)).for_each(drop);
+    })
+}
+
+fn spoil(entries: &mut VecDeque<Vec<u8>>, recorded: &[Vec<u8>], input: &mut Input) {
+    let reach = entries.len().min(input.pick(&[2, REACH]));
+    let at = input.below(reach);
+    let byte = input.below(entries[at].len().min(64));
+    match input.below(8) {
+        0 => _ = entries.remove(at),
+        1 => entries.insert(at, recorded[input.below(recorded.len())].clone()),
+        // Numbers have a variable length, and this makes one large.
+        2 => _ = entries[at].splice(byte..byte, vec![0xff; input.pick(&[1, 4, 9])]),
+        3 => entries.insert(at, input.any::<[u8; 24]>().into()),
+        _ => entries[at][byte] = input.any(),
     }
 }

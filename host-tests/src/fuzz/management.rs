@@ -6,6 +6,7 @@ use wasmnic_spec::infiniband::PERMISSIVE_LID;
 use wasmnic_spec::management::{ATTRIBUTE_START, ATTRIBUTES};
 
 use super::input::Input;
+use super::stage::{Scene, Stage, steps};
 use crate::endpoint::Endpoint;
 use crate::network::Network;
 use crate::opcode::MAD_IFC;
@@ -16,12 +17,13 @@ use crate::work::Work;
 const PATHS: [&[u8]; 4] = [&[1], &[1, 2], &[1, 1], &[1, 9]];
 const LIDS: [u16; 6] = [2, 1, 0, 3, 0xc000, PERMISSIVE_LID];
 
-pub fn abuse(network: &Network, input: &mut Input) {
+pub fn scene(stage: &Stage) -> Scene {
+    let network = stage.network();
     let drivers = network.add_subnet::<2>();
     let (mut here, there) = Endpoint::pair(&drivers[0], &drivers[1], Link::default());
-    while !input.is_empty() {
+    steps([network.clone()], move |input| {
         let path = input.pick(&PATHS);
-        let mad = odd_datagram(network, path, input);
+        let mad = odd_datagram(&network, path, input);
         match input.below(5) {
             0 => {
                 let mut command = [0; mad_ifc_in::SIZE];
@@ -43,7 +45,7 @@ pub fn abuse(network: &Network, input: &mut Input) {
             }
             _ => _ = network.ask(path, mad),
         }
-    }
+    })
 }
 
 /// A Get, or a Set of what the agent has now with a few changes.

@@ -1,19 +1,28 @@
-//! Fuzz targets. Each takes any bytes as a script of abuse for NICs that are set up already, and
-//! panics if a plugin traps. `ci/fuzz.sh` runs them under libFuzzer.
+//! Fuzz targets. Each prepares a scene once, and then takes any bytes as a script of abuse for it.
+//! It panics at a fault. `bin/fuzz` runs them, and puts the scene back after each input.
 //!
-//! May import: `cable`, `efa`, `endpoint`, `eswitch`, `ethernet`, `hns`, `start`, `subnet`.
+//! May import: `cable`, `efa`, `endpoint`, `eswitch`, `ethernet`, `hns`, `start`, `subnet`,
+//! `test_plugin`.
 
+mod captures;
+mod commands;
 mod control;
 mod efa;
-mod fuzzer;
 mod hns;
+mod imports;
 mod input;
 mod journal;
+mod key_model;
+mod keys;
 mod management;
-mod mlx5;
 mod offloads;
 mod rig;
+mod stage;
 mod steering;
+mod tags;
+mod targets;
+mod traffic;
 mod virtio;
 
-pub use fuzzer::{Fuzzer, TARGETS};
+pub use stage::Scene;
+pub use targets::TARGETS;

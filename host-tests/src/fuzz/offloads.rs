@@ -4,6 +4,7 @@ use mlx5_layout::*;
 
 use super::input::Input;
 use super::rig::{DYNAMIC, REGION_SIZE, RELIABLE, Rig, UNRELIABLE};
+use super::stage::{Scene, Stage};
 use crate::driver::Driver;
 use crate::key::Piece;
 use crate::opcode::*;
@@ -11,12 +12,16 @@ use crate::work::Work;
 
 const BLOCK_SIZES: [u8; 5] = [1, 2, 3, 4, 6];
 
-pub fn abuse(rig: &mut Rig, input: &mut Input) {
+pub fn scene(stage: &Stage) -> Scene {
+    Rig::scene(stage, abuse, true)
+}
+
+fn abuse(rig: &mut Rig, input: &mut Input) {
     let at = input.below(2);
     match input.below(8) {
         0 | 1 => convert(rig, at, input),
         2 => pace(rig, at, input),
-        3 => super::mlx5::abuse_frames(rig, input),
+        3 => super::traffic::abuse_frames(rig, input),
         _ => transfer(rig, at, input),
     }
 }

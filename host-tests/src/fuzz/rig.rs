@@ -5,6 +5,7 @@ use std::time::Duration;
 use mlx5_layout::*;
 
 use super::input::Input;
+use super::stage::{Scene, Stage, steps};
 use crate::cable::{Cable, Packet};
 use crate::completion::Cq;
 use crate::driver::Driver;
@@ -45,14 +46,11 @@ pub struct Rig {
     pub known: Vec<u32>,
     /// Of each end, those that can have signatures and ciphers.
     pub converting_keys: [Vec<u32>; 2],
-    /// A fault rule asks for it.
-    pub may_crash: bool,
 }
 
 impl End {
     fn new(network: &Network, mac: u64) -> Self {
         let nic = network.engine().find_nic("nic").unwrap();
-        network.engine().nic(nic).reset();
         let driver = Driver::attach(network, nic, mac);
         let (cq, srq) = (driver.create_cq(6), driver.create_srq());
         let fence = || driver.ram().allocate(PAGE);
@@ -86,9 +84,9 @@ impl End {
 }
 
 impl Rig {
-    pub fn new(networks: &[Network; 2], input: &mut Input) -> Self {
+    pub fn new(networks: &[Network; 2], variant: usize) -> Self {
         let ends = [0, 1].map(|at| End::new(&networks[at], 0x0200_0000_0001 + at as u64));
-        let (ipv6, first_psn) = (input.any(), input.pick(&[0, 0xff_fff8]));
+        let (ipv6, first_psn) = (variant % 2 == 1, if variant == 0 { 0 } else { 0xff_fff8 });
         let link = Link { ipv6, first_psn, mtu_code: 1, ack_timeout: 6, ..Link::default() };
         let mut known = Vec::new();
         for (end, peer) in ends.iter().zip(ends.iter().rev()) {
@@ -103,7 +101,20 @@ impl Rig {
             );
         }
         let cable = Cable::between(ends.each_ref().map(|end| end.driver.clone()));
-        Self { cable, ends, ipv6, known, converting_keys: Default::default(), may_crash: false }
+        cable.flush();
+        Self { cable, ends, ipv6, known, converting_keys: Default::default() }
+    }
+
+    /// With `has_fences`, no step can make a key for other memory than the regions.
+    pub fn scene(stage: &Stage, step: fn(&mut Self, &mut Input), has_fences: bool) -> Scene {
+        let networks = stage.pair("mlx5");
+        let mut rig = Self::new(&networks, stage.variant);
+        steps(networks, move |input| {
+            step(&mut rig, input);
+            if has_fences && input.is_empty() {
+                rig.ends.iter().for_each(End::expect_whole_fences);
+            }
+        })
     }
 
     /// Adds the address vector, if that queue pair needs one.
@@ -191,8 +202,8 @@ impl End {
     /// No key covers the pages beside the region.
     pub fn expect_whole_fences(&self) {
         for fence in [self.region.address - PAGE, self.region.address + REGION_SIZE as u64] {
-            let bytes = self.driver.ram().read_vec(fence, PAGE as usize);
-            assert!(bytes.iter().all(|&byte| byte == 0), "the NIC wrote outside its keys");
+            let bytes: [u8; PAGE as usize] = self.driver.ram().read(fence);
+            assert!(bytes == [0; _], "the NIC wrote outside its keys");
         }
     }
 

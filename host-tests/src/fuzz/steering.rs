@@ -2,11 +2,11 @@
 
 use mlx5_layout::*;
 
+use super::commands::give_odd_command;
 use super::input::Input;
-use super::mlx5::give_odd_command;
 use super::rig::frame_start;
+use super::stage::{Scene, Stage, steps};
 use crate::eswitch::Eswitch;
-use crate::network::Network;
 use crate::opcode::*;
 use crate::work::Work;
 
@@ -15,17 +15,18 @@ const VPORTS: [u16; 4] =
 /// A broadcast storm would never settle.
 const ROUNDS: usize = 4;
 
-pub fn abuse(network: &Network, input: &mut Input) {
-    let (eswitch, cable) = (Eswitch::new(network, 2), network.cable());
+pub fn scene(stage: &Stage) -> Scene {
+    let network = stage.network();
+    let (eswitch, cable) = (Eswitch::new(&network, 2), network.cable());
     VPORTS[..2].iter().for_each(|&vport| eswitch.set_open(vport, true));
-    eswitch.route(0, 0, input.pick(&VPORTS));
-    let (manager, sender) = (&eswitch.manager, &eswitch.subfunctions[0]);
+    eswitch.route(0, 0, VPORTS[1]);
+    let (manager, sender) = (eswitch.manager.clone(), &eswitch.subfunctions[0]);
     let (cq, region) = (sender.create_cq(6), sender.register(4096));
     let mut queue = sender.create_ethernet_queues(&cq);
     let mut known = Vec::from_iter((0..4).chain(VPORTS.map(u32::from)));
     known.push(manager.allocate(ALLOC_FLOW_COUNTER));
 
-    while !input.is_empty() {
+    steps([network.clone()], move |input| {
         let frame = [frame_start(input), vec![0; 100]].concat();
         match input.below(8) {
             0 => _ = network.engine().inject(cable, network.now(), &frame),
@@ -36,12 +37,12 @@ pub fn abuse(network: &Network, input: &mut Input) {
             2 => known.extend(add_edit(&eswitch, &frame, input)),
             3 | 4 => add_rule(&eswitch, &known, input),
             5 => _ = network.objects(manager.nic(), None),
-            _ => give_odd_command(manager, &known, input),
+            _ => give_odd_command(&manager, &mut known, input),
         }
         (0..ROUNDS).for_each(|_| _ = network.step());
         network.take_frames(cable);
         cq.poll();
-    }
+    })
 }
 
 /// A header rewrite or a reformat.

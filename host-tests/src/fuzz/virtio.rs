@@ -4,6 +4,7 @@ use wasmnic::{NicId, PortId};
 
 use super::input::Input;
 use super::rig::frame_start;
+use super::stage::{Scene, Stage, steps};
 use crate::network::Network;
 use crate::ram::Ram;
 
@@ -23,7 +24,13 @@ const CONTROL: usize = 2;
 const FEATURES: u64 = 1 << 56 | 1 << 32 | 1 << 28 | 0x8f_3823;
 const MERGEABLE_BUFFERS: u64 = 1 << 15;
 
-pub struct Virtio {
+pub fn scene(stage: &Stage) -> Scene {
+    let network = stage.alone(stage.spec(0, "virtio-net"));
+    let mut device = Virtio::new(&network, FEATURES | [MERGEABLE_BUFFERS, 0][stage.variant]);
+    steps([network], move |input| device.abuse(input))
+}
+
+struct Virtio {
     network: Network,
     nic: NicId,
     port: PortId,
@@ -33,14 +40,12 @@ pub struct Virtio {
 }
 
 impl Virtio {
-    pub fn new(network: &Network, input: &mut Input) -> Self {
+    fn new(network: &Network, features: u64) -> Self {
         let (ram, nic) = (Ram::new(), network.engine().find_nic("nic").unwrap());
-        network.engine().nic(nic).reset();
         ram.share(network.engine().nic(nic).memory(), 0, 0);
         let rings = [(); 3].map(|()| (ram.allocate(4096), 0));
         let device = Self { network: network.clone(), nic, port: network.cable(), ram, rings };
 
-        let features = FEATURES | input.pick(&[MERGEABLE_BUFFERS, 0]);
         for word in 0..2 {
             device.write(0x08, word);
             device.write(0x0c, features >> (32 * word));
@@ -56,15 +61,15 @@ impl Virtio {
 
     fn write(&self, offset: u64, value: u64) {
         let bytes = (value as u32).to_le_bytes();
-        self.network.engine().nic(self.nic).write_bar(self.network.now(), 0, offset, &bytes);
+        self.network.write_bar(self.nic, 0, offset, &bytes);
     }
 
-    pub fn abuse(&mut self, input: &mut Input) {
+    fn abuse(&mut self, input: &mut Input) {
         let (queue, now) = (input.below(3), self.network.now());
         match input.below(12) {
             0 => {
                 let offset = 0x1000 * input.below(4) + input.below(0x40);
-                self.network.engine().nic(self.nic).read_bar(now, 0, offset as u64, &mut [0; 4]);
+                self.network.read_bar::<4>(self.nic, 0, offset as u64);
                 self.write(offset as u64, (input.any::<u32>() >> input.below(32)).into());
             }
             1 => {

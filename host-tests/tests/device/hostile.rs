@@ -1,18 +1,18 @@
 //! What a broken or hostile driver may try. No plugin may trap, and the engine may not panic.
 
-use mlx5_driver::fuzz::{Fuzzer, TARGETS};
-use mlx5_driver::{Endpoint, Link, Network, Piece, Refused, Work};
+use std::process::Command;
 
-use crate::random_bytes;
+use mlx5_driver::fuzz::TARGETS;
+use mlx5_driver::{Endpoint, Link, Network, Piece, Refused, Work};
 
 #[test]
 fn the_fuzz_targets_take_random_bytes() {
-    let mut fuzzer = Fuzzer::default();
-    for (target, seed) in
-        TARGETS.into_iter().flat_map(|target| (0..200).map(move |seed| (target, seed)))
-    {
-        println!("{target}, seed {seed}");
-        fuzzer.run(target, &random_bytes(seed, 1000));
+    for name in TARGETS.map(|target| target.name) {
+        let mut fuzz = Command::new(env!("CARGO_BIN_EXE_fuzz"));
+        let output = fuzz.arg(name).env("GLIBC_TUNABLES", "glibc.pthread.rseq=0").output().unwrap();
+        let [seeds, errors] =
+            [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+        assert!(output.status.success(), "{name}, {:?}: {errors}", seeds.lines().last());
     }
 }
 

@@ -18,6 +18,7 @@ mod infiniband;
 mod inputs;
 mod journal;
 mod keys;
+mod limits;
 mod listings;
 mod local_requests;
 mod lossy_wire;

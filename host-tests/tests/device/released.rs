@@ -98,6 +98,10 @@ fn each_released_line_has_one_today_with_all_its_keys_and_names() {
     let releases = Vec::from_iter(releases.filter(|path| path.is_dir()));
     assert!(!releases.is_empty());
     for (name, records) in outputs() {
+        let lines = records.iter().map(|record| serde_json::to_string(record).unwrap() + "\n");
+        let for_next_release = format!("{}/{name}.jsonl", env!("CARGO_TARGET_TMPDIR"));
+        fs::write(for_next_release, String::from_iter(lines)).unwrap();
+
         let today = BTreeSet::from_iter(records.iter().map(vocabulary));
         for release in &releases {
             let stored = fs::read_to_string(release.join(format!("output/{name}.jsonl"))).unwrap();

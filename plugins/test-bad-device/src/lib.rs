@@ -2,18 +2,17 @@
 //!
 //! Any write to its BAR sends one, and any read gives the number that have arrived whole.
 
-mod loopback;
 mod mischief;
 
-use test_mischief::Plan;
+use test_mischief::{Plan, loopback};
 use wasmnic_plugin::device::{
-    Bar, Completion, Demand, Device, Event, Host, Object, Operation, PciFunction, Receive,
-    Receives, Request, RequestFlags, Requests, Segment, Target,
+    Completion, Demand, Device, Event, Host, Object, Operation, PciFunction, Receive, Receives,
+    Request, RequestFlags, Requests, Segment, Target,
 };
 use wasmnic_plugin::types::{Boot, Message, Qpn, Status, Trailer};
 
-use crate::loopback::{QP, RECEIVE_QUEUE};
 use crate::mischief::{MISCHIEF, Mischief};
+use test_mischief::loopback::{QP, RECEIVE_QUEUE};
 
 /// More than the emulator sends in a round.
 const MESSAGE_BYTES: u32 = 2 << 20;
@@ -27,17 +26,7 @@ pub struct BadDevice {
 impl Device for BadDevice {
     fn start(host: &mut impl Host, boot: &Boot) -> Result<(Self, PciFunction), String> {
         let plan = Plan::new(boot, MISCHIEF)?;
-        let mut function = PciFunction {
-            vendor_id: 0x1234,
-            device_id: 0x0bad,
-            subsystem_vendor_id: 0,
-            subsystem_id: 0,
-            class_code: 0x02_00_00,
-            revision: 0,
-            bars: vec![Bar { index: 0, size: 0x1000, prefetchable: false }],
-            vectors: 1,
-            vendor_capabilities: Vec::new(),
-        };
+        let mut function = test_mischief::pci_function();
         if let Some(Mischief::Function(spoil)) = plan.mischief {
             spoil(&mut function);
         }

@@ -8,7 +8,7 @@ use wasmnic_plugin::device::{
 };
 use wasmnic_plugin::types::{QpState, Qpn, Service};
 
-use crate::loopback::{IDLE_QP, QP, RECEIVE_QUEUE, settings};
+use test_mischief::loopback::{IDLE_QP, QP, RECEIVE_QUEUE, settings};
 
 #[derive(Clone, Copy)]
 pub enum Mischief {

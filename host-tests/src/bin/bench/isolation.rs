@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use anyhow::{Context, Result};
-use mlx5_driver::{Driver, Endpoint, Link, Network, Server, Work, bad_plugin};
+use mlx5_driver::{Driver, Endpoint, Link, Network, Server, Work, test_plugin};
 use serde_json::json;
 use wasmnic::{PluginKind, PluginSpec};
 
@@ -18,7 +18,10 @@ const SLOW_CALL: Duration = Duration::from_millis(60);
 pub fn rows(wasmnic: &Path) -> Result<Vec<Row>> {
     let bad = |kind, parameter: &str| {
         // A string of JSON is one of TOML too.
-        format!("{kind} = {{ plugin = {}, {parameter} }}", json!(bad_plugin(wasmnic, kind)))
+        format!(
+            "{kind} = {{ plugin = {}, {parameter} }}",
+            json!(test_plugin(wasmnic, &format!("bad_{kind}")))
+        )
     };
     let slow = format!("spins = {}", spins_for(SLOW_CALL, wasmnic)?);
     let slow_icrc = bad(PluginKind::Icrc, &slow);
@@ -71,7 +74,7 @@ fn spins_for(time: Duration, wasmnic: &Path) -> Result<u64> {
     const CALLS: u32 = 2;
     let icrc = PluginSpec {
         label: "slow".into(),
-        wasm: fs::read(bad_plugin(wasmnic, PluginKind::Icrc))?.into(),
+        wasm: fs::read(test_plugin(wasmnic, "bad_icrc"))?.into(),
         parameters: vec![("spins".into(), TRIAL.to_string())],
     };
     let (network, mut spec) = (Network::new(), Network::spec(0));

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use mlx5_driver::layout::query_q_counter_out::LOCAL_ACK_TIMEOUT_ERR;
-use mlx5_driver::{Driver, Endpoint, Link, Network, Work, bad_plugin};
+use mlx5_driver::{Driver, Endpoint, Link, Network, Work, test_plugin};
 use wasmnic::{NicId, NicSpec, PluginKind, PluginSpec};
 
 /// More than a NIC sends in a round.
@@ -40,7 +40,8 @@ impl Scene {
 
     fn latest_spec(&self, mischief: &str) -> NicSpec {
         let mut spec = Network::spec(self.nics);
-        let file = bad_plugin(Path::new(env!("CARGO_BIN_EXE_bench")), self.kind);
+        let file =
+            test_plugin(Path::new(env!("CARGO_BIN_EXE_bench")), &format!("bad_{}", self.kind));
         *spec.plugin_mut(self.kind) = PluginSpec {
             label: mischief.into(),
             wasm: fs::read(file).unwrap().into(),
@@ -107,9 +108,9 @@ impl Scene {
     /// The bad device sends to itself. The other plugins have an mlx5 write to the neighbour.
     pub fn transfers(&self, nic: NicId) -> bool {
         if self.kind == PluginKind::Device {
-            self.network.write_bar(nic, 0, &[1]);
+            self.network.write_bar(nic, 0, 0, &[1]);
             self.network.run_for(WHILE);
-            return self.network.read_bar(nic, 0) == [1];
+            return self.network.read_bar(nic, 0, 0) == [1];
         }
         let neighbour = &self.neighbour.0.driver;
         let driver = Driver::attach(&self.network, nic, neighbour.mac() + u64::from(self.nics));

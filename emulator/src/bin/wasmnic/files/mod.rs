@@ -3,7 +3,6 @@
 //! May import: nothing.
 
 pub mod capture_file;
-pub mod erf;
 pub mod journal_file;
 pub mod output;
 mod run_folder;

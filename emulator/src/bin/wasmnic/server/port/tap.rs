@@ -1,25 +1,21 @@
 //! A port on a TAP interface of the host.
 
-use std::fs::File;
-use std::io::{self, ErrorKind, Read, Write};
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::OpenOptionsExt;
+use std::io::{self, ErrorKind};
 
 use anyhow::{Context, Result};
 use event_manager::{EventOps, EventSet, Events, MutEventSubscriber};
 use log::warn;
+use tun_rs::{DeviceBuilder, Layer, SyncDevice};
 use wasmnic::{DropCause, LogLimit};
 
 use super::buffer::{FrameBuffer, MAX_FRAME};
 use super::link::{Drops, Link};
 use crate::config::{Interface, Name};
 
-const CLONE_DEVICE: &str = "/dev/net/tun";
-
 pub struct Tap {
     name: Name,
     interface: Interface,
-    file: File,
+    device: SyncDevice,
     is_readable: bool,
     frame: Box<[u8]>,
     log_limit: LogLimit,
@@ -27,23 +23,20 @@ pub struct Tap {
 
 impl Tap {
     pub fn open(name: Name, interface: Interface) -> Result<Self> {
-        let file = File::options()
-            .read(true)
-            .write(true)
-            .custom_flags(libc::O_NONBLOCK)
-            .open(CLONE_DEVICE)
-            .with_context(|| format!("cannot open {CLONE_DEVICE}"))?;
-        attach(&file, &interface).with_context(|| {
+        let builder = DeviceBuilder::new().name(interface.to_string()).layer(Layer::L2);
+        // To bring it up would need a privilege.
+        let device = builder.inherit_enable_state().build_sync().with_context(|| {
             format!(
-                "cannot attach to {interface}, which must be a TAP that nothing else has open \
+                "cannot attach to {interface} through /dev/net/tun; it must be a TAP that nothing else has open \
                  (as root: ip tuntap add {interface} mode tap user USER)"
             )
         })?;
+        device.set_nonblocking(true)?;
         let frame = vec![0; MAX_FRAME].into();
         Ok(Self {
             name,
             interface,
-            file,
+            device,
             is_readable: false,
             frame,
             log_limit: LogLimit::default(),
@@ -63,26 +56,9 @@ impl Tap {
     }
 }
 
-/// Makes `file` carry the interface's frames: bare, whole, and with their checksums filled in.
-fn attach(file: &File, interface: &Interface) -> io::Result<()> {
-    let check = |result| if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) };
-    // SAFETY: `ifreq` is integers and a pointer, for all of which zero is a value.
-    let mut request: libc::ifreq = unsafe { std::mem::zeroed() };
-    request.ifr_ifru.ifru_flags = (libc::IFF_TAP | libc::IFF_NO_PI) as libc::c_short;
-    for (to, from) in request.ifr_name.iter_mut().zip(interface.to_string().bytes()) {
-        *to = from as libc::c_char;
-    }
-    // SAFETY: TUNSETIFF reads and writes one `ifreq`, which outlives the call.
-    check(unsafe { libc::ioctl(file.as_raw_fd(), libc::TUNSETIFF, &raw mut request) })?;
-    // A persistent TAP keeps the offloads that its last user turned on.
-    let no_offloads: libc::c_ulong = 0;
-    // SAFETY: TUNSETOFFLOAD takes its argument by value.
-    check(unsafe { libc::ioctl(file.as_raw_fd(), libc::TUNSETOFFLOAD, no_offloads) })
-}
-
 impl MutEventSubscriber for Tap {
     fn init(&mut self, ops: &mut EventOps) {
-        let events = Events::new(&self.file, EventSet::IN | EventSet::EDGE_TRIGGERED);
+        let events = Events::new(&self.device, EventSet::IN | EventSet::EDGE_TRIGGERED);
         ops.add(events).expect("epoll takes a new descriptor");
     }
 
@@ -98,7 +74,7 @@ impl Link for Tap {
 
     fn receive(&mut self, frames: &mut FrameBuffer, _: &mut Drops, _: &mut EventOps) {
         while self.is_readable && frames.has_room() {
-            match self.file.read(&mut self.frame) {
+            match self.device.recv(&mut self.frame) {
                 Ok(length) => _ = frames.push(&self.frame[..length]),
                 Err(error) => {
                     self.is_readable = false;
@@ -113,7 +89,7 @@ impl Link for Tap {
     /// A TAP does not hold frames back: what the host cannot queue, it drops.
     fn send(&mut self, frames: &mut FrameBuffer, drops: &mut Drops) {
         frames.pop_while(|frame| {
-            if let Err(error) = self.file.write(frame) {
+            if let Err(error) = self.device.send(frame) {
                 drops.push((DropCause::NoPeer, 1));
                 self.complain(&error);
             }

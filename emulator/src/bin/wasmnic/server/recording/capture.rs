@@ -18,7 +18,6 @@ use wasmnic::{Brake, Engine, LinkLayer, Sighting};
 
 use super::recorder::Recorder;
 use crate::files::capture_file::CAPTURE;
-use crate::files::erf;
 
 const NO_SNAP_LENGTH: u32 = 0;
 /// The notes of many rules could exceed the 16-bit length of an option.
@@ -56,7 +55,7 @@ impl Encoder {
         let comment = (!note.is_empty()).then(|| CommonOption::Comment(note.into()));
         let data: Cow<[u8]> = match seen.link_layer {
             LinkLayer::Ethernet => seen.frame.into(),
-            LinkLayer::Infiniband => erf::record(seen.frame, since_epoch).into(),
+            LinkLayer::Infiniband => wasmnic::erf_record(seen.frame, since_epoch).into(),
         };
         self.blocks.write_pcapng_block(EnhancedPacketBlock {
             interface_id: interface as u32,

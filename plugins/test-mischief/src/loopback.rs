@@ -12,6 +12,13 @@ pub const QP: Qpn = 2;
 /// It exists, and never rings.
 pub const IDLE_QP: Qpn = 3;
 pub const RECEIVE_QUEUE: u32 = 4;
+pub const READY_QUEUE: ReceiveQueue = ReceiveQueue {
+    state: QueueState::Ready,
+    protection_domain: 0,
+    xrc_domain: None,
+    counter_set: 0,
+    strip_vlan: false,
+};
 
 const MAC: MacAddress = 0x0200_0000_0bad;
 const IP: IpAddress = (0xfd00 << 48, 0xbad);
@@ -20,14 +27,7 @@ pub fn connect(host: &mut dyn Host) {
     host.set_max_frame(9000);
     host.set_port_enabled(true);
     host.set_addresses(&[LocalAddress { version: RoceVersion::V2, mac: MAC, ip: IP, vlan: None }]);
-    let queue = ReceiveQueue {
-        state: QueueState::Ready,
-        protection_domain: 0,
-        xrc_domain: None,
-        counter_set: 0,
-        strip_vlan: false,
-    };
-    host.put_receive_queue(RECEIVE_QUEUE, queue);
+    host.put_receive_queue(RECEIVE_QUEUE, READY_QUEUE);
     host.create_qp(IDLE_QP, Service::Reliable);
     host.create_qp(QP, Service::Reliable);
     host.configure_qp(QP, settings(4096));

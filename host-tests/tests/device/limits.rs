@@ -1,0 +1,140 @@
+//! Each limit that the manual states: all up to it fits in the plugin's memory and time, and one
+//! more is refused.
+
+use mlx5_driver::efa::{Efa, Endpoint, create_cq, create_qp, layout as efa};
+use mlx5_driver::hns::Hns;
+use mlx5_driver::hns::layout::mailbox_opcode::{CREATE_CQC, CREATE_MPT};
+use mlx5_driver::hns::layout::mpt;
+use mlx5_driver::layout::*;
+use mlx5_driver::opcode::*;
+use mlx5_driver::{Driver, Eswitch, Network, Refused};
+
+const LIMIT_EXCEEDED: Refused = Refused(8);
+const ADD_VXLAN_UDP_DPORT: u16 = 0x827;
+const CREATE_SCHEDULING_ELEMENT: u16 = 0x782;
+const CREATE_UCTX: u16 = 0xa04;
+const FDB: u8 = 4;
+
+/// `taken` is how many the driver or the device has for itself.
+#[track_caller]
+fn expect_room<T, E: PartialEq + std::fmt::Debug>(
+    (limit, taken): (u32, u32),
+    refusal: E,
+    mut make: impl FnMut(u32) -> Result<T, E>,
+) {
+    let first_refusal = (0..=limit).find_map(|nth| Some((nth, make(nth).err()?)));
+    assert_eq!(first_refusal, Some((limit - taken, refusal)));
+}
+
+fn command(size: usize, fill: impl FnOnce(&mut [u8])) -> Vec<u8> {
+    let mut input = vec![0; size];
+    fill(&mut input);
+    input
+}
+
+fn rewrite(manager: &Driver, actions: u8) -> Result<u32, Refused> {
+    use alloc_modify_header_context_in::*;
+    let input = command(SIZE + usize::from(actions) * set_action_in::SIZE, |input| {
+        TABLE_TYPE.set(input, FDB);
+        NUM_OF_ACTIONS.set(input, actions);
+        for action in input[SIZE..].chunks_mut(set_action_in::SIZE) {
+            set_action_in::ACTION_TYPE.set(action, 1);
+            set_action_in::FIELD.set(action, 1);
+        }
+    });
+    manager.try_create(ALLOC_MODIFY_HEADER_CONTEXT, &input)
+}
+
+fn reformat(manager: &Driver, bytes: u16) -> Result<u32, Refused> {
+    use alloc_packet_reformat_context_in::*;
+    let input = command(SIZE + 256, |input| {
+        REFORMAT_TYPE.set(input, 2);
+        REFORMAT_DATA_SIZE.set(input, bytes);
+    });
+    manager.try_create(ALLOC_PACKET_REFORMAT_CONTEXT, &input)
+}
+
+#[test]
+fn of_steering() {
+    let network = Network::new();
+    let eswitch = Eswitch::new(&network, 32);
+    let manager = &eswitch.manager;
+    assert!(rewrite(manager, 33).is_err() && reformat(manager, 129).is_err());
+    expect_room((4096, 0), LIMIT_EXCEEDED, |_| rewrite(manager, 32));
+    expect_room((4096, 0), LIMIT_EXCEEDED, |_| reformat(manager, 128));
+    expect_room((16, 0), LIMIT_EXCEEDED, |nth| {
+        let port = |it: &mut [u8]| add_vxlan_udp_dport_in::VXLAN_UDP_PORT.set(it, 1 + nth as u16);
+        manager.try_create(ADD_VXLAN_UDP_DPORT, &command(add_vxlan_udp_dport_in::SIZE, port))
+    });
+    let block = command(alloc_flow_counter_in::SIZE, |input| {
+        alloc_flow_counter_in::FLOW_COUNTER_BULK.set(input, 4);
+    });
+    expect_room((64, 0), LIMIT_EXCEEDED, |_| manager.try_create(ALLOC_FLOW_COUNTER, &block));
+    let rule = |nth| manager.try_create(SET_FLOW_TABLE_ENTRY, &eswitch.rule(nth, nth, 0));
+    assert_eq!((0..=1 << 17).position(|nth| rule(nth).is_err()), Some(1 << 17));
+    assert_eq!(network.engine().crashes(), [""; 0]);
+}
+
+#[test]
+fn of_offloads_and_devx() {
+    let network = Network::new();
+    let driver = network.add_nic(0);
+    let secret = command(create_encryption_key_in::SIZE, |input| {
+        command_in::OP_MOD.set(input, 0xc);
+        create_encryption_key_in::KEY_PURPOSE.set(input, 3);
+        create_encryption_key_in::PD.set(input, driver.pd());
+    });
+    expect_room((4096, 0), LIMIT_EXCEEDED, |_| driver.try_create(CREATE_GENERAL_OBJECT, &secret));
+
+    let element = |parent| {
+        let input = command(modify_scheduling_element_in::SIZE, |input| {
+            destroy_scheduling_element_in::SCHEDULING_HIERARCHY.set(input, 3);
+            let context = modify_scheduling_element_in::SCHEDULING_CONTEXT.of_mut(input);
+            scheduling_context::PARENT_ELEMENT_ID.set(context, parent);
+        });
+        let output = driver.try_command(CREATE_SCHEDULING_ELEMENT, &input, 0x40)?;
+        Ok(create_scheduling_element_out::SCHEDULING_ELEMENT_ID.get(&output))
+    };
+    let mut deepest = 0;
+    expect_room((7, 0), LIMIT_EXCEEDED, |_| element(deepest).map(|made| deepest = made));
+    expect_room((4096, 7), LIMIT_EXCEEDED, |_| element(0));
+    expect_room((4096, 0), LIMIT_EXCEEDED, |_| driver.try_create(CREATE_UCTX, &[0; 16]));
+    assert_eq!(network.engine().crashes(), [""; 0]);
+}
+
+#[test]
+fn of_efa() {
+    use efa::command_status::RESOURCE_ALLOCATION_FAILURE as FULL;
+    let network = Network::new();
+    let nic = Efa::add(&network, Efa::spec(0));
+    let (end, gid) = (Endpoint::new(&nic, efa::qp_type::SRD), nic.gid());
+    expect_room((1024, 1), FULL, |_| nic.run(efa::opcode::ALLOC_PD, |_| {}));
+    expect_room((1023, 1), FULL, |_| nic.run(efa::opcode::ALLOC_UAR, |_| {}));
+    expect_room((32_768, 0), FULL, |nth| {
+        let mut other = gid;
+        other[14..].copy_from_slice(&(nth as u16).to_be_bytes());
+        end.create_ah(other)
+    });
+    expect_room((512, 1), FULL, |_| create_cq(&nic, end.uar, end.receive_queue));
+    expect_room((256, 1), FULL, |_| {
+        create_qp(&nic, (end.pd, end.uar, end.cq), efa::qp_type::SRD, end.receive_queue)
+    });
+    assert_eq!(network.engine().crashes(), [""; 0]);
+}
+
+/// Its driver chooses the numbers.
+#[test]
+fn of_hns() {
+    let network = Network::new();
+    let hns = Hns::add(&network, Hns::spec(1));
+    let (queue, mut key) = (hns.cq_context(), hns.key_context(0));
+    mpt::PBL_SIZE.set(&mut key, 1);
+    mpt::LEN.set(&mut key, 1);
+    let first = 8;
+    expect_room((65_536, first), (), |nth| hns.mail(CREATE_CQC, first + nth, &queue).ok_or(()));
+    expect_room((262_144, first), (), |nth| {
+        mpt::LKEY.set(&mut key, (first + nth) << 8);
+        hns.mail(CREATE_MPT, first + nth, &key).ok_or(())
+    });
+    assert_eq!(network.engine().crashes(), [""; 0]);
+}
