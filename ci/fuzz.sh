@@ -16,8 +16,8 @@ RUSTC=${PLUGIN_RUSTC:-rustc} cargo build --quiet --release --locked --manifest-p
     --config=profile.release.{lto=\"off\",strip=false,debug=\"line-tables-only\"}
 cargo build --quiet --release --locked --workspace --bin fuzz --features wasmnic-host-tests/libfuzzer
 
-fuzz=$1/release/fuzz
-export fuzz
+export fuzz=$FUZZ_FOLDER/fuzz
+cp --remove-destination "$1/release/fuzz" "$fuzz"
 
 # The fuzzer and its worker take turns, which is quickest on one core.
 fuzz_one() {

@@ -13,7 +13,9 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 PLUGINS = Path(__file__).resolve().parent.parent / "plugins"
-PLACE = re.compile(rf"^{re.escape(str(PLUGINS))}/((?:lib/)?[\w-]+)/(.*):([1-9]\d*):", re.MULTILINE)
+PLACE = re.compile(
+    rf"^{re.escape(str(PLUGINS))}/(?!test-)((?:lib/)?[\w-]+)/(.*):([1-9]\d*):", re.MULTILINE
+)
 INSTRUCTION = re.compile(r" *(\w+):\s+(\S+)\s*(\d*)")
 # What the compiler moves about, or a counter is made of.
 FILLER = re.compile(r"i32\.(const|add|load8_u)|local\.\w+|block|loop|end")
