@@ -143,3 +143,14 @@ fn capabilities_follow_what_the_driver_chose_and_the_rest_are_fixed() {
         assert_eq!(cmd_hca_cap::PG.get(page), knows_our_faults);
     }
 }
+
+#[test]
+fn the_standard_vxlan_port_is_there_to_delete_after_any_start() {
+    const DELETE_VXLAN_UDP_DPORT: u16 = 0x828;
+    let driver = Network::new().add_nic(0);
+    for (port, outcome) in [(4789, Ok(0)), (4790, Err(Refused(5)))] {
+        let mut input = [0; add_vxlan_udp_dport_in::SIZE];
+        add_vxlan_udp_dport_in::VXLAN_UDP_PORT.set(&mut input, port);
+        assert_eq!(driver.try_create(DELETE_VXLAN_UDP_DPORT, &input), outcome);
+    }
+}

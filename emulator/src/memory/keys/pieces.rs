@@ -36,8 +36,8 @@ impl Pieces {
         let position = self.0.partition_point(|placed| placed.end <= offset);
         let Placed { piece, end } = self.0.get(position)?;
         let bytes = end - offset;
-        let start = piece.address.wrapping_add(repetition.wrapping_mul(piece.stride.into()));
-        Some((Key(piece.key), start.wrapping_add(u64::from(piece.length) - bytes), bytes))
+        let start = piece.address.checked_add(repetition.checked_mul(piece.stride.into())?)?;
+        Some((Key(piece.key), start.checked_add(u64::from(piece.length) - bytes)?, bytes))
     }
 
     pub fn find_repeated(&self, offset: u64) -> Option<(Key, u64, u64)> {

@@ -70,7 +70,7 @@ impl Slots {
         let (first, run) = self.0.range(..=slot).next_back()?;
         let later = u64::from(run.count).checked_sub(slot - first + 1)?;
         let adjoining = if run.step == size { later.saturating_mul(size) } else { 0 };
-        let address = run.address_of(slot - first).wrapping_add(offset % size);
+        let address = run.address_of(slot - first).checked_add(offset % size)?;
         Some((Key(run.key), address, adjoining.saturating_add(size - offset % size)))
     }
 

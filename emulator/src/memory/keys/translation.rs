@@ -288,6 +288,18 @@ mod tests {
     }
 
     #[test]
+    fn no_piece_or_slot_goes_on_at_address_zero() {
+        let (mut keys, address) = (Keys::default(), u64::MAX);
+        keys.put(key(0x500, 0, 1000, Layout::Direct));
+        for layout in [Layout::Indirect, Layout::Interleaved, Layout::Slots(12)] {
+            keys.put(key(0x600, 0, 40, layout));
+            keys.put_pieces(6, 0, &[Piece { key: 0x500, address, length: 40, stride: 0 }]);
+            keys.put_slots(6, 0, &[SlotRun { count: 1, key: 0x500, address, step: 0 }]);
+            assert_eq!(stretches(&keys, 0x600, 8, 8), Err(Denied::NoTranslation(0x600)));
+        }
+    }
+
+    #[test]
     fn a_fault_names_the_outermost_key_that_takes_faults() {
         let mut keys = Keys::default();
         keys.put(key(0x500, 0x7000, 0x4000, paged(12, 0)));

@@ -8,7 +8,7 @@ use wasmnic_plugin::device::Host;
 
 use crate::base::limits;
 
-/// It counts whether or not it was added.
+/// Hardware has it from the start. Linux adds it once, and deletes it after any number of resets.
 const STANDARD_PORT: u16 = 4789;
 
 #[derive(Default)]
@@ -27,7 +27,8 @@ impl VxlanPorts {
     }
 
     pub fn remove(&mut self, host: &mut dyn Host, port: u16) -> Result {
-        ensure!(self.0.remove(&port), BadResource, "port {port} was not added");
+        let is_known = self.0.remove(&port) || port == STANDARD_PORT;
+        ensure!(is_known, BadResource, "port {port} was not added");
         self.apply(host);
         Ok(())
     }
