@@ -166,8 +166,9 @@ fn connectx(page: &mut [u8], config: &Config) {
             LOG_MAX_RA_RES_DC: config.log_read_depth,
             LOG_MAX_DCI_STREAM_CHANNELS: LOG_STREAMS,
             LOG_MAX_DCI_ERRORED_STREAMS: LOG_STREAMS,
-            DP_ORDERING_OOO_ALL_RC: true,
-            DP_ORDERING_OOO_ALL_XRC: config.has(Feature::Xrc),
+            // libmlx5 reads these by DEVX. Without that it offers the feature with room for no entry.
+            DP_ORDERING_OOO_ALL_RC: config.has(Feature::Devx),
+            DP_ORDERING_OOO_ALL_XRC: config.has(Feature::Devx) && config.has(Feature::Xrc),
             DEVICE_MEMORY: config.has(Feature::DeviceMemory),
             LOG_MAX_UCTX: devx(LOG_USER_CONTEXTS),
             LOG_MAX_UMEM: devx(LOG_UMEMS),
