@@ -27,6 +27,7 @@ const OPCODES: [Range<u16>; 16] = [
     0x92f..0x942,
     0xa00..0xa0b,
     0xb0d..0xb0f,
+    // QUERY_HCA_CAP once more, for its many pages.
     0x100..0x101,
 ];
 /// The first of each block of the numbers that ACCESS_REG takes.

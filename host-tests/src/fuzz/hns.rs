@@ -19,10 +19,10 @@ const BLOCKS: [u64; 8] =
     [0x8_0000, 0x8_0040, 0x8_0080, 0x2_0000, 0x2_0a00, 0x2_7000, 0x7000, 0x1_3000];
 
 pub fn scene(stage: &Stage) -> Scene {
-    let mut spec =
-        NicSpec::with_device("nic", [2, 0, 0, 0, 0, 1], stage.spec(0, "hns").device).unwrap();
-    spec.icrc = stage.spec(0, "hns").icrc;
-    let network = stage.alone(spec);
+    // With all the congestion plugins that the device asks for.
+    let NicSpec { name, mac, device, icrc, .. } = stage.spec(0, "hns");
+    let network =
+        stage.alone(NicSpec { icrc, ..NicSpec::with_device(&name, mac, device).unwrap() });
     let mut rig = HnsRig::new(&network, stage.variant == 1);
     steps([network], move |input| rig.abuse(input))
 }

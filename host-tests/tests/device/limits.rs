@@ -1,5 +1,5 @@
-//! Each limit that the manual states: all up to it fits in the plugin's memory and time, and one
-//! more is refused.
+//! Limits of the devices: all up to one fits in the plugin's memory and time, and one more is
+//! refused.
 
 use mlx5_driver::efa::{Efa, Endpoint, create_cq, create_qp, layout as efa};
 use mlx5_driver::hns::Hns;
