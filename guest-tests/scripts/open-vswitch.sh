@@ -1,15 +1,12 @@
 #!/bin/bash
-# configs/subfunctions.toml with two guests on the debug kernel, --no-nic-up and the package openvswitch-switch.
+# configs/subfunctions.toml with two guests on the debug kernel, --no-nic-up, and the packages
+# openvswitch-common/bookworm and openvswitch-switch/bookworm.
 # Guest 0 offloads its flows. Guest 1 is a plain peer, with the kernel's own VXLAN.
 # shellcheck source=guest-tests/scripts/representors.sh
 . "$(dirname "$0")/representors.sh"
 
 PATH+=:/usr/lib/openvswitch-switch
 export OVS_RUNDIR=/run/openvswitch
-
-# Open vSwitch 3.5 matches on a tunnel's flags, which mlx5e refuses on any card. So it offloads only
-# the way into the tunnel.
-expected_warning='Failed to parse tunnel attributes'
 
 has_offloaded() {
     [[ $(ovs-appctl dpctl/dump-flows type=offloaded) =~ $1 ]]
@@ -61,6 +58,7 @@ check_vxlan() {
     ip -n sf1 address add 10.0.9.1/24 dev sf1
     ovs-vsctl add-port overlay rep1
     expect_offload 10.0.9.2 'packets:[1-9].*set\(tunnel\(tun_id=0x9'
+    eventually has_offloaded '(^|,)tunnel\(tun_id=0x9.*packets:[1-9]'
 }
 
 run_checks "$@"

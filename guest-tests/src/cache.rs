@@ -131,7 +131,9 @@ impl Cache {
 
 fn package_names(packages: &[String]) -> Result<Vec<&str>> {
     let is_allowed = |c: char| c.is_ascii_alphanumeric() || "+-.".contains(c);
-    if let Some(name) = packages.iter().find(|it| it.is_empty() || !it.chars().all(is_allowed)) {
+    let is_name =
+        |name: &str| name.starts_with(char::is_alphanumeric) && name.chars().all(is_allowed);
+    if let Some(name) = packages.iter().find(|it| !it.splitn(2, '/').all(is_name)) {
         bail!("`{name}` is not the name of a Debian package");
     }
     Ok(packages.iter().map(String::as_str).collect())

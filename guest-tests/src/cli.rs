@@ -113,13 +113,13 @@ pub enum Command {
         #[arg(long, value_parser = extra_drivers::DEVICES)]
         device: Vec<String>,
         /// Build the file system that has this Debian package added. Repeatable
-        #[arg(long, value_name = "NAME")]
+        #[arg(long, value_name = "NAME[/SUITE]")]
         package: Vec<String>,
     },
     /// Run gcc for the guests, with their C library, libibverbs and librdmacm
     Cc {
         /// Add a Debian package of headers and libraries. Repeatable
-        #[arg(long, value_name = "NAME")]
+        #[arg(long, value_name = "NAME[/SUITE]")]
         package: Vec<String>,
         /// For gcc
         #[arg(
@@ -242,7 +242,7 @@ pub struct Options {
     #[arg(long, value_name = "[GUEST:]FILE")]
     pub module: Vec<ModuleChoice>,
     /// Add a Debian package to the guests' file system
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME[/SUITE]")]
     pub package: Vec<String>,
     /// Use a copy of this folder as the guests' file system
     #[arg(long, value_name = "FOLDER", conflicts_with = "package")]

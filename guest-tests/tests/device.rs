@@ -401,7 +401,9 @@ mod debug_kernel {
     #[test]
     #[ignore = "long"]
     fn debug_open_vswitch() {
-        let options = format!("{OPTIONS} --no-nic-up --package openvswitch-switch");
+        let options = format!(
+            "{OPTIONS} --no-nic-up --package openvswitch-common/bookworm --package openvswitch-switch/bookworm"
+        );
         run(&options, Some("subfunctions.toml"), "open-vswitch.sh", "").expect(0, &["ok vxlan"]);
     }
 }

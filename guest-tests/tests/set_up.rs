@@ -83,6 +83,8 @@ fn what_cannot_take_effect_is_refused() {
         ("build-module .", "has no Kbuild file"),
         ("cc --package a,b a.c", "not the name of a Debian package"),
         ("prepare --package a,b", "not the name of a Debian package"),
+        ("prepare --package ./a.deb", "not the name of a Debian package"),
+        ("prepare --package a/b/c", "not the name of a Debian package"),
         ("prepare --kernel .", "the cache has the kernels"),
     ];
     for (command_line, cause) in cases {

@@ -6,12 +6,17 @@ mirror=$1
 shift
 
 # unpack FOLDER SUITE PACKAGE...
-# No maintainer script runs, so this needs neither root nor namespaces.
+# No maintainer script runs, so this needs neither root nor namespaces. As in apt, NAME/SUITE comes from that suite.
 unpack() {
-    local folder=$1 suite=$2
+    local folder=$1 suite=$2 package other sources=()
     shift 2
-    local sources=("deb $mirror trixie main")
-    [[ $suite == trixie ]] || sources+=("deb $mirror $suite main")
+    local -A suites=([trixie]='' [$suite]='')
+    for package; do
+        [[ $package != */* ]] || suites[${package#*/}]=''
+    done
+    for other in "${!suites[@]}"; do
+        sources+=("deb $mirror $other main")
+    done
     mmdebstrap --mode=chrootless --variant=extract \
         --keyring=/usr/share/keyrings/debian-archive-keyring.gpg \
         --aptopt="APT::Default-Release \"$suite\"" "${@/#/--include=}" \

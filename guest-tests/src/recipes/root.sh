@@ -14,7 +14,8 @@ echo 'tcpdump:*:100:65534::/nonexistent:/usr/sbin/nologin' >>tree/etc/passwd
 printf '127.0.0.1 localhost\n::1 localhost\n' >tree/etc/hosts
 ln -sf mawk tree/usr/bin/awk
 ln -sf busybox tree/usr/bin/vi
-ln -sfn /run tree/var/run
+rm -rf tree/var/run
+ln -s /run tree/var/run
 ln -sf /proc/mounts tree/etc/mtab
 mkdir -p tree/{lab,mnt,share,usr/lib/modules,var/cache/opensm}
 
