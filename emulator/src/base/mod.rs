@@ -2,6 +2,7 @@
 //!
 //! May import: `wit`.
 
+pub mod cache;
 pub mod ids;
 pub mod limits;
 pub mod log_limit;

@@ -8,8 +8,9 @@ use std::mem::{transmute, transmute_copy};
 
 use vm_memory::VolatileSlice;
 
+use crate::base::cache::CACHE_LINE;
+
 const BLOCK: usize = 128;
-const CACHE_LINE: usize = 64;
 const REFLECTED_POLYNOMIAL: u32 = 0xedb8_8320;
 
 type Folded = [u8; 16];

@@ -5,12 +5,12 @@ use std::mem::offset_of;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
+use crate::base::cache::CACHE_LINE;
 use crate::base::ids::{PortId, Qpn};
 use crate::base::limits::{CREDIT_FRAMES, FRAME_BYTES, HOPS};
 use crate::wit::telemetry::Hop;
 
 const POOLED: usize = CREDIT_FRAMES + CREDIT_FRAMES / 2;
-const CACHE_LINE: usize = 64;
 /// Ethernet's minimum, without the frame check sequence.
 pub const SHORTEST: usize = 60;
 

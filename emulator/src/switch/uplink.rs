@@ -194,6 +194,11 @@ impl Uplink {
     }
 
     #[inline(always)]
+    pub fn waiting(&self) -> impl ExactSizeIterator<Item = &Frame> {
+        self.inbox.iter()
+    }
+
+    #[inline(always)]
     pub fn receive_if(&mut self, is_wanted: impl FnOnce(&Frame) -> bool) -> Option<Frame> {
         self.inbox.pop_front_if(|frame| is_wanted(frame))
     }

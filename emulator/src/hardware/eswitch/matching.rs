@@ -17,6 +17,7 @@ pub struct Subject<'a> {
 }
 
 impl<'a> Subject<'a> {
+    #[inline(always)]
     pub fn new(frame: &'a [u8], vxlan_ports: &'a [u16]) -> Self {
         Self { frame, headers: Headers::parse(frame), vxlan_ports, tunnel: OnceCell::new() }
     }

@@ -8,9 +8,10 @@ use wasmnic_spec::inet::ethernet;
 use super::groups::Groups;
 use super::table::Table;
 use crate::base::limits;
+use crate::net::Notes;
 use crate::wit::steering::{Edit, Point, Rule};
 
-const FEW_RULES: usize = 1024;
+pub(super) const FEW_RULES: usize = 1024;
 const POINTS: usize = Point::Forwarding as usize + 1;
 
 #[derive(Default)]
@@ -23,6 +24,8 @@ pub struct Steering {
     last_rule: u32,
     /// The lookups that frames have taken, ever.
     pub(super) effort: Cell<u64>,
+    /// A table of more than a few rules that a frame has just met, and its notes there.
+    pub(super) large_table: Cell<Option<(u32, Notes)>>,
 }
 
 impl Steering {

@@ -3,16 +3,21 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::collections::hash_map::Entry as Slot;
+use std::hash::Hasher;
 use std::mem;
 
+use hashbrown::hash_table::{Entry as Slot, HashTable};
 use indexmap::IndexMap;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHasher};
 use smallvec::SmallVec;
 
 use super::matching::Subject;
-use crate::net::Notes;
+use crate::base::cache::prefetch;
+use crate::net::{Frame, Notes};
 use crate::wit::steering::{Condition, Edit, Field, Rule, Target};
+
+/// How many frames a large table prepares for at once.
+pub const FRAMES_AHEAD: usize = 16;
 
 type Values = SmallVec<[u64; 4]>;
 
@@ -40,15 +45,16 @@ pub struct Entry {
 
 struct Kind {
     masks: Vec<(Field, bool, u64)>,
-    rules: FxHashMap<Values, Alike>,
+    winners: HashTable<Winner>,
+    /// The other rules, by their values and positions.
+    shadowed: BTreeMap<(Values, u32), Entry>,
 }
 
-/// The rules that want the same values. The one that wins lies beside them, since a large table is
-/// not in the cache.
-struct Alike {
-    first: Entry,
-    /// By position.
-    later: BTreeMap<u32, Entry>,
+/// The lowest of the rules that want these values. It fills two cache lines, and touches no third.
+#[repr(align(64))]
+struct Winner {
+    values: Values,
+    entry: Entry,
 }
 
 fn masks_of(conditions: &[Condition]) -> Vec<(u8, bool, u64)> {
@@ -57,6 +63,25 @@ fn masks_of(conditions: &[Condition]) -> Vec<(u8, bool, u64)> {
 
 fn values_of(conditions: &[Condition]) -> Values {
     conditions.iter().map(|Condition { mask, value, .. }| value & mask).collect()
+}
+
+fn hash(values: impl IntoIterator<Item = u64>) -> u64 {
+    let mut hasher = FxHasher::default();
+    values.into_iter().for_each(|value| hasher.write_u64(value));
+    hasher.finish()
+}
+
+impl Kind {
+    #[inline(always)]
+    fn values_in(&self, subject: &Subject, notes: &Notes) -> impl Iterator<Item = u64> {
+        let masked = |&(field, inner, mask)| subject.value(field, inner, notes).unwrap_or(0) & mask;
+        self.masks.iter().map(masked)
+    }
+
+    fn slot(&mut self, values: &Values) -> Slot<'_, Winner> {
+        let rehash = |it: &Winner| hash(it.values.iter().copied());
+        self.winners.entry(hash(values.iter().copied()), |it| it.values == *values, rehash)
+    }
 }
 
 impl Table {
@@ -74,8 +99,8 @@ impl Table {
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
-        let all = self.kinds.values().flat_map(|kind| kind.rules.values());
-        all.flat_map(|alike| alike.later.values().chain([&alike.first]))
+        let kinds = self.kinds.values();
+        kinds.flat_map(|kind| kind.winners.iter().map(|it| &it.entry).chain(kind.shadowed.values()))
     }
 
     pub fn conditions_of(&self, entry: &Entry) -> &[Condition] {
@@ -87,19 +112,21 @@ impl Table {
         let Rule { conditions, edits, targets, tag, counters } = rule;
         let kind = self.kinds.entry(masks_of(&conditions)).or_insert_with(|| Kind {
             masks: conditions.iter().map(|it| (it.field, it.inner, it.mask)).collect(),
-            rules: FxHashMap::default(),
+            winners: HashTable::new(),
+            shadowed: BTreeMap::new(),
         });
         let (targets, counters, edits) = (targets.into(), counters.into(), edits.into());
         let mut entry =
             Entry { number, position, hits: Cell::new(0), tag, targets, counters, edits };
-        match kind.rules.entry(values_of(&conditions)) {
-            Slot::Vacant(slot) => _ = slot.insert(Alike { first: entry, later: BTreeMap::new() }),
+        let values = values_of(&conditions);
+        match kind.slot(&values) {
+            Slot::Vacant(slot) => _ = slot.insert(Winner { values, entry }),
             Slot::Occupied(slot) => {
-                let Alike { first, later } = slot.into_mut();
-                if position < first.position {
-                    mem::swap(first, &mut entry);
+                let winner = &mut slot.into_mut().entry;
+                if position < winner.position {
+                    mem::swap(winner, &mut entry);
                 }
-                later.insert(entry.position, entry);
+                kind.shadowed.insert((values, entry.position), entry);
             }
         }
         self.conditions.insert(position, conditions.into());
@@ -108,28 +135,50 @@ impl Table {
     pub fn remove(&mut self, position: u32) {
         let Some(conditions) = self.conditions.remove(&position) else { return };
         let (masks, values) = (masks_of(&conditions), values_of(&conditions));
-        let rules = &mut self.kinds[&masks].rules;
-        let Alike { first, later } = rules.get_mut(&values).expect("each rule is in the index");
-        if later.remove(&position).is_some() {
+        let kind = &mut self.kinds[&masks];
+        if kind.shadowed.remove(&(values.clone(), position)).is_some() {
             return;
         }
-        match later.pop_first() {
-            Some((_, next)) => *first = next,
-            None => _ = rules.remove(&values),
+        let alike = (values.clone(), 0)..=(values.clone(), u32::MAX);
+        let next = kind.shadowed.extract_if(alike, |_, _| true).next();
+        match (kind.slot(&values), next) {
+            (Slot::Occupied(slot), Some((_, next))) => slot.into_mut().entry = next,
+            (Slot::Occupied(slot), None) => _ = slot.remove(),
+            (Slot::Vacant(_), _) => unreachable!("each rule is in the index"),
         }
-        if rules.is_empty() {
+        if kind.winners.is_empty() {
             self.kinds.swap_remove(&masks);
         }
     }
 
     /// The matching rule at the lowest position. It counts a hit or a miss.
     pub fn find(&self, subject: &Subject, notes: &Notes) -> Option<&Entry> {
-        let masked = |&(field, inner, mask)| subject.value(field, inner, notes).unwrap_or(0) & mask;
-        let found = self.kinds.values().filter_map(|Kind { masks, rules }| {
-            Some(&rules.get(&masks.iter().map(masked).collect::<Values>())?.first)
+        let found = self.kinds.values().filter_map(|kind| {
+            let values = Values::from_iter(kind.values_in(subject, notes));
+            Some(&kind.winners.find(hash(values.iter().copied()), |it| it.values == values)?.entry)
         });
         let entry = found.min_by_key(|entry| entry.position);
         entry.map_or(&self.misses, |entry| &entry.hits).update(|before| before + 1);
         entry
+    }
+
+    /// Starts to bring what [`Self::find`] will read into the cache. All hashes come first, so that
+    /// the misses overlap.
+    pub fn prepare_for<'a>(
+        &self,
+        frames: impl Iterator<Item = &'a Frame>,
+        vxlan_ports: &[u16],
+        notes: &Notes,
+    ) {
+        let mut wanted = SmallVec::<[_; FRAMES_AHEAD]>::new();
+        for frame in frames {
+            let subject = Subject::new(frame, vxlan_ports);
+            for kind in self.kinds.values() {
+                wanted.push((&kind.winners, hash(kind.values_in(&subject, notes))));
+            }
+        }
+        for &(winners, hash) in &wanted {
+            winners.find(hash, |_| true).into_iter().for_each(prefetch);
+        }
     }
 }

@@ -6,8 +6,8 @@ use smallvec::{SmallVec, smallvec};
 use super::groups::Choice;
 use super::matching::Subject;
 use super::rewriting;
-use super::steering::Steering;
-use super::table::Table;
+use super::steering::{FEW_RULES, Steering};
+use super::table::{FRAMES_AHEAD, Table};
 use crate::base::ids::Qpn;
 use crate::base::limits;
 use crate::hardware::report::Counters;
@@ -118,6 +118,9 @@ impl Steering {
             };
             let table = self.tables.get(&number);
             self.spend(table.map_or(0, Table::kinds) as u64);
+            if table.is_some_and(|table| table.len() > FEW_RULES) {
+                self.large_table.set(Some((number, way.notes)));
+            }
             let entry = table.and_then(|table| table.find(subject, &way.notes));
             meet(number, entry.map(|entry| entry.position));
             let Some(entry) = entry else {
@@ -137,6 +140,18 @@ impl Steering {
             pending.extend(entry.targets.iter().rev().map(|&target| (target, way.fork())));
         }
         outcome
+    }
+
+    /// A large table is not in the cache. So the rules for the waiting frames are fetched ahead, on
+    /// the guess that they go the latest frame's way.
+    #[inline]
+    pub fn expect<'a>(&self, waiting: impl ExactSizeIterator<Item = &'a Frame>) {
+        if waiting.len().is_multiple_of(FRAMES_AHEAD)
+            && let Some((number, notes)) = self.large_table.take()
+            && let Some(table) = self.tables.get(&number)
+        {
+            table.prepare_for(waiting.take(FRAMES_AHEAD), &self.vxlan_ports, &notes);
+        }
     }
 
     fn subject<'a>(&'a self, frame: &'a Frame) -> Subject<'a> {

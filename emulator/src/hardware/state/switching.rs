@@ -22,6 +22,11 @@ impl Hardware {
             }
     }
 
+    #[inline]
+    pub fn expect_to_forward<'a>(&self, waiting: impl ExactSizeIterator<Item = &'a Frame>) {
+        self.steering.expect(waiting);
+    }
+
     /// Returns a copy for each exit. One for this NIC has notes.
     pub fn forward(&mut self, frame: &Frame, pool: &mut FramePool) -> SmallVec<[Frame; 2]> {
         let (source_vport, sender) = match frame.echo().course {

@@ -53,6 +53,7 @@ pub fn sort_frames(
 
 #[inline(never)]
 fn forward(hardware: &mut Hardware, uplink: &mut Uplink, frame: Frame) {
+    hardware.expect_to_forward(uplink.waiting());
     for copy in hardware.forward(&frame, uplink.pool()) {
         if copy.notes().is_some() { uplink.put_back(copy) } else { uplink.send(copy) }
     }

@@ -55,13 +55,16 @@ impl Scene {
 
 pub fn rows() -> Vec<Row> {
     let (mut few, mut many) = (Scene::new(FEW), Scene::new(MANY));
-    let [with_few, same_flows, all_flows] =
-        medians(|| [few.measure(FEW), many.measure(FEW), many.measure(MANY)]);
+    // Each turn has its own ratios, since the machine's speed can change between turns.
+    let [with_few, same_flows, all_flows] = medians(|| {
+        let with_few = few.measure(FEW);
+        [with_few, many.measure(FEW) / with_few, many.measure(MANY) / with_few]
+    });
     assert!(few.has_forwarded_all() && many.has_forwarded_all());
-    let row = |name, value| Row {
+    let row = |name, ratio| Row {
         name,
         unit: "M/s",
-        value,
+        value: ratio * with_few,
         reference: ("with 10 rules", with_few),
         target: Target::AtLeast(0.8),
     };
