@@ -1,5 +1,6 @@
 //! The moderation periods that run, of queues whose events wait.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
 use wasmnic_plugin::device::Host;
@@ -19,8 +20,9 @@ impl<Queue> Default for Periods<Queue> {
 impl<Queue: Copy + Ord> Periods<Queue> {
     /// One that runs already goes on.
     pub fn start(&mut self, host: &mut dyn Host, queue: Queue, length: Instant) {
-        let end = *self.ends.entry(queue).or_insert_with(|| host.now() + length);
-        self.in_order.insert((end, queue));
+        if let Entry::Vacant(slot) = self.ends.entry(queue) {
+            self.in_order.insert((*slot.insert(host.now() + length), queue));
+        }
     }
 
     pub fn cancel(&mut self, queue: Queue) {
