@@ -118,15 +118,19 @@ impl Driver {
 
     /// With a list of 16 tags.
     pub fn create_tagged_srq(&self, cq: &Cq) -> Srq {
+        self.try_create_tagged_srq(cq, 4).unwrap()
+    }
+
+    pub fn try_create_tagged_srq(&self, cq: &Cq, log_tags: u8) -> Result<Srq, Refused> {
         let mut input = vec![0; create_xrq_in::SIZE];
         let context = create_xrq_in::XRQ_CONTEXT.of_mut(&mut input);
         xrqc::TOPOLOGY.set(context, 1);
         xrqc::CQN.set(context, cq.number);
         let list = xrqc::TAG_MATCHING_TOPOLOGY_CONTEXT.of_mut(context);
-        tag_matching_topology_context::LOG_MATCHING_LIST_SZ.set(list, 4);
+        tag_matching_topology_context::LOG_MATCHING_LIST_SZ.set(list, log_tags);
         let srq = self.describe_srq(xrqc::WQ.of_mut(context));
         input.extend(srq.buffer.to_be_bytes());
-        Srq { number: self.try_create(CREATE_XRQ, &input).unwrap(), ..srq }
+        Ok(Srq { number: self.try_create(CREATE_XRQ, &input)?, ..srq })
     }
 
     /// Fills in a `wq`. The result lacks its number.

@@ -2,14 +2,17 @@
 //! refused.
 
 use mlx5_driver::efa::{Efa, Endpoint, create_cq, create_qp, layout as efa};
-use mlx5_driver::hns::Hns;
-use mlx5_driver::hns::layout::mailbox_opcode::{CREATE_CQC, CREATE_MPT};
-use mlx5_driver::hns::layout::mpt;
+use mlx5_driver::hns::layout::mailbox_opcode::{CREATE_CQC, CREATE_MPT, CREATE_SRQ};
+use mlx5_driver::hns::layout::{mpt, srqc};
+use mlx5_driver::hns::{Hns, HnsQp};
 use mlx5_driver::layout::*;
 use mlx5_driver::opcode::*;
-use mlx5_driver::{Driver, Eswitch, Network, Refused};
+use mlx5_driver::{Driver, Eswitch, Kind, Network, Refused, subnet};
+use wasmnic_spec::cm::mad;
+use wasmnic_spec::management::{attribute, class};
 
 const LIMIT_EXCEEDED: Refused = Refused(8);
+const BAD_PARAMETER: Refused = Refused(3);
 const ADD_VXLAN_UDP_DPORT: u16 = 0x827;
 const CREATE_SCHEDULING_ELEMENT: u16 = 0x782;
 const CREATE_UCTX: u16 = 0xa04;
@@ -103,6 +106,46 @@ fn of_offloads_and_devx() {
 }
 
 #[test]
+fn of_streams_and_paces() {
+    let network = Network::new();
+    let driver = network.add_nic(0);
+    let (cq, srq) = (driver.create_cq(4), driver.create_srq());
+    let with_streams = |log_count| {
+        driver.try_create_qp(&cq, 4, |context| {
+            qpc::ST.set(context, Kind::DynamicInitiator as u8);
+            qpc::RQ_TYPE.set(context, 1);
+            qpc::SRQN_RMPN_XRQN.set(context, srq.number);
+            qpc::LOG_NUM_DCI_STREAM_CHANNELS.set(context, log_count);
+        })
+    };
+    assert_eq!([6, 7].map(|log| with_streams(log).err()), [None, Some(LIMIT_EXCEEDED)]);
+    expect_room((4096, 1), BAD_PARAMETER, |nth| {
+        let input = command(set_pp_rate_limit_in::SIZE, |input| {
+            set_pp_rate_limit_in::RATE_LIMIT_INDEX.set(input, 1 + nth as u16);
+            set_pp_rate_limit_in::RATE_LIMIT.set(input, 1000 + nth);
+        });
+        driver.try_create(SET_PP_RATE_LIMIT, &input)
+    });
+}
+
+#[test]
+fn of_tag_lists_and_multicast_lids() {
+    let network = Network::new();
+    let [driver] = network.add_subnet();
+    let cq = driver.create_cq(4);
+    let refusals = [10, 11].map(|log_tags| driver.try_create_tagged_srq(&cq, log_tags).err());
+    assert_eq!(refusals, [None, Some(LIMIT_EXCEEDED)]);
+
+    let (lids_of_a_block, invalid_value) = (32, 0x801c);
+    expect_room((4096 / lids_of_a_block, 0), invalid_value, |block| {
+        let masks = Some(&[0xff; 64][..]);
+        let request = subnet::request(class::SUBNET, attribute::MULTICAST_TABLE, block, masks);
+        let status = mad::STATUS.get(&network.ask(&[1], request).unwrap());
+        if status == 0x8000 { Ok(()) } else { Err(status) }
+    });
+}
+
+#[test]
 fn of_efa() {
     use efa::command_status::RESOURCE_ALLOCATION_FAILURE as FULL;
     let network = Network::new();
@@ -136,5 +179,17 @@ fn of_hns() {
         mpt::LKEY.set(&mut key, (first + nth) << 8);
         hns.mail(CREATE_MPT, first + nth, &key).ok_or(())
     });
+    let mut qp = HnsQp::new(&hns, first);
+    expect_room((16_384, first + 1), (), |nth| {
+        qp.number = first + 1 + nth;
+        qp.move_to(&hns, 1).then_some(()).ok_or(())
+    });
+    let (mut shared, page) = ([0; srqc::SIZE], hns.ram.allocate(4096));
+    let table = hns.table([page].into_iter());
+    srqc::WQE_BT_BA.set(&mut shared, table >> 3);
+    srqc::IDX_BT_BA.set(&mut shared, table >> 3);
+    srqc::WQE_HOP_NUM.set(&mut shared, 1);
+    srqc::IDX_HOP_NUM.set(&mut shared, 1);
+    expect_room((32_768, 1), (), |nth| hns.mail(CREATE_SRQ, 1 + nth, &shared).ok_or(()));
     assert_eq!(network.engine().crashes(), [""; 0]);
 }
