@@ -10,7 +10,7 @@ use super::stage::{Scene, Stage};
 use crate::network::Network;
 
 /// Sound rules, to be spoilt.
-const RULES: [&str; 21] = [
+const RULES: [&str; 27] = [
     "effect=drop port=nic opcode=rc-write-only",
     "effect=repeat qp=256 psn=1",
     "effect=reorder traffic=roce",
@@ -32,6 +32,12 @@ const RULES: [&str; 21] = [
     "nic=nic effect=fail-request request=send",
     "nic=nic effect=delay-command command=any delay_ms=1",
     "nic=nic effect=late-command command=any delay_ms=1",
+    "nic=nic effect=set-reply command=ALLOC_PD field=pd value=1",
+    "nic=nic effect=reuse-number command=any",
+    "nic=nic effect=set-completion field=byte_cnt value=1",
+    "nic=nic effect=health syndrome=1",
+    "nic=nic effect=crash",
+    "nic=nic effect=vanish",
 ];
 const KEYS: [&str; 8] =
     ["nth", "every", "times", "probability", "seed", "qp", "request", "command"];
@@ -77,7 +83,9 @@ pub fn request(network: &Network, known: &[u32], input: &mut Input) {
             _ = network.engine().insert_frame("cable", now, &frame[..input.below(frame.len())]);
         }
         3 => {
-            let (objects, engine) = (network.objects(nic, None), network.engine());
+            let is_alive = network.engine().nic(nic).object_kinds(now, None).is_ok();
+            let objects = if is_alive { network.objects(nic, None) } else { Vec::new() };
+            let engine = network.engine();
             let lists = [objects, engine.faults(), engine.ports()];
             serde_json::to_string(&(lists, engine.counters(nic))).unwrap();
         }

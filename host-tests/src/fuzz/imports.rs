@@ -1,4 +1,4 @@
-//! Plugins that call their imports with anything. They may crash, and the engine may not.
+//! Plugins that call their imports with anything. They may crash, and nothing else may.
 
 use std::env;
 use std::time::Duration;
@@ -8,7 +8,7 @@ use wasmnic_spec::roce::bth;
 
 use super::input::Input;
 use super::rig::{End, RELIABLE, Rig, frame_start};
-use super::stage::{Scene, Stage};
+use super::stage::{Scene, Stage, expect_no_crash};
 use crate::cable::Packet;
 use crate::function::Function;
 use crate::network::Network;
@@ -27,7 +27,9 @@ fn with_odd(kind: PluginKind, mut spec: NicSpec) -> NicSpec {
 }
 
 fn has_crashed(network: &Network) -> bool {
-    !network.engine().crashes().is_empty()
+    let crashes = network.engine().crashes();
+    assert!(crashes.iter().all(|cause| cause.contains("plugin `odd`")), "{crashes:?}");
+    !crashes.is_empty()
 }
 
 /// On Ethernet, as an eswitch's manager, and on InfiniBand.
@@ -56,7 +58,7 @@ pub fn of_device(stage: &Stage) -> Scene {
             }
             (0..2).for_each(|_| _ = network.step());
             network.set_time(network.now() + Duration::from_micros(100));
-            if !has_dice || has_crashed(&network) {
+            if has_crashed(&network) || !has_dice {
                 break;
             }
         }
@@ -85,10 +87,11 @@ pub fn of_transport(stage: &Stage) -> Scene {
         }
         let input = &mut Input::new(script);
         rig.run(input);
-        while !input.is_empty() && !has_crashed(&networks[1]) {
+        while !has_crashed(&networks[1]) && !input.is_empty() {
             rig.post(input);
             rig.run(input);
         }
+        expect_no_crash(&networks[0]);
         rig.ends.iter().for_each(End::expect_whole_fences);
     })
 }

@@ -1,4 +1,4 @@
-//! A replay under way, whose next entries are odd. It may refuse them, or find a difference.
+//! Odd journals: as files, and as the next entries of a replay under way.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -47,6 +47,16 @@ fn record() -> Vec<u8> {
     fs::read(&file).unwrap()
 }
 
+/// Any bytes after the first line. None come with their checksum, so the first reading refuses all.
+pub fn files(_: &Stage) -> Scene {
+    Box::new(|bytes| {
+        let open = || Ok(Cursor::new([b"wasmnic journal 1\n", bytes].concat()));
+        let cause = Replay::open(open, &|_| {}).err().expect("it took a damaged journal");
+        assert!(cause.to_string().starts_with("it is "), "{cause}");
+    })
+}
+
+/// The replay may refuse them, or find a difference.
 pub fn scene(stage: &Stage) -> Scene {
     let whole = record();
     let (line, mut rest) = whole.split_at(whole.iter().position(|&it| it == b'\n').unwrap() + 1);

@@ -21,7 +21,7 @@ const fn target(name: &'static str, variants: usize, build: fn(&Stage) -> Scene)
     Target { name, variants, has_state: true, build }
 }
 
-pub const TARGETS: [Target; 16] = [
+pub const TARGETS: [Target; 17] = [
     target("commands", 2, commands::scene),
     target("work", 2, traffic::work),
     target("frames", MIXES.len(), traffic::frames),
@@ -37,6 +37,7 @@ pub const TARGETS: [Target; 16] = [
     target("transport-imports", 1, imports::of_transport),
     target("control", 1, control::scene),
     target("journal", journal::STARTS, journal::scene),
+    Target { has_state: false, ..target("journal-files", 1, journal::files) },
     Target { has_state: false, ..target("captures", 1, captures::scene) },
 ];
 
