@@ -76,8 +76,7 @@ fn with_flows_file(text: &str) -> Folder {
 
 #[test]
 fn flows_come_from_a_file_as_a_spreadsheet_saves_it() {
-    let text =
-        "\u{feff}to, from,bytes,start_us,operation\r\nb,a,100,,\r\n\r\n\"a\",b, 200,1.5,read\r\n";
+    let text = "\u{feff}To, FROM,bytes,start_us,operation\r\nb,a,1e2,,\r\n\r\n \r\n,,,,\r\n\"a\",b, 200.0,1.5,read\r\n";
     let results = Results::within(with_flows_file(text));
     let columns = ["from", "completed_bytes", "start_us", "operation"].map(|it| results.flows(it));
     assert_eq!(columns, [["a", "b"], ["100", "200"], ["0.000", "1.500"], ["write", "read"]]);
@@ -87,7 +86,9 @@ fn flows_come_from_a_file_as_a_spreadsheet_saves_it() {
 fn a_wrong_row_is_named_by_its_line() {
     for (row, cause) in [
         ("a,c,1", "given.csv:4: there is no NIC `c`"),
-        ("a,b,many", "given.csv:4: `bytes`: invalid digit"),
+        ("a,b,many", "given.csv:4: `bytes`: \"many\" is not a whole number"),
+        ("a,b,1.5", "given.csv:4: `bytes`: \"1.5\" is not a whole number"),
+        ("a,b,-1", "given.csv:4: `bytes`: \"-1\" is not a whole number"),
         ("a,b", "given.csv:4: 2 cells under 3 names"),
     ] {
         let folder = with_flows_file(&format!("from,to,bytes\r\na,b,1\r\n\r\n{row}\r\n"));

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use csv::{ErrorKind, ReaderBuilder, StringRecord, Trim};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de};
 use toml::Spanned;
 
 use super::name::Name;
@@ -57,6 +57,7 @@ pub struct FlowTable {
 struct Row {
     from: Name,
     to: Name,
+    #[serde(deserialize_with = "whole_number")]
     bytes: u64,
     start_us: Option<f64>,
     operation: Option<Operation>,
@@ -97,10 +98,14 @@ impl<'a> FlowList<'a> {
         let bytes = read_bounded(path, MAX_FILE_MIB)?;
         let mut reader =
             ReaderBuilder::new().flexible(true).trim(Trim::All).from_reader(&bytes[..]);
-        let names = reader.headers().with_context(|| Place::new(path, 1))?.clone();
+        let names = reader.headers().with_context(|| Place::new(path, 1))?;
+        let names = StringRecord::from_iter(names.iter().map(str::to_ascii_lowercase));
         let (mut line, mut counted) = (1, 0);
         for record in reader.records() {
             let record = record.with_context(|| path.display().to_string())?;
+            if record.iter().all(str::is_empty) {
+                continue;
+            }
             // A record's own position is before the line ends that precede it.
             let start = record.position().map_or(0, |it| it.byte() as usize);
             let blank = bytes[start..].iter().take_while(|it| b"\r\n".contains(it)).count();
@@ -137,4 +142,12 @@ fn parse(record: &StringRecord, names: &StringRecord) -> Result<Row> {
         },
         _ => error.into(),
     })
+}
+
+/// Spreadsheets and numpy write one as `1250000.0` or `1.25e6`.
+fn whole_number<'de, D: Deserializer<'de>>(cell: D) -> Result<u64, D::Error> {
+    let text = <&str>::deserialize(cell)?;
+    let is_whole = |it: &f64| it.fract() == 0.0 && (0.0..u64::MAX as f64).contains(it);
+    let number = text.parse().ok().or_else(|| Some(text.parse().ok().filter(is_whole)? as u64));
+    number.ok_or_else(|| de::Error::custom(format!("`bytes`: {text:?} is not a whole number")))
 }
