@@ -7,6 +7,8 @@ pub const KEYS: usize = 1 << 20;
 pub const TRANSLATION_BYTES: usize = 264 << 20;
 /// How deep indirect keys may nest.
 pub const KEY_DEPTH: u8 = 4;
+/// Of one key. A change goes through all that follow it, and must be quick.
+pub const KEY_PIECES: usize = 1 << 20;
 /// Of a key that converts its bytes.
 pub const STAGES: usize = 3;
 /// In one list, and in all.

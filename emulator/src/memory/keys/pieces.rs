@@ -2,6 +2,7 @@
 
 use super::quota::Quota;
 use crate::base::ids::Key;
+use crate::base::limits;
 use crate::wit::keys::Piece;
 
 const EMPTY: Placed = Placed { piece: Piece { key: 0, address: 0, length: 0, stride: 0 }, end: 0 };
@@ -18,8 +19,8 @@ struct Placed {
 
 impl Pieces {
     pub fn put(&mut self, first: usize, pieces: &[Piece], quota: &mut Quota) -> bool {
-        let unchanged = first.min(self.0.len());
-        if !quota.grow(&mut self.0, first + pieces.len(), EMPTY) {
+        let (unchanged, length) = (first.min(self.0.len()), first + pieces.len());
+        if length > limits::KEY_PIECES || !quota.grow(&mut self.0, length, EMPTY) {
             return false;
         }
         self.0[first..].iter_mut().zip(pieces).for_each(|(placed, piece)| placed.piece = *piece);
@@ -52,5 +53,18 @@ impl Pieces {
 
     pub fn bytes(&self) -> usize {
         size_of_val(&*self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_piece_past_the_limit_is_refused_and_takes_no_memory() {
+        let (mut pieces, mut quota) = (Pieces::default(), Quota::default());
+        assert!(!pieces.put(1 << 20, &[EMPTY.piece], &mut quota));
+        assert_eq!(quota.used(), 0);
+        assert!(pieces.put((1 << 20) - 1, &[EMPTY.piece], &mut quota));
     }
 }
