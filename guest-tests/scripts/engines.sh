@@ -28,6 +28,8 @@ check_any_order() {
         skipped="the kernel cannot ask for it"
         return
     fi
+    # perftest asks for it by itself, on DC too.
+    pair ib_write_bw -n 20 --CPU-freq --gid-index "$(gid_index)" --connection DC | grep -E '^ *[0-9]+ '
     is_server || return 0
     local rule gaps
     gaps=$(hardware_counter packet_seq_err)

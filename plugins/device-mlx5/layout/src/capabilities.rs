@@ -131,6 +131,7 @@ wasmnic_spec::layouts! {
         SHO: bool = (0x217, 1),
         FLOW_COUNTER_BULK_ALLOC: u8 = (0x310, 8),
         DP_ORDERING_OOO_ALL_XRC: bool = (0x332, 1),
+        DP_ORDERING_OOO_ALL_DC: bool = (0x333, 1),
         DP_ORDERING_OOO_ALL_RC: bool = (0x334, 1),
         AES_XTS_MULTI_BLOCK_BE_TWEAK: bool = (0x3f2, 1),
         GENERAL_OBJ_TYPES: u64 = (0x400, 64),

@@ -236,6 +236,7 @@ wasmnic_spec::layouts! {
     /// The target of dynamically connected initiators.
     mod dctc[0x40] {
         STATE: u8 = (0x4, 4),
+        DP_ORDERING_FORCE: ignored = (0x27, 1),
         USER_INDEX: u32 = (0x28, 24),
         CQN: u32 = (0x48, 24),
         COUNTER_SET_ID: u8 = (0x60, 8),
@@ -244,6 +245,7 @@ wasmnic_spec::layouts! {
         RWE: bool = (0x6d, 1),
         RAE: bool = (0x6e, 1),
         FORCE_FULL_HANDSHAKE: ignored = (0x72, 1),
+        DP_ORDERING_1: bool = (0x74, 1),
         CS_RES: ignored = (0x88, 8),
         MIN_RNR_NAK: u8 = (0x93, 5),
         SRQN_XRQN: u32 = (0xa8, 24),

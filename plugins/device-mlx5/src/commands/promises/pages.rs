@@ -169,6 +169,8 @@ fn connectx(page: &mut [u8], config: &Config) {
             // libmlx5 reads these by DEVX. Without that it offers the feature with room for no entry.
             DP_ORDERING_OOO_ALL_RC: config.has(Feature::Devx),
             DP_ORDERING_OOO_ALL_XRC: config.has(Feature::Devx) && config.has(Feature::Xrc),
+            // Once there is one of them, perftest takes this one for granted.
+            DP_ORDERING_OOO_ALL_DC: config.has(Feature::Devx) && config.has(Feature::Dc),
             DEVICE_MEMORY: config.has(Feature::DeviceMemory),
             LOG_MAX_UCTX: devx(LOG_USER_CONTEXTS),
             LOG_MAX_UMEM: devx(LOG_UMEMS),

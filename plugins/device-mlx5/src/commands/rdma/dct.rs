@@ -43,6 +43,7 @@ pub fn create(
         ($($field:ident),*) => { $(qpc::$field.set(context, dctc::$field.get(given));)* };
     }
     translate!(PD, MTU, RRE, RWE, MIN_RNR_NAK, COUNTER_SET_ID, DC_ACCESS_KEY, USER_INDEX);
+    translate!(DP_ORDERING_1);
     qpc::RAE.set(context, dctc::RAE.get(given) && config.has(Feature::Atomics));
     qpc::LOG_RRA_MAX.set(context, config.log_read_depth);
     ads::PKEY_INDEX.set(qpc::PRIMARY_ADDRESS_PATH.of_mut(context), dctc::PKEY_INDEX.get(given));
