@@ -9,7 +9,7 @@ PATH+=:/usr/lib/openvswitch-switch
 export OVS_RUNDIR=/run/openvswitch
 
 has_offloaded() {
-    [[ $(ovs-appctl dpctl/dump-flows type=offloaded) =~ $1 ]]
+    grep -qE "$1" <<<"$(ovs-appctl dpctl/dump-flows type=offloaded)"
 }
 
 # expect_offload ADDRESS FLOW
@@ -59,6 +59,7 @@ check_vxlan() {
     ovs-vsctl add-port overlay rep1
     expect_offload 10.0.9.2 'packets:[1-9].*set\(tunnel\(tun_id=0x9'
     eventually has_offloaded '(^|,)tunnel\(tun_id=0x9.*packets:[1-9]'
+    expect "what the kernel has unwrapped" "$(</sys/class/net/vxlan_sys_4789/statistics/rx_packets)" '<' 30
 }
 
 run_checks "$@"

@@ -54,7 +54,8 @@ find_subfunction() {
 # Its representor is `repNUMBER`. It has no netdev yet.
 add_subfunction() {
     local port netdev
-    devlink port add "$manager" flavour pcisf pfnum 0 sfnum "$1" >/dev/null
+    # A number is free again only some time after its port has gone, once its driver has let go.
+    eventually devlink port add "$manager" flavour pcisf pfnum 0 sfnum "$1" >/dev/null
     read -r port netdev < <(port_of ".sfnum == $1")
     ip link set "$netdev" name "rep$1" up
     devlink port function set "$port" hw_addr "$(printf 02:00:00:00:05:%02x "$1")" state active
