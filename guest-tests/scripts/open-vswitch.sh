@@ -8,18 +8,22 @@
 PATH+=:/usr/lib/openvswitch-switch
 export OVS_RUNDIR=/run/openvswitch
 
-has_offloaded() {
-    grep -qE "$1" <<<"$(ovs-appctl dpctl/dump-flows type=offloaded)"
+from_subfunction='eth\(src=02:00:00:00:05:01'
+
+# is_offloaded ADDRESS FLOW
+is_offloaded() {
+    reaches "$1" ip netns exec sf1 &&
+        grep -qE "$2.*eth_type\(0x0800.*packets:[1-9]" <<<"$(ovs-appctl dpctl/dump-flows type=offloaded)"
 }
 
-# expect_offload ADDRESS FLOW
+# expect_offload ADDRESS FLOW COUNT...
+# The command COUNT prints how many of the flow's frames the kernel has had.
 expect_offload() {
     local before
-    eventually reaches "$1" ip netns exec sf1
-    before=$(frames_seen_by rep1)
+    eventually is_offloaded "$1" "$2"
+    before=$("${@:3}")
     ip netns exec sf1 ping -q -c 100 -i 0.02 -w 60 "$1" >/dev/null
-    expect "what the representor has seen of 100 pings" $(($(frames_seen_by rep1) - before)) '<' 20
-    eventually has_offloaded "$2"
+    expect "what the kernel has seen of 100 pings" $(($("${@:3}") - before)) '<' 20
 }
 
 start_switch() {
@@ -47,7 +51,7 @@ check_start() {
 check_bridge() {
     is_server || return 0
     ovs-vsctl add-br plain -- add-port plain rep1 -- add-port plain "$LAB_NETDEV"
-    expect_offload 10.0.0.2 'eth\(src=02:00:00:00:05:01.*packets:[1-9]'
+    expect_offload 10.0.0.2 "$from_subfunction" frames_seen_by rep1
     ovs-vsctl del-br plain
 }
 
@@ -57,9 +61,8 @@ check_vxlan() {
     ip address replace "$LAB_IP4/24" dev "$LAB_NETDEV"
     ip -n sf1 address add 10.0.9.1/24 dev sf1
     ovs-vsctl add-port overlay rep1
-    expect_offload 10.0.9.2 'packets:[1-9].*set\(tunnel\(tun_id=0x9'
-    eventually has_offloaded '(^|,)tunnel\(tun_id=0x9.*packets:[1-9]'
-    expect "what the kernel has unwrapped" "$(</sys/class/net/vxlan_sys_4789/statistics/rx_packets)" '<' 30
+    expect_offload 10.0.9.2 "$from_subfunction" frames_seen_by rep1
+    expect_offload 10.0.9.2 '(^|,)tunnel\(tun_id=0x9' cat /sys/class/net/vxlan_sys_4789/statistics/rx_packets
 }
 
 run_checks "$@"
