@@ -5,6 +5,7 @@
 #   old, stable, new         the long guest suites on that kernel
 #   physical                 the same on a physical function
 #   debug                    those of the debug kernel, which they build first
+#   selftests                the kernel's tests for network drivers
 #   rest                     every other long test
 set -euo pipefail
 
@@ -35,9 +36,13 @@ test_part() {
     debug)
         ci/install-packages.sh bc bison flex libelf-dev lcov && test_workspace --ignored ::debug
         ;;
-    rest) test_against_sources && test_workspace --ignored "${variants[@]/#/--skip=::}" ;;
+    selftests) test_workspace --ignored the_kernels_selftests ;;
+    rest)
+        test_against_sources &&
+            test_workspace --ignored "${variants[@]/#/--skip=::}" --skip=the_kernels_selftests
+        ;;
     *)
-        echo "There is no part '$1'. The parts are: quick ${variants[*]} rest" >&2
+        echo "There is no part '$1'. The parts are: quick ${variants[*]} selftests rest" >&2
         return 2
         ;;
     esac
