@@ -8,12 +8,15 @@
 PATH+=:/usr/lib/openvswitch-switch
 export OVS_RUNDIR=/run/openvswitch
 
-from_subfunction='eth\(src=02:00:00:00:05:01'
+with_ip_packets='.*eth_type\(0x0800.*packets:[1-9]'
+from_subfunction='eth\(src=02:00:00:00:05:01'$with_ip_packets
+into_tunnel=$from_subfunction'.*set\(tunnel\(tun_id=0x9'
+out_of_tunnel='(^|,)tunnel\(tun_id=0x9'$with_ip_packets
 
 # is_offloaded ADDRESS FLOW
 is_offloaded() {
     reaches "$1" ip netns exec sf1 &&
-        grep -qE "$2.*eth_type\(0x0800.*packets:[1-9]" <<<"$(ovs-appctl dpctl/dump-flows type=offloaded)"
+        grep -qE "$2" <<<"$(ovs-appctl dpctl/dump-flows type=offloaded)"
 }
 
 # expect_offload ADDRESS FLOW COUNT...
@@ -61,8 +64,8 @@ check_vxlan() {
     ip address replace "$LAB_IP4/24" dev "$LAB_NETDEV"
     ip -n sf1 address add 10.0.9.1/24 dev sf1
     ovs-vsctl add-port overlay rep1
-    expect_offload 10.0.9.2 "$from_subfunction" frames_seen_by rep1
-    expect_offload 10.0.9.2 '(^|,)tunnel\(tun_id=0x9' cat /sys/class/net/vxlan_sys_4789/statistics/rx_packets
+    expect_offload 10.0.9.2 "$into_tunnel" frames_seen_by rep1
+    expect_offload 10.0.9.2 "$out_of_tunnel" cat /sys/class/net/vxlan_sys_4789/statistics/rx_packets
 }
 
 run_checks "$@"
