@@ -28,9 +28,7 @@ fn with_odd(kind: PluginKind, mut spec: NicSpec) -> NicSpec {
 
 fn has_crashed(network: &Network) -> bool {
     let crashes = network.engine().crashes();
-    // The worker never unmaps, so a restart may find no memory.
-    let is_allowed = |cause: &String| cause.contains("plugin `odd`") || cause.contains("restart");
-    assert!(crashes.iter().all(is_allowed), "{crashes:?}");
+    assert!(crashes.iter().all(|cause| cause.contains("plugin `odd`")), "{crashes:?}");
     !crashes.is_empty()
 }
 
