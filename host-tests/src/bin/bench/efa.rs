@@ -5,7 +5,7 @@ use mlx5_driver::efa::layout::{qp_type, work_status};
 use mlx5_driver::efa::{Buffer, Efa, Endpoint, Work};
 
 use crate::row::Row;
-use crate::sample::{LARGE, LARGE_IN_FLIGHT, medians, rate};
+use crate::sample::{LARGE, LARGE_IN_FLIGHT, median_pairs, rate};
 use crate::without_vm::{Bench, Operation};
 
 pub fn rows() -> Vec<Row> {
@@ -22,17 +22,15 @@ pub fn rows() -> Vec<Row> {
             LARGE_IN_FLIGHT
         })
     };
-    let [writes, mlx5_writes, reads, mlx5_reads] = medians(|| {
+    let [writes, reads] = median_pairs(|| {
         let mut on_mlx5 = |operation| mlx5.messages(operation, LARGE, LARGE_IN_FLIGHT);
         [
-            messages(Work::write),
-            on_mlx5(Operation::Write),
-            messages(Work::read),
-            on_mlx5(Operation::Read),
+            (messages(Work::write), on_mlx5(Operation::Write)),
+            (messages(Work::read), on_mlx5(Operation::Read)),
         ]
     });
     vec![
-        Row::beside_mlx5("No VM: 1 MiB writes on efa", writes, mlx5_writes),
-        Row::beside_mlx5("No VM: 1 MiB reads on efa", reads, mlx5_reads),
+        Row::beside_mlx5("No VM: 1 MiB writes on efa", writes),
+        Row::beside_mlx5("No VM: 1 MiB reads on efa", reads),
     ]
 }

@@ -4,7 +4,7 @@ use mlx5_driver::{Eswitch, Network};
 use wasmnic::NicId;
 
 use crate::row::{Row, Target};
-use crate::sample::{medians, rate};
+use crate::sample::{median_pairs, rate};
 
 const FEW: u32 = 10;
 const MANY: u32 = 100_000;
@@ -55,16 +55,15 @@ impl Scene {
 
 pub fn rows() -> Vec<Row> {
     let (mut few, mut many) = (Scene::new(FEW), Scene::new(MANY));
-    // Each turn has its own ratios, since the machine's speed can change between turns.
-    let [with_few, same_flows, all_flows] = medians(|| {
+    let [same_flows, all_flows] = median_pairs(|| {
         let with_few = few.measure(FEW);
-        [with_few, many.measure(FEW) / with_few, many.measure(MANY) / with_few]
+        [FEW, MANY].map(|flows| (many.measure(flows), with_few))
     });
     assert!(few.has_forwarded_all() && many.has_forwarded_all());
-    let row = |name, ratio| Row {
+    let row = |name, (value, with_few)| Row {
         name,
         unit: "M/s",
-        value: ratio * with_few,
+        value,
         reference: ("with 10 rules", with_few),
         target: Target::AtLeast(0.8),
     };

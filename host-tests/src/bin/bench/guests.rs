@@ -13,7 +13,7 @@ use anyhow::{Context, Result, ensure};
 use crate::process;
 use crate::row::Row;
 use crate::row::Target::{self, AtLeast, AtMost};
-use crate::sample::{PACKET, bare_loop, filled_pair, gbps, median, medians};
+use crate::sample::{PACKET, TURNS, bare_loop, filled_pair, gbps, median};
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../guest-tests/scripts/bench.sh");
 /// Shorter than the script's pause.
@@ -23,7 +23,7 @@ type Results = HashMap<String, f64>;
 
 pub fn rows(lab: &Path) -> Result<Vec<Row>> {
     let (here, there) = filled_pair();
-    let bare = || medians(|| [gbps(bare_loop(&here, &there), PACKET)])[0];
+    let bare = || gbps(median((0..TURNS).map(|_| bare_loop(&here, &there)).collect()), PACKET);
     let (before, ours, after) = (bare(), run(lab, &[])?, bare());
     let theirs = run(lab, &["--soft-roce"])?;
     let compared = [

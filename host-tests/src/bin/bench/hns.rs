@@ -5,7 +5,7 @@ use mlx5_driver::hns::layout::{cqe, qpc};
 use mlx5_driver::hns::{Congestion, Hns, HnsQp};
 
 use crate::row::Row;
-use crate::sample::{LARGE, LARGE_IN_FLIGHT, medians, rate};
+use crate::sample::{LARGE, LARGE_IN_FLIGHT, median_pairs, rate};
 use crate::without_vm::{Bench, Operation};
 
 const WRITE: u8 = 3;
@@ -41,9 +41,9 @@ fn writes_and_reads(congestion: Congestion, names: [&'static str; 2]) -> [Row; 2
             LARGE_IN_FLIGHT
         })
     };
-    let [writes, mlx5_writes, reads, mlx5_reads] = medians(|| {
+    let [writes, reads] = median_pairs(|| {
         let mut on_mlx5 = |operation| mlx5.messages(operation, LARGE, LARGE_IN_FLIGHT);
-        [messages(WRITE), on_mlx5(Operation::Write), messages(READ), on_mlx5(Operation::Read)]
+        [(messages(WRITE), on_mlx5(Operation::Write)), (messages(READ), on_mlx5(Operation::Read))]
     });
-    [Row::beside_mlx5(names[0], writes, mlx5_writes), Row::beside_mlx5(names[1], reads, mlx5_reads)]
+    [Row::beside_mlx5(names[0], writes), Row::beside_mlx5(names[1], reads)]
 }

@@ -3,7 +3,7 @@
 use mlx5_driver::Network;
 
 use crate::row::{Row, Target};
-use crate::sample::{LARGE, LARGE_IN_FLIGHT, gbps, medians};
+use crate::sample::{LARGE, LARGE_IN_FLIGHT, gbps, median_pairs};
 use crate::without_vm::{Bench, Operation};
 
 pub fn rows() -> Vec<Row> {
@@ -11,7 +11,7 @@ pub fn rows() -> Vec<Row> {
     let row = |(name, operation)| {
         let sample =
             |bench: &mut Bench| gbps(bench.messages(operation, LARGE, LARGE_IN_FLIGHT), LARGE);
-        let [value, roce] = medians(|| both.each_mut().map(sample));
+        let [(value, roce)] = median_pairs(|| [both.each_mut().map(sample).into()]);
         Row {
             name,
             unit: "Gb/s",

@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 
 use serde_json::{Value, json};
 
-use crate::sample::{LARGE, gbps};
+use crate::sample::{LARGE, Pair, gbps};
 
 pub struct Row {
     pub name: &'static str,
@@ -27,7 +27,7 @@ impl Row {
         "| Work | Result | Reference | Ratio | Target | Met |\n|---|--:|--:|--:|--:|---|";
 
     /// Another vendor's rate of large messages, and mlx5's.
-    pub fn beside_mlx5(name: &'static str, ours: f64, of_mlx5: f64) -> Self {
+    pub fn beside_mlx5(name: &'static str, (ours, of_mlx5): Pair) -> Self {
         let (value, reference) = (gbps(ours, LARGE), ("on mlx5", gbps(of_mlx5, LARGE)));
         Self { name, unit: "Gb/s", value, reference, target: Target::AtLeast(0.8) }
     }

@@ -10,7 +10,14 @@ pub const PACKET: usize = 4096;
 pub const LARGE: usize = 1 << 20;
 pub const LARGE_IN_FLIGHT: usize = 4;
 const SAMPLE_TIME: Duration = Duration::from_millis(150);
-const SAMPLES: usize = 9;
+pub const TURNS: usize = 9;
+
+/// A figure, and its reference.
+pub type Pair = (f64, f64);
+
+/// Anywhere on the stack it may lie 16 bytes off a page, and a Zen 3 then copies 8 times slower.
+#[repr(align(64))]
+struct Frame([u8; PACKET]);
 
 /// Calls `work`, which says how much it did, for one sample. Returns the amount per second.
 pub fn rate(work: impl FnMut() -> usize) -> f64 {
@@ -34,16 +41,21 @@ pub fn median(mut values: Vec<f64>) -> f64 {
     values[values.len() / 2]
 }
 
-/// The medians of measurements that take turns, so that a noisy moment hits them all.
-pub fn try_medians<const N: usize>(
-    mut sample: impl FnMut() -> Result<[f64; N]>,
-) -> Result<[f64; N]> {
-    let samples = (0..SAMPLES).map(|_| sample()).collect::<Result<Vec<_>>>()?;
-    Ok(std::array::from_fn(|column| median(samples.iter().map(|row| row[column]).collect())))
+/// Each turn takes some figures, and a reference for each. Returns for each the pair with the
+/// median ratio: the machine's speed changes from turn to turn, but less so within one.
+pub fn try_median_pairs<const N: usize>(
+    mut turn: impl FnMut() -> Result<[Pair; N]>,
+) -> Result<[Pair; N]> {
+    let mut turns = (0..TURNS).map(|_| turn()).collect::<Result<Vec<_>>>()?;
+    let ratio = |(figure, reference): Pair| figure / reference;
+    Ok(std::array::from_fn(|at| {
+        turns.sort_by(|a, b| ratio(a[at]).total_cmp(&ratio(b[at])));
+        turns[TURNS / 2][at]
+    }))
 }
 
-pub fn medians<const N: usize>(mut sample: impl FnMut() -> [f64; N]) -> [f64; N] {
-    try_medians(|| Ok(sample())).expect("no sample fails")
+pub fn median_pairs<const N: usize>(mut turn: impl FnMut() -> [Pair; N]) -> [Pair; N] {
+    try_median_pairs(|| Ok(turn())).expect("no turn fails")
 }
 
 /// Gives both ends' buffers their pages.
@@ -62,13 +74,13 @@ pub fn filled_pair() -> (Endpoint, Endpoint) {
 /// Packets per second: each is copied into a frame, checksummed twice, and copied out.
 pub fn bare_loop(from: &Endpoint, to: &Endpoint) -> f64 {
     let (source, target) = (from.region.piece(0, LARGE).address, to.region.piece(0, LARGE).address);
-    let mut frame = [0; PACKET];
+    let Frame(frame) = &mut Frame([0; PACKET]);
     rate(|| {
         for offset in (0..LARGE as u64).step_by(PACKET) {
-            from.driver.ram().read_into(source + offset, &mut frame);
-            black_box(crc32fast::hash(black_box(&frame)));
-            black_box(crc32fast::hash(black_box(&frame)));
-            to.driver.ram().write(target + offset, &frame);
+            from.driver.ram().read_into(source + offset, frame);
+            black_box(crc32fast::hash(black_box(&*frame)));
+            black_box(crc32fast::hash(black_box(&*frame)));
+            to.driver.ram().write(target + offset, frame);
         }
         LARGE / PACKET
     })

@@ -11,7 +11,8 @@ use mlx5_driver::{Endpoint, Link, Server, Work};
 use crate::cores::confined;
 use crate::row::{Row, Target};
 use crate::sample::{
-    LARGE, LARGE_IN_FLIGHT, PACKET, bare_loop, fill, gbps, medians, rate_over, try_medians,
+    LARGE, LARGE_IN_FLIGHT, PACKET, bare_loop, fill, gbps, median_pairs, rate_over,
+    try_median_pairs,
 };
 
 /// Long enough for the scheduler to spread the threads.
@@ -56,7 +57,7 @@ impl Pair {
 pub fn one_pair(wasmnic: &Path) -> Result<Vec<Row>> {
     let server = Server::start(wasmnic, &[""; 2])?;
     let mut pair = Pair::new(&server, 0);
-    let [writes, bare] = medians(|| [pair.writes(), pair.bare_loop()]);
+    let [(writes, bare)] = median_pairs(|| [(pair.writes(), pair.bare_loop())]);
     Ok(vec![Row {
         name: "Socket: 1 MiB writes",
         unit: "Gb/s",
@@ -67,12 +68,12 @@ pub fn one_pair(wasmnic: &Path) -> Result<Vec<Row>> {
 }
 
 pub fn scaling(wasmnic: &Path) -> Result<Vec<Row>> {
-    let [one_pair, one_loop, two_pairs, two_loops] = try_medians(|| {
+    let [pairs, loops] = try_median_pairs(|| {
         let [one_pair, one_loop] = confined(1, || total(wasmnic, 1))?;
         let [two_pairs, two_loops] = confined(2, || total(wasmnic, 2))?;
-        Ok([one_pair, one_loop, two_pairs, two_loops])
+        Ok([(two_pairs, one_pair), (two_loops, one_loop)])
     })?;
-    let row = |name, value, one, target| Row {
+    let row = |name, (value, one), target| Row {
         name,
         unit: "Gb/s",
         value,
@@ -80,8 +81,8 @@ pub fn scaling(wasmnic: &Path) -> Result<Vec<Row>> {
         target,
     };
     Ok(vec![
-        row("Socket: two pairs of NICs on two cores", two_pairs, one_pair, Target::AtLeast(1.6)),
-        row("Two bare loops on two cores", two_loops, one_loop, Target::None),
+        row("Socket: two pairs of NICs on two cores", pairs, Target::AtLeast(1.6)),
+        row("Two bare loops on two cores", loops, Target::None),
     ])
 }
 

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use crate::process;
 use crate::row::Row;
 use crate::row::Target::{self, AtLeast, AtMost};
-use crate::sample::{PACKET, bare_loop, filled_pair, try_medians};
+use crate::sample::{PACKET, bare_loop, filled_pair, try_median_pairs};
 
 /// As `configs/incast.toml`, but long enough that the start of the process hardly counts.
 const INCAST: &str = include_str!("incast.toml");
@@ -24,8 +24,8 @@ pub fn rows(wasmnic: &Path) -> Result<Vec<Row>> {
     let folder = tempfile::tempdir()?;
     fs::write(folder.path().join("incast.toml"), INCAST)?;
     let (here, there) = filled_pair();
-    let [simulated, bare] = try_medians(|| {
-        Ok([packets_per_second(wasmnic, folder.path())?, bare_loop(&here, &there)])
+    let [(simulated, bare)] = try_median_pairs(|| {
+        Ok([(packets_per_second(wasmnic, folder.path())?, bare_loop(&here, &there))])
     })?;
     Ok(vec![Row {
         name: "`simulate`: an incast's data packets",

@@ -8,7 +8,8 @@ use crate::process;
 use crate::row::Row;
 use crate::row::Target::{AtLeast, AtMost};
 use crate::sample::{
-    LARGE, LARGE_IN_FLIGHT, PACKET, bare_loop, fill, gbps, median, medians, rate, rate_over,
+    LARGE, LARGE_IN_FLIGHT, PACKET, Pair, bare_loop, fill, gbps, median, median_pairs, rate,
+    rate_over,
 };
 
 const SMALL: usize = 64;
@@ -113,21 +114,18 @@ fn drain(cq: &Cq, mut completed: impl FnMut(u32)) -> usize {
 
 pub fn rows() -> Vec<Row> {
     let mut bench = Bench::new();
-    let [bare, writes, reads, sends, small] = medians(|| {
-        let [writes, reads, sends] = [Operation::Write, Operation::Read, Operation::Send]
-            .map(|operation| gbps(bench.messages(operation, LARGE, LARGE_IN_FLIGHT), LARGE));
-        [
-            bare_loop(&bench.here, &bench.there),
-            writes,
-            reads,
-            sends,
-            bench.messages(Operation::Write, SMALL, SMALL_IN_FLIGHT),
-        ]
+    let [writes, reads, sends, (small, bare)] = median_pairs(|| {
+        let [writes, reads] = [Operation::Write, Operation::Read]
+            .map(|operation| bench.messages(operation, LARGE, LARGE_IN_FLIGHT));
+        let bare = bare_loop(&bench.here, &bench.there);
+        let sends = bench.messages(Operation::Send, LARGE, LARGE_IN_FLIGHT);
+        let small = bench.messages(Operation::Write, SMALL, SMALL_IN_FLIGHT);
+        [writes, reads, sends, small].map(|messages| (messages, bare))
     });
-    let large = |name, value| Row {
+    let large = |name, (messages, bare)| Row {
         name,
         unit: "Gb/s",
-        value,
+        value: gbps(messages, LARGE),
         reference: ("bare loop", gbps(bare, PACKET)),
         target: AtLeast(0.85),
     };
@@ -153,15 +151,15 @@ pub fn rows() -> Vec<Row> {
 /// On NICs of its own, since the stopwatch costs time.
 fn wasm_share() -> Row {
     let mut bench = Bench::new();
-    let [share] = medians(|| {
+    let [(in_plugins, in_all)] = median_pairs(|| {
         bench.network.engine().take_plugin_time();
         let start = Instant::now();
         for operation in [Operation::Write, Operation::Read, Operation::Send] {
             bench.messages(operation, LARGE, LARGE_IN_FLIGHT);
         }
-        [bench.network.engine().take_plugin_time().div_duration_f64(start.elapsed())]
+        [(bench.network.engine().take_plugin_time().as_secs_f64(), start.elapsed().as_secs_f64())]
     });
-    let (value, reference) = (100.0 * share, ("of the time", 100.0));
+    let (value, reference) = (100.0 * in_plugins / in_all, ("of the time", 100.0));
     Row {
         name: "No VM: those three, in Wasm and calling it",
         unit: "%",
@@ -181,7 +179,7 @@ fn idle_fault_rules() -> Row {
         network.engine().add_fault(network.now(), &keys).unwrap();
     }
     let writes = |bench: &mut Bench| bench.messages(Operation::Write, LARGE, LARGE_IN_FLIGHT);
-    let [with, without] = medians(|| benches.each_mut().map(writes));
+    let [(with, without)] = median_pairs(|| [benches.each_mut().map(writes).into()]);
     Row {
         name: "No VM: with 1,024 fault rules that do not match, of none",
         unit: "Gb/s",
@@ -218,17 +216,14 @@ fn many_queue_pairs(bench: &Bench) -> [Row; 4] {
     let each = (process::private_kib("self") - before) / (2 * IDLE_QPS) as f64;
     let mut qps =
         Vec::from_iter((0..BUSY_QPS).map(|_| bench.connect(&cq, SMALL_IN_FLIGHT.ilog2() as u8)));
-    let [batched_on_one, batched, fewest, singly_on_one, singly] = medians(|| {
+    let [batched, singly, (fewest, _)] = median_pairs(|| {
         let (batched, fewest) = bench.spread(&mut qps, &cq, 1, SMALL_IN_FLIGHT);
-        [
-            bench.spread(&mut qps[..1], &cq, 1, SMALL_IN_FLIGHT).0,
-            batched,
-            fewest,
-            bench.spread(&mut qps[..1], &cq, SMALL_IN_FLIGHT, 1).0,
-            bench.spread(&mut qps, &cq, 1, 1).0,
-        ]
+        let (batched_on_one, _) = bench.spread(&mut qps[..1], &cq, 1, SMALL_IN_FLIGHT);
+        let (singly_on_one, _) = bench.spread(&mut qps[..1], &cq, SMALL_IN_FLIGHT, 1);
+        let (singly, _) = bench.spread(&mut qps, &cq, 1, 1);
+        [(batched, batched_on_one), (singly, singly_on_one), (fewest, 1.0)]
     });
-    let against_one = |name, many: f64, one: f64, target| Row {
+    let against_one = |name, (many, one): Pair, target| Row {
         name,
         unit: "M/s",
         value: many / 1e6,
@@ -236,18 +231,8 @@ fn many_queue_pairs(bench: &Bench) -> [Row; 4] {
         target,
     };
     [
-        against_one(
-            "No VM: those writes on 4,096 QPs, 60,000 idle",
-            batched,
-            batched_on_one,
-            AtLeast(0.5),
-        ),
-        against_one(
-            "No VM: the same with a doorbell for each write",
-            singly,
-            singly_on_one,
-            AtLeast(0.6),
-        ),
+        against_one("No VM: those writes on 4,096 QPs, 60,000 idle", batched, AtLeast(0.5)),
+        against_one("No VM: the same with a doorbell for each write", singly, AtLeast(0.6)),
         Row {
             name: "No VM: the slowest of those QPs",
             unit: "%",
