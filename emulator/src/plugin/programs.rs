@@ -15,10 +15,10 @@ use crate::hardware::inbound::Opcodes;
 use crate::hardware::queues::Algorithm;
 use crate::hardware::{Hardware, queues};
 use crate::net::{LinkLayer, Mac, Recipe};
-use crate::wit::bindings::congestion::{CongestionPlugin, CongestionPluginPre};
-use crate::wit::bindings::device::{DevicePlugin, DevicePluginPre};
-use crate::wit::bindings::icrc::{IcrcPlugin, IcrcPluginPre};
-use crate::wit::bindings::transport::{TransportPlugin, TransportPluginPre};
+use crate::wit::bindings::congestion::CongestionPlugin;
+use crate::wit::bindings::device::DevicePlugin;
+use crate::wit::bindings::icrc::IcrcPlugin;
+use crate::wit::bindings::transport::TransportPlugin;
 use crate::wit::{Boot, Named, Parameter, PciFunction, Service};
 
 const UNSHAPED_BITS_PER_SECOND: u64 = 100_000_000_000;
@@ -26,10 +26,10 @@ const UNSHAPED_BITS_PER_SECOND: u64 = 100_000_000_000;
 pub struct Programs {
     spec: NicSpec,
     is_all_built_in: bool,
-    device: DevicePluginPre<Sandbox>,
-    transport: TransportPluginPre<Sandbox>,
-    icrc: IcrcPluginPre<Sandbox>,
-    congestion: Vec<CongestionPluginPre<Sandbox>>,
+    device: InstancePre<Sandbox>,
+    transport: InstancePre<Sandbox>,
+    icrc: InstancePre<Sandbox>,
+    congestion: Vec<InstancePre<Sandbox>>,
     log_limit: SharedLogLimit,
 }
 
@@ -40,21 +40,21 @@ impl Programs {
         limits_log: bool,
     ) -> Result<Self, PluginError> {
         macro_rules! link {
-            ($kind:ident, $plugin:expr, $world:ident, $linked:ident) => {
-                link(runtime, $plugin, PluginKind::$kind, $linked::new, |linker| {
+            ($kind:ident, $plugin:expr, $world:ident) => {
+                link(runtime, $plugin, PluginKind::$kind, |linker| {
                     $world::add_to_linker::<_, HasSelf<_>>(linker, |sandbox| sandbox)
                 })
                 .blame(PluginKind::$kind)
             };
         }
         let congestion = spec.congestion.iter().enumerate().map(|(position, algorithm)| {
-            link!(Congestion, &algorithm.plugin, CongestionPlugin, CongestionPluginPre)
+            link!(Congestion, &algorithm.plugin, CongestionPlugin)
                 .map_err(|error| error.at(position))
         });
         Ok(Self {
-            device: link!(Device, &spec.device, DevicePlugin, DevicePluginPre)?,
-            transport: link!(Transport, &spec.transport, TransportPlugin, TransportPluginPre)?,
-            icrc: link!(Icrc, &spec.icrc, IcrcPlugin, IcrcPluginPre)?,
+            device: link!(Device, &spec.device, DevicePlugin)?,
+            transport: link!(Transport, &spec.transport, TransportPlugin)?,
+            icrc: link!(Icrc, &spec.icrc, IcrcPlugin)?,
             congestion: congestion.collect::<Result<_, _>>()?,
             log_limit: limits_log.then(Default::default),
             is_all_built_in: spec.is_all_built_in(),
@@ -107,8 +107,9 @@ impl Programs {
         after_crash: bool,
     ) -> Result<(Device, PciFunction)> {
         let (mut store, boot) = self.prepare(&self.spec.device, after_crash);
-        let world =
-            store.instantiate(PluginKind::Device, |store| self.device.instantiate(store))?;
+        let world = store.instantiate(PluginKind::Device, &self.device, |store, it| {
+            DevicePlugin::new(store, it)
+        })?;
         let calls = world.wasmnic_nic_device().clone();
         let function = accepted(store.call_with(hardware, |store| calls.call_start(store, &boot)))?;
         Ok((Device { store, calls, debugging: world.wasmnic_nic_debugging().clone() }, function))
@@ -116,8 +117,9 @@ impl Programs {
 
     fn start_transport(&self, after_crash: bool) -> Result<Transport> {
         let (mut store, boot) = self.prepare(&self.spec.transport, after_crash);
-        let world =
-            store.instantiate(PluginKind::Transport, |store| self.transport.instantiate(store))?;
+        let world = store.instantiate(PluginKind::Transport, &self.transport, |store, it| {
+            TransportPlugin::new(store, it)
+        })?;
         let calls = world.wasmnic_nic_transport().clone();
         let opcodes = Opcodes::new(&accepted(store.call(|store| calls.call_start(store, &boot)))?)?;
         Ok(Transport { store, calls, opcodes })
@@ -125,7 +127,8 @@ impl Programs {
 
     fn start_icrc(&self, after_crash: bool) -> Result<Checksum> {
         let (mut store, boot) = self.prepare(&self.spec.icrc, after_crash);
-        let world = store.instantiate(PluginKind::Icrc, |store| self.icrc.instantiate(store))?;
+        let world = store
+            .instantiate(PluginKind::Icrc, &self.icrc, |store, it| IcrcPlugin::new(store, it))?;
         let calls = world.wasmnic_plugin_icrc().clone();
         let description = accepted(store.call(|store| calls.call_start(store, &boot)))?;
         let recipe = description.recipe.as_ref().map(Recipe::new).transpose()?;
@@ -148,8 +151,9 @@ impl Programs {
     ) -> Result<(Congestion, Algorithm)> {
         let (spec, program) = (&self.spec.congestion[position], &self.congestion[position]);
         let (mut store, boot) = self.prepare(&spec.plugin, after_crash);
-        let world =
-            store.instantiate(PluginKind::Congestion, |store| program.instantiate(store))?;
+        let world = store.instantiate(PluginKind::Congestion, program, |store, it| {
+            CongestionPlugin::new(store, it)
+        })?;
         let calls = world.wasmnic_plugin_congestion().clone();
         let description = accepted(store.call(|store| calls.call_start(store, &boot)))?;
         store.sandbox().algorithm = position;
@@ -177,17 +181,16 @@ impl Programs {
     }
 }
 
-fn link<Linked>(
+fn link(
     runtime: &Runtime,
     plugin: &PluginSpec,
     kind: PluginKind,
-    find_exports: impl FnOnce(InstancePre<Sandbox>) -> wasmtime::Result<Linked>,
     add_imports: impl FnOnce(&mut Linker<Sandbox>) -> wasmtime::Result<()>,
-) -> Result<Linked> {
+) -> Result<InstancePre<Sandbox>> {
     let component = runtime.compile(kind, plugin)?;
     let mut linker = Linker::new(component.engine());
     add_imports(&mut linker)?;
-    linker.instantiate_pre(&component).and_then(find_exports).map_err(|error| misfit(kind, error))
+    linker.instantiate_pre(&component).map_err(|error| misfit(kind, error))
 }
 
 fn ensure_services(spec: &NicSpec, needed: &[Service], offered: &[Service]) -> Result<()> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use wasmtime::component::{Instance, InstancePre};
 use wasmtime::{Store, StoreLimits, StoreLimitsBuilder, Trap, WasmBacktrace};
 
 use super::exports::misfit;
@@ -89,13 +90,15 @@ impl Confined {
         self.0.data().bytes_read
     }
 
-    /// Only now are the types of the plugin's exports checked.
+    /// Only now are the plugin's exports checked.
     pub fn instantiate<World>(
         &mut self,
         kind: PluginKind,
-        call: impl FnOnce(&mut Store<Sandbox>) -> wasmtime::Result<World>,
+        program: &InstancePre<Sandbox>,
+        find_exports: impl FnOnce(&mut Store<Sandbox>, &Instance) -> wasmtime::Result<World>,
     ) -> anyhow::Result<World> {
-        self.call(call).map_err(|error| misfit(kind, error))
+        let instance = self.call(|store| program.instantiate(store))?;
+        find_exports(&mut self.0, &instance).map_err(|error| misfit(kind, error))
     }
 
     /// Lends the NIC's tables to the plugin's imports for one call.

@@ -106,15 +106,30 @@ fn a_simulation_keeps_a_plugins_log_and_fails_if_it_crashes_or_spins() {
     }
 }
 
+fn build_adler32(folder: &Folder, options: &[&str]) -> PathBuf {
+    let (plugin, mut clang) = (folder.path("adler32.wasm"), Command::new("clang"));
+    clang.args(["--target=wasm32", "-O2", "-nostdlib", "-Wall", "-Werror", "-Wl,--no-entry"]);
+    clang.args(options).arg(repository("examples/adler32.c")).arg("-o").arg(&plugin);
+    assert!(clang.status().unwrap().success());
+    plugin
+}
+
 #[test]
 fn an_icrc_written_in_c_works_between_two_nics_that_both_have_it() {
     let folder = Folder::new();
-    let plugin = folder.path("adler32.wasm");
-    let mut clang = Command::new("clang");
-    clang.args(["--target=wasm32", "-O2", "-nostdlib", "-Wall", "-Werror", "-Wl,--no-entry", "-o"]);
-    assert!(clang.arg(&plugin).arg(repository("examples/adler32.c")).status().unwrap().success());
+    let plugin = build_adler32(&folder, &[]);
     assert!(folder.succeeds(&["plugin", "check", "adler32.wasm"]).contains("icrc plugin"));
     assert_works_only_at_both_ends(&plugin);
+}
+
+#[test]
+fn a_plugin_that_gets_no_memory_is_not_told_to_upgrade() {
+    let folder = Folder::with_config("nic = [{ name = 'a', icrc = 'adler32.wasm' }]");
+    build_adler32(&folder, &["-Wl,--initial-memory=536870912"]);
+    let output = folder.command(&["check", CONFIG]).output().unwrap();
+    let message = String::from_utf8_lossy(&output.stderr);
+    assert!(!output.status.success() && message.contains("memory"), "{message}");
+    assert!(!message.contains("upgrade"), "{message}");
 }
 
 pub fn assert_works_only_at_both_ends(icrc: &Path) {
