@@ -150,6 +150,7 @@ impl Steering {
             && let Some((number, notes)) = self.large_table.take()
             && let Some(table) = self.tables.get(&number)
         {
+            self.spend((waiting.len().min(FRAMES_AHEAD) * table.kinds()) as u64);
             table.prepare_for(waiting.take(FRAMES_AHEAD), &self.vxlan_ports, &notes);
         }
     }
