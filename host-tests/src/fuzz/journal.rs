@@ -47,10 +47,15 @@ fn record() -> Vec<u8> {
     fs::read(&file).unwrap()
 }
 
+fn first_line(journal: &[u8]) -> &[u8] {
+    journal.split_inclusive(|&it| it == b'\n').next().unwrap()
+}
+
 /// Any bytes after the first line. None come with their checksum, so the first reading refuses all.
 pub fn files(_: &Stage) -> Scene {
-    Box::new(|bytes| {
-        let open = || Ok(Cursor::new([b"wasmnic journal 1\n", bytes].concat()));
+    let whole = record();
+    Box::new(move |bytes| {
+        let open = || Ok(Cursor::new([first_line(&whole), bytes].concat()));
         let cause = Replay::open(open, &|_| {}).err().expect("it took a damaged journal");
         assert!(cause.to_string().starts_with("it is "), "{cause}");
     })
@@ -59,7 +64,7 @@ pub fn files(_: &Stage) -> Scene {
 /// The replay may refuse them, or find a difference.
 pub fn scene(stage: &Stage) -> Scene {
     let whole = record();
-    let (line, mut rest) = whole.split_at(whole.iter().position(|&it| it == b'\n').unwrap() + 1);
+    let (line, mut rest) = whole.split_at(first_line(&whole).len());
     let mut take = |length: usize| rest.split_off(..length).unwrap().to_vec();
     let recorded = Vec::from_iter(std::iter::from_fn(|| {
         let length = u32::from_le_bytes(take(size_of::<u32>()).try_into().unwrap());

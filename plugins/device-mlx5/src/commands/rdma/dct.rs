@@ -40,10 +40,9 @@ pub fn create(
 
     let context = &mut [0; qpc::SIZE];
     macro_rules! translate {
-        ($($field:ident),*) => { $(qpc::$field.set(context, dctc::$field.get(given));)* };
+        ($($field:ident)*) => { $(qpc::$field.set(context, dctc::$field.get(given));)* };
     }
-    translate!(PD, MTU, RRE, RWE, MIN_RNR_NAK, COUNTER_SET_ID, DC_ACCESS_KEY, USER_INDEX);
-    translate!(DP_ORDERING_1);
+    translate!(PD MTU RRE RWE MIN_RNR_NAK COUNTER_SET_ID DC_ACCESS_KEY USER_INDEX DP_ORDERING_1);
     qpc::RAE.set(context, dctc::RAE.get(given) && config.has(Feature::Atomics));
     qpc::LOG_RRA_MAX.set(context, config.log_read_depth);
     ads::PKEY_INDEX.set(qpc::PRIMARY_ADDRESS_PATH.of_mut(context), dctc::PKEY_INDEX.get(given));
