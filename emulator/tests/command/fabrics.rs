@@ -76,7 +76,7 @@ fn with_flows_file(text: &str) -> Folder {
 
 #[test]
 fn flows_come_from_a_file_as_a_spreadsheet_saves_it() {
-    let text = "\u{feff}To, FROM,bytes,start_us,operation\r\nb,a,1e2,,\r\n\r\n \r\n,,,,\r\n\"a\",b, 200.0,1.5,read\r\n";
+    let text = "\u{feff}To, FROM,bytes,start_us,operation,,\r\nb,a,1e2,,,,\r\n\r\n \r\n,,,,\r\n\"a\",b, 200.0,1.5,read,,\r\n";
     let results = Results::within(with_flows_file(text));
     let columns = ["from", "completed_bytes", "start_us", "operation"].map(|it| results.flows(it));
     assert_eq!(columns, [["a", "b"], ["100", "200"], ["0.000", "1.500"], ["write", "read"]]);
@@ -93,6 +93,17 @@ fn a_wrong_row_is_named_by_its_line() {
     ] {
         let folder = with_flows_file(&format!("from,to,bytes\r\na,b,1\r\n\r\n{row}\r\n"));
         folder.fails(&["simulate", CONFIG], &[cause]);
+    }
+}
+
+#[test]
+fn no_column_of_a_file_of_flows_is_passed_over() {
+    for (text, cause) in [
+        ("from,to,bytes,start\na,b,1,5", "given.csv:1: \"start\" is no column"),
+        ("from;to;bytes\na;b;1", "given.csv:1: \"from;to;bytes\" is no column. With commas"),
+        ("from,to,bytes,\na,b,1,5", "given.csv:2: \"5\" is in a column with no name"),
+    ] {
+        with_flows_file(text).fails(&["simulate", CONFIG], &[cause]);
     }
 }
 

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use csv::{ErrorKind, ReaderBuilder, StringRecord, Trim};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use csv::{ErrorKind, Reader, ReaderBuilder, StringRecord, Trim};
 use serde::{Deserialize, Deserializer, de};
 use toml::Spanned;
 
@@ -52,8 +52,9 @@ pub struct FlowTable {
     operation: Option<Operation>,
 }
 
+const COLUMNS: [&str; 5] = ["from", "to", "bytes", "start_us", "operation"];
+
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 struct Row {
     from: Name,
     to: Name,
@@ -98,8 +99,7 @@ impl<'a> FlowList<'a> {
         let bytes = read_bounded(path, MAX_FILE_MIB)?;
         let mut reader =
             ReaderBuilder::new().flexible(true).trim(Trim::All).from_reader(&bytes[..]);
-        let names = reader.headers().with_context(|| Place::new(path, 1))?;
-        let names = StringRecord::from_iter(names.iter().map(str::to_ascii_lowercase));
+        let names = column_names(&mut reader).with_context(|| Place::new(path, 1))?;
         let (mut line, mut counted) = (1, 0);
         for record in reader.records() {
             let record = record.with_context(|| path.display().to_string())?;
@@ -133,8 +133,20 @@ impl<'a> FlowList<'a> {
     }
 }
 
+/// A spreadsheet may save empty columns, which have no name.
+fn column_names(reader: &mut Reader<&[u8]>) -> Result<StringRecord> {
+    let names = StringRecord::from_iter(reader.headers()?.iter().map(str::to_ascii_lowercase));
+    if let Some(name) = names.iter().find(|name| !name.is_empty() && !COLUMNS.contains(name)) {
+        bail!("{name:?} is no column. With commas between them, they are: {}", COLUMNS.join(","));
+    }
+    Ok(names)
+}
+
 fn parse(record: &StringRecord, names: &StringRecord) -> Result<Row> {
     ensure!(record.len() == names.len(), "{} cells under {} names", record.len(), names.len());
+    for (name, cell) in names.iter().zip(record) {
+        ensure!(cell.is_empty() || !name.is_empty(), "{cell:?} is in a column with no name");
+    }
     record.deserialize(Some(names)).map_err(|error| match error.kind() {
         ErrorKind::Deserialize { err, .. } => match err.field() {
             Some(column) => anyhow!("`{}`: {}", &names[column as usize], err.kind()),
