@@ -16,7 +16,7 @@ SOAK_PACKETS := 1000000000
 SOAK_SECONDS := 1200
 
 # What `make test-all` runs. ci/test.sh says what each part is.
-PART := quick old stable new physical debug selftests rest
+PART := quick old stable new physical debug infiniband selftests rest
 
 .PHONY: build demo test test-all bench dist sweep coverage fuzz soak lint
 .PHONY: binaries-and-image image lab linters setup

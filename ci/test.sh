@@ -4,6 +4,7 @@
 #   quick                    the host and guest tests that are not marked as long
 #   old, stable, new         the long guest suites on that kernel
 #   physical                 the same on a physical function
+#   infiniband               InfiniBand's, on both of its kernels
 #   debug                    those of the debug kernel, which they build first
 #   selftests                the kernel's tests for network drivers
 #   rest                     every other long test
@@ -15,6 +16,7 @@ export WASMNIC_KERNEL_HEADERS=$stable_headers:$new_headers
 
 lab=$1
 variants=(old stable new physical debug)
+infiniband=infiniband_suites::
 
 test_workspace() {
     cargo test --release --locked --workspace --no-fail-fast -- "$@"
@@ -32,7 +34,8 @@ test_part() {
     case $1 in
     plugins) cargo test --locked --workspace --manifest-path plugins/Cargo.toml ;;
     quick) test_workspace ;;
-    old | stable | new | physical) test_workspace --ignored "::$1" ;;
+    old | stable | new | physical) test_workspace --ignored "::$1" --skip=$infiniband ;;
+    infiniband) test_workspace --ignored $infiniband ;;
     debug)
         ci/install-packages.sh bc bison flex libelf-dev lcov && test_workspace --ignored ::debug
         ;;
@@ -42,7 +45,7 @@ test_part() {
             test_workspace --ignored "${variants[@]/#/--skip=::}" --skip=the_kernels_selftests
         ;;
     *)
-        echo "There is no part '$1'. The parts are: quick ${variants[*]} selftests rest" >&2
+        echo "There is no part '$1'. The parts are: quick ${variants[*]} infiniband selftests rest" >&2
         return 2
         ;;
     esac

@@ -49,7 +49,12 @@ fn opensm_brings_a_subnet_up_for_ipoib_and_rdma() {
     expect_sound_records(&outcome);
 }
 
-on_each_kernel!(a_subnet, a_tree, ucx, nvme, mpi, mpi_offloads, rdma_cores_tests_on_infiniband);
+/// A part of `make test-all` goes by this name.
+mod infiniband_suites {
+    use super::*;
+
+    on_each_kernel!(a_subnet, a_tree, ucx, nvme, mpi, mpi_offloads, rdma_cores_tests_on_infiniband);
+}
 
 fn a_subnet(kernel: &str) {
     let outcome = run(&format!("--kernel {kernel} {RECORDED}"), PAIR, "infiniband.sh", "");
