@@ -141,7 +141,7 @@ impl<'a> Lab<'a> {
             if !(guest.has_qemu_failed_early() && self.machine.discard_snapshot(guest.index)) {
                 return Err(error);
             }
-            tell(format!("wasmnic-lab: booting guest {} without its snapshot", guest.index));
+            tell(format!("wasmnic-lab: {error:#}; booting it without its snapshot"));
             guest.replace(&self.machine, &self.run, nic)?;
         }
         Ok(())

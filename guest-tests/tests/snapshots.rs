@@ -27,7 +27,8 @@ fn guests_of_one_snapshot_have_their_own_identity_and_the_whole_kernel_log() {
     let now = || UNIX_EPOCH.elapsed().unwrap().as_secs();
     let start = now();
     let outcome = Outcome::of(&mut lab_with_script(&test_folder(), &BARE, script));
-    outcome.expect(0, &["Linux version", WAS_LOADED]);
+    outcome.expect(0, &["Linux version"]);
+    assert_eq!(outcome.text.matches(WAS_LOADED).count(), 2);
 
     let values = |name: &str| -> HashSet<_> {
         outcome.text.lines().filter_map(|line| Some(line.split_once(name)?.1)).collect()

@@ -51,6 +51,8 @@ impl Snapshot {
 
     pub fn load_in(&self, qemu: &mut Command) {
         let file = process::pass_on(qemu, &self.file);
+        // QEMU 11.1 crashes as it announces a guest whose virtio-net is on a listening socket.
+        qemu.args(["-global", "migration.announce-rounds=0"]);
         qemu.args(FORMAT).args(["-incoming", &format!("file:/proc/self/fd/{file}")]);
     }
 
