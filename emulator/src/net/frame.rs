@@ -11,6 +11,8 @@ use crate::base::limits::{CREDIT_FRAMES, FRAME_BYTES, HOPS};
 use crate::wit::telemetry::Hop;
 
 const POOLED: usize = CREDIT_FRAMES + CREDIT_FRAMES / 2;
+/// The most that a pool holds back from the same sender's other one.
+const SPARE: usize = 16;
 /// Ethernet's minimum, without the frame check sequence.
 pub const SHORTEST: usize = 60;
 
@@ -264,6 +266,8 @@ impl DerefMut for Frame {
 pub struct FramePool {
     sender: PortId,
     free: Vec<Box<Buffer>>,
+    /// How often it has had to allocate.
+    made: usize,
     /// Frames of other senders, on their way back.
     foreign: Vec<Frame>,
 }
@@ -282,7 +286,10 @@ impl FramePool {
     /// An empty frame, in which the payload after these headers will start on a cache line.
     #[inline(always)]
     pub fn take_for(&mut self, header_bytes: usize) -> Frame {
-        let mut buffer = self.free.pop().unwrap_or_else(|| Buffer::holding(self.sender, &[]));
+        let mut buffer = self.free.pop().unwrap_or_else(|| {
+            self.made += 1;
+            Buffer::holding(self.sender, &[])
+        });
         let before_payload = offset_of!(Buffer, bytes) + header_bytes;
         let start = (before_payload.next_multiple_of(CACHE_LINE) - before_payload) as u8;
         (buffer.start, buffer.end) = (start, start.into());
@@ -314,15 +321,29 @@ impl FramePool {
     }
 
     /// Takes the buffers of the same sender's other pool. They are used first, being the warmer.
+    /// It keeps what it has needed itself, or each frame that it makes would add a buffer to this one.
     pub fn refill_from(&mut self, other: &mut Self) {
         self.free.truncate(POOLED - other.free.len());
-        self.free.append(&mut other.free);
+        let kept = other.made.min(SPARE).min(other.free.len());
+        self.free.extend(other.free.drain(kept..));
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn frames_that_the_switch_makes_for_a_nic_do_not_fill_its_pool() {
+        let [mut own, mut of_switch] = <[FramePool; 2]>::default();
+        for _ in 0..100 {
+            for frame in [own.take(), of_switch.take()] {
+                of_switch.recycle(frame);
+            }
+            own.refill_from(&mut of_switch);
+        }
+        assert_eq!((own.free.len(), of_switch.free.len()), (1, 1));
+    }
 
     #[test]
     fn shares_have_the_same_bytes_until_one_is_written_to() {
